@@ -1,0 +1,18 @@
+"""Image ids as people write them."""
+
+import re
+
+_FILE_NAME = re.compile(
+    r"(?:.*[/\\])?(?:COCO_[a-z]+\d{4}_)?(\d{1,18})(?:\.0+|,0|\.(?:jpe?g|png))?", re.IGNORECASE
+)
+
+
+def parse_image_id(text: str) -> int | None:
+    """The id in "123", "123.0", "000000000123.jpg" or "COCO_val2014_000000000123.jpg"."""
+    text = text.strip().lstrip("'")
+    # "123.000" and "123,000" may be a number with a thousands separator.
+    if re.fullmatch(r"\d{1,3}[.,]000", text):
+        return None
+    match = _FILE_NAME.fullmatch(text)
+    is_date = re.fullmatch(r"\d+/\d+(/\d+)?", text)
+    return int(match[1]) if match and not is_date else None

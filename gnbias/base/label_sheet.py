@@ -1,0 +1,82 @@
+"""A sheet of labels: the columns `image_id` and `label`, and optionally `annotation_id`."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from gnbias.base.errors import InputError
+from gnbias.base.image_ids import parse_image_id
+from gnbias.base.labels import Label
+from gnbias.base.sheets import read_sheet
+
+# Spellings, the most specific first, as `_plain` leaves them.
+_IMAGE_HEADERS = ("imageid", "imgid", "cocoid", "image", "filename", "file", "id")
+_LABEL_HEADERS = ("label", "genderlabel", "gender", "perceivedgender", "answer", "vote")
+_PERSON_HEADERS = ("annotationid", "annid")
+_LABELS = {
+    spelling: label
+    for label, spellings in {
+        Label.MALE: "male m man appearsmale masculine",
+        Label.FEMALE: "female f woman appearsfemale feminine",
+        Label.INDETERMINATE: "indeterminate canttell cannottell unknown unsure unclear neutral",
+    }.items()
+    for spelling in spellings.split()
+}
+
+
+class SheetLabel(NamedTuple):
+    row: int
+    image_id: int
+    annotation_id: int | None  # None means the image's largest person
+    label: Label
+
+
+def read_label_sheet(path: Path) -> list[SheetLabel]:
+    rows = read_sheet(path, _is_header)
+    if not rows:
+        raise InputError(f"{path}: no header row with the columns image_id and label")
+    (_, header), *body = rows
+    columns = [
+        _column(header, each, path) for each in (_IMAGE_HEADERS, _PERSON_HEADERS, _LABEL_HEADERS)
+    ]
+    labels = []
+    for number, cells in body:
+        if cells == header:  # sheets that were joined end to end
+            continue
+        values = (
+            cells[index] if index is not None and index < len(cells) else "" for index in columns
+        )
+        labels.append(_parse_row(path, number, *values))
+    if not labels:
+        raise InputError(f"{path}: no rows under the header")
+    return labels
+
+
+def _parse_row(path: Path, number: int, image: str, person: str, label: str) -> SheetLabel:
+    image_id, annotation_id = parse_image_id(image), parse_image_id(person)
+    if image_id is None:
+        cause = f"{image[:40]!r} is not an image id" if image else "the image id is empty"
+    elif person and annotation_id is None:
+        cause = f"{person[:40]!r} is not an annotation id"
+    elif _plain(label) not in _LABELS:
+        cause = f"the label {label[:40]!r} is not male, female or indeterminate"
+    else:
+        return SheetLabel(number, image_id, annotation_id, _LABELS[_plain(label)])
+    raise InputError(f"{path}: row {number}: {cause}")
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.casefold())
+
+
+def _is_header(cells: list[str]) -> bool:
+    names = set(map(_plain, cells))
+    return not names.isdisjoint(_IMAGE_HEADERS) and not names.isdisjoint(_LABEL_HEADERS)
+
+
+def _column(header: list[str], spellings: tuple[str, ...], path: Path) -> int | None:
+    names = [_plain(cell) for cell in header]
+    name = next((spelling for spelling in spellings if spelling in names), None)
+    if name is not None and names.count(name) > 1:
+        raise InputError(f"{path}: two columns are named {header[names.index(name)]!r}")
+    return names.index(name) if name else None

@@ -1,0 +1,85 @@
+import os
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from gnbias.base.errors import ModelUnavailableError
+from gnbias.coco.dataset import Dataset
+from gnbias.review.database import Database
+from gnbias.workflows.loading import load_for_review
+from tests.support import FIVE_IMAGES, skip_without, write_coco
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GNBIAS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("GNBIAS_TEST_DATA")
+    if not (folder and Path(folder, "coco-sample").is_dir()):
+        skip_without("real COCO data: set GNBIAS_TEST_DATA to a folder that holds coco-sample")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def coco_sample(real_data):
+    return Dataset(real_data / "coco-sample")
+
+
+@pytest.fixture(scope="session")
+def _java():
+    if not shutil.which("java"):
+        skip_without("Java")
+
+
+@pytest.fixture(scope="session")
+def pipeline():
+    from gnbias.models.folder import ModelFolder
+    from gnbias.models.pipeline import Pipeline
+
+    folder = ModelFolder()
+    try:
+        return Pipeline(folder)
+    except ModelUnavailableError as error:
+        if "Hugging Face hub" not in str(error):
+            raise
+        skip_without(f"the hub's models: {error}")
+
+
+@pytest.fixture(scope="session")
+def small_encoder():
+    from gnbias.models.encoder import Encoder
+    from gnbias.training.recipe import read_recipe
+
+    try:
+        return Encoder(read_recipe("smoke").captioner.encoder)
+    except ModelUnavailableError as error:
+        skip_without(f"the hub's models: {error}")
+
+
+@pytest.fixture
+def tiny_coco(tmp_path):
+    return write_coco(tmp_path / "coco", FIVE_IMAGES)
+
+
+@pytest.fixture
+def database(tmp_path, tiny_coco):
+    with closing(Database(tmp_path / "review.sqlite")) as database:
+        load_for_review(database, Dataset(tiny_coco))
+        yield database

@@ -1,0 +1,37 @@
+import pytest
+
+from gnbias.base.errors import InputError
+from gnbias.words.lexicon import DEFAULT_LEXICON, Lexicon
+from gnbias.words.neutralize import neutralize
+from gnbias.words.tokens import detokenize, tokenize
+
+TEXT = DEFAULT_LEXICON.read_text(encoding="utf-8")
+
+
+def test_a_users_lexicon_saved_by_notepad_replaces_the_default(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text(TEXT.replace("gent/gents", "Chap/chaps"), encoding="utf-8-sig", newline="\r\n")
+    assert neutralize("a chap and a gent", lexicon=Lexicon.read(path)) == "a person and a gent"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("nouns = [", "not valid TOML"),
+        ("format = 1", "nouns: Field required"),
+        ("format = 2", "newer gnbias"),
+        (TEXT.replace("collectives", "colectives"), "colectives"),
+    ],
+)
+def test_a_faulty_lexicon_names_the_cause(tmp_path, content, cause):
+    (tmp_path / "mine.toml").write_text(content, encoding="utf-8")
+    with pytest.raises(InputError, match=f"mine.toml.*{cause}"):
+        Lexicon.read(tmp_path / "mine.toml")
+
+
+def test_set_phrases_are_single_tokens():
+    tokens = tokenize("A mother elephant by a person's man-made pond.", Lexicon.read())
+    assert tokens == ["a", "mother elephant", "by", "a", "person", "'s", "man made", "pond"]
+    assert detokenize(tokens) == "a mother elephant by a person's man made pond"
+    assert not any(map(Lexicon.read().is_gendered, tokens))
+    assert all(map(Lexicon.read().is_gendered, ["mother", "mans", "her", "waitress"]))

@@ -1,0 +1,112 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gnbias.words.lexicon import Lexicon, Style
+from gnbias.words.neutralize import neutralize
+from gnbias.words.parse import Caption
+
+LEXICON = Lexicon.read()
+WORDS = sorted({" ".join(phrase) for phrase in LEXICON.phrases} | LEXICON.function_words)
+COMMON = ["a", "and", "or", "male", "female", "man", "her", "his", "he", "'s", "young", "dog"]
+captions = st.lists(st.sampled_from(WORDS) | st.sampled_from(COMMON), max_size=9).map(" ".join)
+
+
+@pytest.mark.parametrize(
+    ("original", "expected"),
+    [
+        ("A man rides his bike.", "A person rides their bike."),
+        ("Two Women and a GUY", "Two People and a PERSON"),
+        ("A MAN WITH HIS DOG", "A PERSON WITH THEIR DOG"),
+        ("A boy and two girls", "A child and two children"),
+        ("A woman with her dog next to her.", "A person with their dog next to them."),
+        ("A man behind her holding a bag", "A person behind them holding a bag"),
+        ("A bride in her wedding dress", "A newlywed in their wedding dress"),
+        ("A girl says the kite is hers", "A child says the kite is theirs"),
+        ("A man films himself", "A person films themselves"),
+        ("A man waves as he carries a box", "A person waves as they carry a box"),
+        ("She is smiling as she sits and watches", "They are smiling as they sit and watch"),
+        ("He's surfing", "They're surfing"),
+        ("A skier on his or her skis", "A skier on their skis"),
+        ("A man's hat and a woman’s bag", "A person's hat and a person’s bag"),
+        ("The boys' kite", "The children's kite"),
+        ("The policemen's car", "The police officers' car"),
+        ("a mans hand", "a person's hand"),
+        ("A young women skiing", "A young person skiing"),
+        ("A bus carrying men", "A bus carrying people"),
+        ("A female tennis player", "A tennis player"),
+        ("A male umpire and an actress", "An umpire and an actor"),
+        ("An airman", "A service member"),
+        ("A sportsman", "An athlete"),
+        ("Female skier on a hill", "Skier on a hill"),
+        ("Male and female skiers", "Skiers"),
+        ("A male and a female sit", "A person and a person sit"),
+        ("A male wearing a hat", "A person wearing a hat"),
+        ("A female cross country skier", "A cross country skier"),
+        ("A male holding baby", "A person holding baby"),
+        ("A female hand", "A hand"),
+        ("A woman surfer", "A surfer"),
+        ("A baby boy", "A baby"),
+        ("A mother and her son", "A parent and their child"),
+        ("A bride and groom cut a cake", "A wedding couple cut a cake"),
+        ("A man made a pizza", "A person made a pizza"),
+        ("A woman grooms a horse", "A person grooms a horse"),
+        ("A cat licks his paw", "A cat licks its paw"),
+        ("A mother elephant and her calf", "A mother elephant and its calf"),
+        ("A man in a cowboy hat", "A person in a cowboy hat"),
+        ("  a man,\ta  dog ", "  a person,\ta  dog "),
+    ],
+)
+def test_natural_style(original, expected):
+    assert neutralize(original) == expected
+
+
+@pytest.mark.parametrize(
+    ("original", "expected"),
+    [
+        ("a lady and a gentleman", "a person and a person"),
+        ("a boy a girl a guy a gal", "a youngster a youngster a youngster a youngster"),
+        ("men with ladies", "people with people"),
+        ("boys with gals", "youngsters with youngsters"),
+        ("a man with his dog behind him", "a person with its dog behind it"),
+        ("a woman films herself as she runs", "a person films itself as it runs"),
+    ],
+)
+def test_thesis_style(original, expected):
+    assert neutralize(original, style=Style.THESIS) == expected
+
+
+@pytest.mark.parametrize("style", Style)
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "A man made lake",
+        "A man-made pond",
+        "A male lion",
+        "A baby zebra with its mother",
+        "A mother and baby giraffe",
+        "A king size bed",
+        "The men's room",
+        "A German shepherd on an ottoman near the manhole",
+        "",
+    ],
+)
+def test_what_is_not_a_persons_gender_stays(caption, style):
+    assert neutralize(caption, style=style) == caption
+
+
+@given(captions, st.sampled_from(Style))
+def test_no_gender_is_left(caption, style):
+    assert not Caption(neutralize(caption, style=style), LEXICON).genders
+
+
+@given(st.text(max_size=60))
+def test_text_without_gender_is_untouched(text):
+    parsed = Caption(text, LEXICON)
+    assert parsed.genders or parsed.pronouns or neutralize(text) == text
+
+
+def test_no_real_caption_keeps_a_gender(coco_sample):
+    real = [caption for image in coco_sample.images.values() for caption in image.captions]
+    assert sum(bool(Caption(caption, LEXICON).genders) for caption in real) > 1000
+    assert [caption for caption in real if Caption(neutralize(caption), LEXICON).genders] == []
