@@ -1,0 +1,132 @@
+import json
+import shutil
+
+import pytest
+from pycocotools import mask as coco_mask
+
+from gnbias.base.errors import InputError
+from gnbias.coco import annotations
+from gnbias.coco.dataset import Dataset
+from gnbias.coco.images import crop, open_image
+from gnbias.coco.splits import Split
+from tests.support import BOX, FIVE_IMAGES, MAN, write_coco
+
+
+def splits(root):
+    return {image.id: image.split for image in Dataset(root).images.values()}
+
+
+@pytest.mark.parametrize("year", ["2014", "2017"])
+def test_both_layouts_split_by_folder(tmp_path, year):
+    dataset = Dataset(write_coco(tmp_path, FIVE_IMAGES, year))
+    assert [image.id for image in dataset.in_split(Split.VAL)] == [4]
+    assert all(image.path.is_file() for image in dataset.images.values())
+    assert dataset.images[1].captions == (MAN,) * 5
+
+
+def test_id_lists_come_before_karpathys_file_and_that_before_folders(tiny_coco):
+    rows = [(1, "restval"), (2, "test"), (4, "train")]
+    karpathy = {"images": [{"cocoid": image_id, "split": split} for image_id, split in rows]}
+    (tiny_coco / "dataset_coco.json").write_text(json.dumps(karpathy))
+    assert splits(tiny_coco) == {1: "train", 2: "test", 3: "unused", 4: "train", 5: "unused"}
+
+    (tiny_coco / "splits").mkdir()
+    (tiny_coco / "splits/test.txt").write_bytes("1\r\n\r\n000000000003.jpg\r\n".encode("utf-16"))
+    assert splits(tiny_coco) == {1: "test", 2: "unused", 3: "test", 4: "unused", 5: "unused"}
+
+    (tiny_coco / "splits/train.txt").write_text("3\n")
+    with pytest.raises(InputError, match=r"line 3: image 3 is also in train\.txt"):
+        Dataset(tiny_coco)
+
+
+def test_people_come_largest_first_without_crowds_or_empty_boxes(tmp_path):
+    people = [
+        {"bbox": [0, 0, 5, 5]},
+        {"bbox": [0, 0, 80, 60], "iscrowd": 1},
+        {"bbox": [0, 0, 70, 50], "category_id": 2},
+        {"bbox": [3, 3, 9, 0]},
+        {"bbox": [40, 30, 100, 100]},
+    ]
+    image = Dataset(write_coco(tmp_path, {1: {"captions": [], "annotations": people}})).images[1]
+    assert [person.box for person in image.people] == [(40, 30, 40, 30), (0, 0, 5, 5)]
+    assert image.subject.share_box == (0.5, 0.5, 0.5, 0.5)
+
+
+SQUARE = [10, 10, 20, 10, 20, 20, 10, 20]
+PACKED = coco_mask.frPyObjects([SQUARE], 60, 80)[0]
+
+
+@pytest.mark.parametrize(
+    ("segmentation", "area"),
+    [
+        ([SQUARE], 100),
+        ([[1, 1, 2, 2], SQUARE], 100),
+        ({"size": [60, 80], "counts": PACKED["counts"].decode()}, 100),
+        ({"size": [60, 80], "counts": [10, 7, 4783]}, 7),
+        ([], None),
+        ([[]], None),
+        ([[1, 1, 2, 1, 3, 1]], None),
+    ],
+)
+def test_masks_in_every_form(tmp_path, segmentation, area):
+    images = {1: {"captions": [], "annotations": [{"bbox": BOX, "segmentation": segmentation}]}}
+    dataset = Dataset(write_coco(tmp_path, images))
+    mask = dataset.mask(dataset.images[1], dataset.images[1].subject)
+    assert (None if mask is None else mask.sum()) == area
+
+
+def test_annotation_files_are_read_once_until_they_change(tiny_coco, monkeypatch):
+    first, read, original = Dataset(tiny_coco), [], annotations.read_coco_file
+    monkeypatch.setattr(
+        annotations, "read_coco_file", lambda p, field: read.append(p) or original(p, field=field)
+    )
+    assert Dataset(tiny_coco).images == first.images
+    assert read == []
+    captions = tiny_coco / "annotations/captions_val2017.json"
+    captions.write_text(captions.read_text().replace("man", "monk"))
+    assert Dataset(tiny_coco).images[4].captions[0] == "A monk on a bench."
+    assert read == [captions]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "the file is empty"),
+        ('{"images": [', "not valid JSON at line 1"),
+        ("[]", 'no "annotations" list'),
+        ('{"annotations": []}', 'no "images" list'),
+        ('{"images": [], "annotations": [{"image_id": 1}]}', 'annotation 1 has no "caption"'),
+        ('{"images": [], "annotations": [{"image_id": 1, "bbox": []}]}', "an instances file"),
+        ('{"images": [{"id": 1}], "annotations": []}', 'an entry has no "file_name"'),
+        ('{"images": [{"id": "x"}], "annotations": []}', "wrong form"),
+    ],
+)
+def test_a_faulty_annotation_file_is_named_with_the_cause(tiny_coco, content, cause):
+    (tiny_coco / "annotations/captions_val2017.json").write_text(content)
+    with pytest.raises(InputError, match=f"captions_val2017.json: .*{cause}"):
+        Dataset(tiny_coco)
+
+
+def test_a_folder_that_is_not_coco(tiny_coco):
+    shutil.rmtree(tiny_coco / "annotations")
+    with pytest.raises(InputError, match="not a COCO folder"):
+        Dataset(tiny_coco)
+
+
+def test_a_file_name_cannot_leave_the_image_folder(tiny_coco):
+    captions = tiny_coco / "annotations/captions_val2017.json"
+    captions.write_text(captions.read_text().replace('"file_name": "', '"file_name": "../../'))
+    assert Dataset(tiny_coco).images[4].path.parent == tiny_coco / "val2017"
+
+
+def test_real_masks_lie_in_their_boxes(coco_sample):
+    assert len(coco_sample.images) == 648
+    people = [(each, each.subject) for each in coco_sample.in_split(Split.TEST) if each.subject]
+    masks = [(i, p, m) for i, p in people[:30] if (m := coco_sample.mask(i, p)) is not None]
+    assert len(masks) > 20
+    for _, person, mask in masks:
+        x, y, w, h = map(int, person.box)
+        assert mask[y : y + h + 2, x : x + w + 2].sum() > 0.98 * mask.sum()
+    image, person, mask = masks[0]
+    picture = open_image(image.path)
+    assert crop(picture, person.box, mask).tobytes() != crop(picture, person.box).tobytes()
