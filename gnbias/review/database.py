@@ -1,0 +1,100 @@
+"""Open and migrate the review database, and own its transactions."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import URL, Connection, create_engine, event, inspect, select
+from sqlalchemy.exc import DatabaseError, IntegrityError
+
+from gnbias.base.errors import GnbiasError, InputError, NewerFormatError
+from gnbias.base.paths import shipped
+from gnbias.review import schema
+
+_WAIT_FOR_WRITER_SECONDS = 60
+
+
+class StorageError(GnbiasError):
+    """SQLite could not read or write: a damaged file, a full disk, a lock held too long."""
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        """Open the file, creating it and its folder if need be."""
+        self.path = path
+        self.was_created = not path.exists()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(path.resolve())),
+            connect_args={"timeout": _WAIT_FOR_WRITER_SECONDS},
+            isolation_level="AUTOCOMMIT",  # transactions are begun by hand, to pick their kind
+            max_overflow=-1,
+        )
+        event.listen(self._engine, "connect", _configure)
+        self._migrate()
+        with self.reading() as connection:
+            self.id: str = connection.execute(select(schema.study.c.id)).scalar_one()
+
+    @property
+    def files(self) -> list[Path]:
+        return [Path(f"{self.path.resolve()}{suffix}") for suffix in ("", "-wal", "-shm")]
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        """One consistent view, which blocks no writer."""
+        return self._transaction("BEGIN")
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        """All or nothing. The lock is taken first: SQLite cannot wait to upgrade a reader's."""
+        return self._transaction("BEGIN IMMEDIATE")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except IntegrityError:
+            raise
+        except DatabaseError as error:
+            raise StorageError(f"{self.path}: {error.orig}") from error
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        with self._connection() as connection:
+            connection.exec_driver_sql(begin)
+            try:
+                yield connection
+                connection.exec_driver_sql("COMMIT")
+            except BaseException:
+                connection.connection.rollback()
+                raise
+
+    def _migrate(self) -> None:
+        config = Config()
+        config.set_main_option("script_location", str(shipped("db/migrations")).replace("%", "%%"))
+        scripts = ScriptDirectory.from_config(config)
+        with self.reading() as connection:
+            revision = MigrationContext.configure(connection).get_current_revision()
+            tables = inspect(connection).get_table_names()
+        if tables and not (revision and "votes" in tables):
+            raise InputError(f"{self.path}: not a gnbias database")
+        if revision and revision not in {script.revision for script in scripts.walk_revisions()}:
+            raise NewerFormatError(self.path, revision)
+        with self._connection() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        if revision != scripts.get_current_head():
+            with self.writing() as connection:
+                config.attributes["connection"] = connection
+                command.upgrade(config, "head")
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA synchronous = FULL")  # a committed vote survives a power cut

@@ -1,0 +1,58 @@
+"""Take a sheet of labels as one reviewer's votes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from sqlalchemy import Connection, select
+
+from gnbias.base.errors import InputError
+from gnbias.base.label_sheet import SheetLabel, read_label_sheet
+from gnbias.base.labels import Label
+from gnbias.review import schema
+from gnbias.review.database import Database
+from gnbias.review.votes import Vote, append_votes, standing_votes
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    added: int
+    unchanged: int  # the reviewer had voted so already
+
+
+def import_labels(database: Database, path: Path, *, reviewer: str) -> ImportReport:
+    """Store every row, or none if any is at fault."""
+    rows, mine = read_label_sheet(path), standing_votes(reviewer)
+    with database.writing() as connection:
+        labels = _labels_by_item(connection, rows, path)
+        standing = {vote.item_id: vote.answer for vote in connection.execute(select(mine))}
+        votes = [
+            Vote(uuid4().hex, item_id, label)
+            for item_id, label in labels.items()
+            if standing.get(item_id) != label
+        ]
+        append_votes(connection, reviewer, votes, source="import")
+    return ImportReport(added=len(votes), unchanged=len(labels) - len(votes))
+
+
+def _labels_by_item(connection: Connection, rows: list[SheetLabel], path: Path) -> dict[int, Label]:
+    items = schema.items
+    item_ids: dict[tuple[int, int | None], int] = {}
+    columns = select(items.c.id, items.c.image_id, items.c.annotation_id).order_by(items.c.id)
+    for item_id, image_id, annotation_id in connection.execute(columns):
+        item_ids[image_id, annotation_id] = item_id
+        item_ids.setdefault((image_id, None), item_id)
+    if not item_ids:
+        raise InputError(f"{path}: no images are loaded; run `gnbias review load DIR` first")
+
+    first_rows: dict[int, SheetLabel] = {}
+    for row in rows:
+        where = f"{path}: row {row.row}: image {row.image_id}"
+        if (row.image_id, None) not in item_ids:
+            raise InputError(f"{where} is not loaded, or shows no person")
+        if (row.image_id, row.annotation_id) not in item_ids:
+            raise InputError(f"{where} has no loaded person with annotation id {row.annotation_id}")
+        first = first_rows.setdefault(item_ids[row.image_id, row.annotation_id], row)
+        if first.label is not row.label:
+            raise InputError(f"{where} is {row.label} here, but {first.label} in row {first.row}")
+    return {item_id: row.label for item_id, row in first_rows.items()}
