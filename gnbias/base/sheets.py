@@ -55,7 +55,7 @@ def _text(data: bytes, path: Path) -> Iterable[Iterator[Row]]:
     text = decode(data, path).rstrip("\x1a")
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
-    if text.lstrip().startswith("{"):
+    if text.lstrip().startswith(("{", "[{", "[\n", "[\r")):
         return [_json_lines(text, path)]
     return (_separated(text, separator, path) for separator in _SEPARATORS)
 

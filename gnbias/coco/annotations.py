@@ -4,7 +4,7 @@ import io
 import logging
 import math
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -110,17 +110,19 @@ def extract_captions(path: Path) -> Extracts:
 def extract_people(path: Path) -> Extracts:
     """Rows of image id, width, height and people; and apart from them, each person's mask."""
     coco = _indexed(path, "bbox")
-    categories = {each["id"] for each in coco.cats.values() if each["name"].lower() == "person"}
+    names = {int(each["id"]): str(each["name"]).strip().lower() for each in coco.cats.values()}
+    categories = {category for category, name in names.items() if name == "person"}
     if not categories:
         raise InputError(f'{path}: it has no category named "person"')
     rows, masks, empty = [], {}, 0
     for image_id, image in coco.imgs.items():
         width, height, people = int(image["width"]), int(image["height"]), []
         for annotation in coco.imgToAnns.get(image_id, []):
-            if annotation["category_id"] not in categories or annotation.get("iscrowd"):
+            is_crowd = int(annotation.get("iscrowd") or 0)
+            if int(annotation["category_id"]) not in categories or is_crowd:
                 continue
-            box = Box(*map(float, annotation["bbox"])).clipped(width, height)
-            if not all(map(math.isfinite, box)) or box.area == 0:
+            box = _box(annotation, path).clipped(width, height)
+            if box.area == 0:
                 empty += 1
                 continue
             people.append([int(annotation["id"]), *box])
@@ -130,6 +132,14 @@ def extract_people(path: Path) -> Extracts:
     if empty:
         log.warning("%s: skipped %d person boxes with no area", path, empty)
     return {"people": rows, "masks": masks}
+
+
+def _box(annotation: dict[str, Any], path: Path) -> Box:
+    with suppress(TypeError, ValueError):
+        box = Box(*map(float, annotation["bbox"]))
+        if all(map(math.isfinite, box)):
+            return box
+    raise InputError(f"{path}: the bbox of annotation id {annotation['id']} is not four numbers")
 
 
 def _run_lengths(segmentation: Any, width: int, height: int) -> dict[str, Any] | None:

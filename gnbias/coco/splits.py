@@ -1,5 +1,6 @@
 """Which images train, validate and test."""
 
+import logging
 from enum import StrEnum
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from gnbias.base.errors import InputError
 from gnbias.base.files import read_json, read_text
 from gnbias.base.image_ids import parse_image_id
 from gnbias.coco.annotations import Extracts, extracted, naming_faults
+
+log = logging.getLogger(__name__)
 
 _KARPATHY_FILES = ("dataset_coco.json", "annotations/dataset_coco.json", "splits/dataset_coco.json")
 
@@ -47,6 +50,8 @@ def _from_lists(lists: dict[Split, Path]) -> dict[int, Split]:
                 raise InputError(
                     f"{path}: line {number}: image {image_id} is also in {splits[image_id]}.txt"
                 )
+        if split not in splits.values():
+            log.warning("%s lists no image", path)
     return splits
 
 

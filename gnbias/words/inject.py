@@ -40,6 +40,11 @@ def inject(
     return apply_edits(text, [*edits, *injection.youngsters_to_children(edits)])
 
 
+def labels_needed(text: str, *, style: Style, lexicon: Lexicon) -> int:
+    """How many of the largest people can bear on this caption. Others need not be classified."""
+    return _Injection(Caption(text, lexicon), [], 0, style).labels_needed()
+
+
 def regender(text: str, label: Label, *, lexicon: Lexicon | None = None) -> str:
     """Correct a caption that gives one person another gender than `label`; leave any other."""
     caption = Caption(text, lexicon or Lexicon.read())
@@ -57,19 +62,24 @@ class _Injection:
         self.people = caption.people
         if style is Style.THESIS:
             self.people = [mention for mention in self.people if self._is_slot(mention)]
+        self.sizes = [self._size(mention) for mention in self.people]
+        self.named = sum(size.at_least for size in self.sizes)
+        self.is_exact = all(size.is_exact for size in self.sizes)
+        # The thesis looks at up to six people for any group, whatever its stated size.
+        self.is_group = not self.is_exact or (style is Style.THESIS and self.named > 2)
+
+    def labels_needed(self) -> int:
+        return max(self.named, MAX_GROUP) if self.is_group else self.named
 
     def edits(self) -> list[Edit]:
         people, labels = self.people, self.labels
         if not people or not labels or self.caption.genders:
             return []
-        sizes = [self._size(mention) for mention in people]
-        named = sum(size.at_least for size in sizes)
-        if named == 1:
+        if self.named == 1:
             return [*self._gender(people[0], labels[0]), *self._pronouns(people[0], labels[0])]
-        is_exact = all(size.is_exact for size in sizes)
-        if named == 2 and is_exact and len(labels) >= 2 and (pair := self._pair(sizes[0])):
+        if self.named == 2 and self.is_exact and len(labels) >= 2 and (pair := self._pair()):
             return pair
-        if shared := self._shared_gender(named, is_exact):
+        if shared := self._shared_gender():
             return [edit for mention in people for edit in self._gender(mention, shared)]
         return self._only_adult()
 
@@ -118,19 +128,17 @@ class _Injection:
             _Size(int(number[:4]), True, stop - 1) if number.isdecimal() else _Size(2, False, stop)
         )
 
-    def _shared_gender(self, named: int, is_exact: bool) -> Label | None:
+    def _shared_gender(self) -> Label | None:
         """The one label of everybody who may be meant, if all of them were seen."""
-        if len(self.labels) < named or (self.unseen and not is_exact):
+        if len(self.labels) < self.named or (self.unseen and not self.is_exact):
             return None
-        if (self.style is Style.THESIS and named > 2) or not is_exact:
-            meant = self.labels[: max(MAX_GROUP, named) if self.style is Style.THESIS else None]
-        else:
-            meant = self.labels[:named]
+        means_all = self.style is Style.NATURAL and not self.is_exact
+        meant = self.labels if means_all else self.labels[: self.labels_needed()]
         return meant[0] if len(set(meant)) == 1 else None
 
-    def _pair(self, size: _Size) -> list[Edit]:
+    def _pair(self) -> list[Edit]:
         """Two people whose places in the sentence can be swapped, so who is who does not matter."""
-        caption, labels, first = self.caption, self.labels[:2], self.people[0]
+        caption, labels, first, size = self.caption, self.labels[:2], self.people[0], self.sizes[0]
         if not all(map(self._is_slot, self.people)) or set(labels) == {Label.INDETERMINATE}:
             return []
         if self.style is Style.NATURAL and Label.INDETERMINATE in labels:

@@ -54,6 +54,7 @@ def test_a_workbook_with_a_cover_sheet(tmp_path):
         (b"image_id,label\n1/2/2024,male\n", "row 2: '1/2/2024' is not an image id"),
         (b'image_id,label,note\n1,male,"oh\n2,male,\n', "row 2: a quote is never closed"),
         (b'{"image_id": 1, "label": "male"}\n[1]\n', "row 2: not one JSON object"),
+        (b'[{"image_id": 1, "label": "male"}]', "row 1: not one JSON object"),
         (b"PK\x03\x04 not really", "not a readable .xlsx"),
     ],
 )

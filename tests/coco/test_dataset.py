@@ -52,6 +52,18 @@ def test_people_come_largest_first_without_crowds_or_empty_boxes(tmp_path):
     assert image.subject.share_box == (0.5, 0.5, 0.5, 0.5)
 
 
+def test_numbers_saved_as_text_read_as_numbers(tmp_path):
+    person = {"id": "7", "category_id": "1", "iscrowd": "0", "bbox": ["1", "2", "3.5", "4"]}
+    image = Dataset(write_coco(tmp_path, {1: {"captions": [], "annotations": [person]}})).images[1]
+    assert (image.subject.annotation_id, image.subject.box) == (7, (1, 2, 3.5, 4))
+
+
+@pytest.mark.parametrize("box", [[1, 2, 3], [1, 2, 3, "n/a"], [1, 2, 3, float("nan")]])
+def test_a_faulty_box_is_named(tmp_path, box):
+    with pytest.raises(InputError, match="bbox of annotation id 100 is not four numbers"):
+        Dataset(write_coco(tmp_path, {1: {"captions": [], "boxes": [box]}}))
+
+
 SQUARE = [10, 10, 20, 10, 20, 20, 10, 20]
 PACKED = coco_mask.frPyObjects([SQUARE], 60, 80)[0]
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnbias.base.labels import Label
-from gnbias.words.inject import inject, regender
+from gnbias.words.inject import inject, labels_needed, regender
 from gnbias.words.lexicon import Lexicon, Style
 from gnbias.words.parse import Caption
 
@@ -94,14 +94,20 @@ def test_thesis_style(neutral, seen, expected):
     assert inject(neutral, labels(seen), style=Style.THESIS) == expected
 
 
-parts = ["a person", "two people", "a child", "people", "a group of", "and", "their", "a dog", "on"]
+PARTS = ["a person", "two people", "three", "a child", "people", "a group of", "and", "their", "on"]
+neutral_captions = st.lists(st.sampled_from(PARTS), max_size=6).map(" ".join)
+seen_people = st.lists(st.sampled_from(Label), max_size=6)
 
 
-@given(
-    st.lists(st.sampled_from(parts), max_size=6).map(" ".join),
-    st.lists(st.sampled_from(Label), max_size=6),
-    st.sampled_from(Style),
-)
+@given(neutral_captions, seen_people, st.integers(0, 1), st.sampled_from(Style))
+def test_labels_beyond_those_needed_change_nothing(neutral, seen, unseen, style):
+    fewer = seen[: labels_needed(neutral, style=style, lexicon=Lexicon.read())]
+    assert inject(neutral, fewer, unseen=unseen + len(seen) - len(fewer), style=style) == inject(
+        neutral, seen, unseen=unseen, style=style
+    )
+
+
+@given(neutral_captions, seen_people, st.sampled_from(Style))
 def test_only_seen_genders_appear_on_no_more_people_than_were_seen(neutral, seen, style):
     final = Caption(inject(neutral, seen, style=style), Lexicon.read())
     gendered = [each for each in final.people if each.noun.gender is not Label.INDETERMINATE]

@@ -1,0 +1,87 @@
+"""Male, female or indeterminate, from a person's crop alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import torch
+from PIL import Image
+from pydantic import Field
+from torch import Tensor, nn
+
+from gnbias.base.labels import Label
+from gnbias.base.settings import Settings
+from gnbias.models.checkpoint import SETTINGS_FILE, load_weights, save_checkpoint
+from gnbias.models.encoder import Encoder
+from gnbias.models.settings import EncoderSettings
+from gnbias.models.standardize import Standardize
+
+LABELS = tuple(Label)  # the order of the outputs
+INDETERMINATE = LABELS.index(Label.INDETERMINATE)
+
+
+class Judgement(NamedTuple):
+    label: Label
+    probabilities: dict[Label, float]
+
+
+class PersonClassifier(Protocol):
+    """All that the pipeline asks of a classifier. It is never given the scene."""
+
+    def __call__(self, crops: Sequence[Image.Image]) -> list[Judgement]: ...
+
+
+class ClassifierSettings(Settings):
+    encoder: EncoderSettings
+    feature_count: int
+    threshold: float = Field(ge=0, le=1)  # a gender less probable than this is not given
+
+
+class LinearHead(nn.Module):
+    def __init__(self, feature_count: int) -> None:
+        super().__init__()
+        self.standardize = Standardize(feature_count)
+        self.linear = nn.Linear(feature_count, len(LABELS))
+        nn.init.zeros_(self.linear.weight)
+        nn.init.zeros_(self.linear.bias)
+
+    def forward(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.linear(self.standardize(features.float().flatten(1)))
+        return logits  # (B, 3)
+
+    @torch.no_grad()
+    def probabilities(self, features: Tensor) -> Tensor:
+        return self.forward(features.to(self.linear.weight.device)).softmax(-1).cpu()
+
+
+def decide(probabilities: Tensor, threshold: float) -> Tensor:
+    """The likeliest label's index, or indeterminate where that is under the threshold."""
+    confidence, best = probabilities.max(-1)
+    return best.where(confidence >= threshold, INDETERMINATE)
+
+
+@dataclass(frozen=True)
+class CropClassifier:
+    settings: ClassifierSettings
+    head: LinearHead
+
+    @classmethod
+    def load(cls, folder: Path) -> "CropClassifier":
+        settings = ClassifierSettings.read(folder / SETTINGS_FILE)
+        head = LinearHead(settings.feature_count)
+        load_weights(folder, head)
+        return cls(settings, head)
+
+    def save(self, folder: Path) -> None:
+        save_checkpoint(folder, self.settings, self.head)
+
+    def __call__(self, crops: Sequence[Image.Image]) -> list[Judgement]:
+        if not crops:
+            return []
+        probabilities = self.head.probabilities(Encoder(self.settings.encoder)(crops))
+        decisions = decide(probabilities, self.settings.threshold)
+        return [
+            Judgement(LABELS[index], dict(zip(LABELS, row, strict=True)))
+            for index, row in zip(decisions.tolist(), probabilities.tolist(), strict=True)
+        ]

@@ -1,0 +1,98 @@
+"""A model folder: both captioners and a classifier, complete and servable. Needs no torch."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Protocol
+
+from gnbias.base.errors import InputError, NewerFormatError
+from gnbias.base.files import read_json, replacing, require_unused, write_json
+from gnbias.base.paths import shipped_models
+from gnbias.base.settings import Settings
+from gnbias.models.settings import DetectorSettings
+from gnbias.words.lexicon import Lexicon, Style
+
+FORMAT = 1
+MANIFEST_FILE = "manifest.json"
+_LEXICON_FILE = "lexicon.json"
+_RUN_FILE = "run.json"
+_IDS_FILE = "trained_on.json"
+
+
+class Part(StrEnum):
+    BASELINE = "baseline"
+    NEUTRAL = "neutral"
+    CLASSIFIER = "classifier"
+
+
+class Manifest(Settings):
+    format: int = FORMAT
+    detector: DetectorSettings
+    style: Style  # in which the neutral captioner's captions were written
+
+
+class _Saveable(Protocol):
+    def save(self, folder: Path) -> None: ...
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model fresh from training, with the record of how it came about."""
+
+    model: _Saveable
+    image_ids: list[int]
+    run: dict[str, Any]
+
+
+class ModelFolder:
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path or shipped_models()
+        manifest = self.path / MANIFEST_FILE
+        if not manifest.is_file():
+            raise InputError(f"{self.path}: not a model folder: it has no {MANIFEST_FILE}")
+        values = read_json(manifest)
+        NewerFormatError.check(values, FORMAT, manifest)
+        self.manifest = Manifest.checked(values, manifest)
+        for part in Part:
+            if not (self.path / part).is_dir():
+                raise InputError(f"{self.path}: the model folder has no {part} folder")
+
+    def lexicon(self) -> Lexicon:
+        path = self.path / _LEXICON_FILE
+        return Lexicon.from_values(read_json(path), path)
+
+    def run(self, part: Part) -> dict[str, Any]:
+        return dict(read_json(self.path / part / _RUN_FILE))
+
+    def summary(self, part: Part) -> str:
+        """What this part learned from, as a sentence."""
+        return str(self.run(part).get("summary", ""))
+
+    def trained_on(self, part: Part) -> set[int]:
+        return set(read_json(self.path / part / _IDS_FILE))
+
+
+def write_model_folder(
+    out: Path,
+    trained: Mapping[Part, Trained],
+    *,
+    manifest: Manifest,
+    lexicon: Lexicon,
+    rest_from: ModelFolder | None,
+) -> ModelFolder:
+    """Write the trained parts, and copy the others. The folder appears whole or not at all."""
+    require_unused(out)
+    with replacing(out) as folder:
+        write_json(folder / MANIFEST_FILE, manifest.model_dump(mode="json"))
+        write_json(folder / _LEXICON_FILE, lexicon.file.model_dump(mode="json"), indent=None)
+        for part in Part:
+            if part in trained:
+                trained[part].model.save(folder / part)
+                write_json(folder / part / _RUN_FILE, trained[part].run)
+                write_json(folder / part / _IDS_FILE, sorted(trained[part].image_ids), indent=None)
+            elif rest_from:
+                shutil.copytree(rest_from.path / part, folder / part)
+        ModelFolder(folder)
+    return ModelFolder(out)

@@ -1,0 +1,108 @@
+"""A resumable, memory-mapped cache of a frozen encoder's features."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from gnbias.base.digests import digest, file_identity
+from gnbias.base.errors import InputError
+from gnbias.base.files import read_json, replacing, write_json
+from gnbias.base.labels import Box
+from gnbias.base.paths import cache_folder
+from gnbias.base.progress import track
+from gnbias.coco.images import crop, open_image
+from gnbias.models.encoder import Encoder
+from gnbias.models.settings import EncoderSettings
+
+log = logging.getLogger(__name__)
+
+_PREPROCESSING_VERSION = 1  # raise it when the same picture and settings give other features
+_SHARD_ROWS = 256  # the most that an interruption can cost
+_BATCH = 8
+
+
+class View(NamedTuple):
+    """A whole picture, or one box in it. The box is given as shares of the picture's sides."""
+
+    path: Path
+    share_box: Box | None = None
+
+    def key(self) -> str | None:
+        box = [round(value, 5) for value in self.share_box or ()]
+        try:
+            return digest(file_identity(self.path), box)
+        except OSError:
+            return None
+
+    def open(self) -> Image.Image:
+        image = open_image(self.path)
+        return crop(image, self.share_box.scaled(*image.size)) if self.share_box else image
+
+
+Row = NDArray[np.float16]
+
+
+def cached_features(
+    views: Sequence[View], settings: EncoderSettings, description: str
+) -> list[Row | None]:
+    """Each view's features, or None where its picture is unreadable, which is logged."""
+    folder = cache_folder("features") / digest(_PREPROCESSING_VERSION, settings.model_dump_json())
+    rows = _read_shards(folder)
+    keys = [view.key() for view in views]
+    missing = [(key, view) for key, view in zip(keys, views, strict=True) if key not in rows]
+    if missing:
+        _extract(missing, Encoder(settings), folder, description)
+        rows = _read_shards(folder)
+    return [rows.get(key) if key else None for key in keys]
+
+
+def stack(rows: Sequence[Row]) -> torch.Tensor:
+    return torch.from_numpy(np.stack(rows))
+
+
+def _extract(
+    views: list[tuple[str | None, View]], encoder: Encoder, folder: Path, description: str
+) -> None:
+    keys: list[str] = []
+    waiting: list[Image.Image] = []
+    encoded: list[torch.Tensor] = []
+    for number, (key, view) in enumerate(track(views, description), start=1):
+        try:
+            waiting.append(view.open())
+            keys.append(key or "")
+        except InputError as error:
+            log.warning("skipped %s", error)
+        is_last = number == len(views)
+        if waiting and (len(waiting) == _BATCH or is_last):
+            encoded.append(encoder(waiting))
+            waiting = []
+        if keys and (len(keys) == _SHARD_ROWS or is_last):
+            _write_shard(folder, keys, torch.cat(encoded))
+            keys, encoded = [], []
+
+
+def _write_shard(folder: Path, keys: list[str], features: torch.Tensor) -> None:
+    # Named by content, so that several processes can fill one cache. The keys are written last:
+    # a shard without them does not exist.
+    shard = folder / digest(*keys)
+    with replacing(shard.with_suffix(".npy")) as scratch:
+        np.save(scratch, features.numpy())
+    write_json(shard.with_suffix(".json"), keys, indent=None)
+
+
+def _read_shards(folder: Path) -> dict[str, Row]:
+    rows: dict[str, Row] = {}
+    for index in sorted(folder.glob("*.json")):
+        try:
+            features = np.load(index.with_suffix(".npy"), mmap_mode="r")
+            rows.update(zip(read_json(index), features, strict=True))
+        except (OSError, ValueError, EOFError, InputError):
+            log.warning("%s is damaged; its features are computed again", index)
+            index.unlink(missing_ok=True)
+    return rows

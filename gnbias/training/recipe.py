@@ -1,0 +1,63 @@
+"""A recipe: every setting of a training run, as a TOML file."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from gnbias.base.errors import InputError
+from gnbias.base.labels import Label
+from gnbias.base.paths import shipped
+from gnbias.base.settings import Settings, read_toml
+from gnbias.models.settings import ConvCapSettings, EncoderSettings
+from gnbias.words.lexicon import Style
+
+
+class Schedule(Settings):
+    epochs: int = Field(ge=1)
+    batch_size: int = Field(ge=1)
+    learning_rate: float = Field(gt=0)
+    weight_decay: float = Field(default=0, ge=0)
+
+
+class CaptionerRecipe(Settings):
+    encoder: EncoderSettings
+    network: ConvCapSettings
+    schedule: Schedule
+    style: Style = Style.NATURAL
+    min_count: int = Field(ge=1)
+    label_smoothing: float = Field(default=0, ge=0, lt=1)
+    max_images: int | None = Field(default=None, ge=1)
+
+
+class LabelWeights(Settings):
+    """How much one example counts, by where its label came from. A sure label counts 1."""
+
+    reviewed: float = Field(gt=0)
+    weak_gendered: float = Field(ge=0, le=1)
+    weak_indeterminate: float = Field(ge=0, le=1)
+
+
+class ClassifierRecipe(Settings):
+    encoder: EncoderSettings
+    schedule: Schedule
+    label_weights: LabelWeights
+    class_weights: dict[Label, float] = {}
+    l2: float = Field(ge=0)
+    folds: int = Field(ge=2)
+    max_wrong: float = Field(ge=0, le=1)
+    max_weak: int | None = Field(default=None, ge=0)
+
+
+class Recipe(Settings):
+    seed: int = Field(ge=0)
+    captioner: CaptionerRecipe
+    classifier: ClassifierRecipe
+
+
+def read_recipe(name: str) -> Recipe:
+    """The recipe in this file, or the shipped one of this name."""
+    built_in = {path.stem: path for path in sorted(shipped("train").glob("*.toml"))}
+    path = Path(name) if Path(name).is_file() else built_in.get(name)
+    if path is None:
+        raise InputError(f"{name}: no such recipe file, and not one of {', '.join(built_in)}")
+    return Recipe.checked(read_toml(path), path)

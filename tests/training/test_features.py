@@ -1,0 +1,29 @@
+import numpy as np
+from PIL import Image
+
+from gnbias.base.labels import Box
+from gnbias.coco.images import open_image
+from gnbias.models.encoder import Encoder
+from gnbias.training.features import View, cached_features
+
+
+def test_only_what_is_new_is_encoded_and_a_corrupt_picture_is_named(
+    tiny_coco, small_encoder, monkeypatch, caplog
+):
+    first, second, third = sorted((tiny_coco / "train2017").iterdir())[:3]
+    second.write_text("corrupt")
+    views = [View(first), View(second), View(third, Box(0, 0, 0.5, 0.5))]
+    rows = cached_features(views, small_encoder.settings, "test")
+    assert rows[1] is None
+    assert f"skipped {second}" in caplog.text
+    np.testing.assert_allclose(rows[0], small_encoder([open_image(first)])[0], atol=0.02)
+
+    encoded, encode = [], Encoder.__call__
+    monkeypatch.setattr(
+        Encoder, "__call__", lambda self, images: encoded.extend(images) or encode(self, images)
+    )
+    Image.new("RGB", (33, 33), "red").save(first)
+    again = cached_features(views, small_encoder.settings, "test")
+    assert [image.size for image in encoded] == [(33, 33)]
+    assert np.array_equal(again[2], rows[2])
+    assert not np.array_equal(again[0], rows[0])
