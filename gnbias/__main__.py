@@ -1,0 +1,3 @@
+from gnbias.cli.main import main
+
+main()

@@ -1,0 +1,78 @@
+"""Put the pages together and serve them."""
+
+import logging
+
+import gradio as gr
+from gradio.components.navbar import Navbar
+
+from gnbias.base.errors import InputError
+from gnbias.coco.images import MAX_BYTES
+from gnbias.ui.compare_page import ComparePage
+from gnbias.ui.rendering import STATIC
+from gnbias.ui.review_page import add_review_page
+from gnbias.ui.shelf import ModelShelf
+from gnbias.ui.study import Study
+
+log = logging.getLogger(__name__)
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
+_UPLOAD_SECONDS = 1800  # how long Gradio keeps an upload
+
+
+def build_app(shelf: ModelShelf, study: Study | None) -> gr.Blocks:
+    app = gr.Blocks(
+        title="gnbias", analytics_enabled=False, delete_cache=(_UPLOAD_SECONDS, _UPLOAD_SECONDS)
+    )
+    with app:
+        Navbar(main_page_name="Compare")
+        ComparePage(app, shelf, study)
+    with app.route("Review", "/review"):
+        Navbar(main_page_name="Compare")
+        add_review_page(study)
+    return app
+
+
+def _theme() -> gr.Theme:
+    # Gradio bundles the whole of this font only in these two weights.
+    font = [gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700)), "system-ui", "sans-serif"]
+    return gr.themes.Base(primary_hue="indigo", neutral_hue="stone", font=font).set(
+        body_text_color_subdued="*neutral_600",
+        body_text_color_subdued_dark="*neutral_400",
+        block_title_text_color="*neutral_700",
+        block_radius="10px",
+        input_background_fill_dark="*neutral_900",
+        button_secondary_background_fill_dark="*neutral_800",
+    )
+
+
+def run_app(
+    shelf: ModelShelf, study: Study | None, *, host: str, port: int | None, open_browser: bool
+) -> None:
+    """Serve until interrupted."""
+    if study and host not in _LOOPBACK:
+        log.warning("Review has no sign-in: whoever reaches %s can vote under any name.", host)
+    app = build_app(shelf, study)
+    try:
+        _, address, _ = app.launch(
+            server_name=host,
+            server_port=port,
+            inbrowser=open_browser,
+            prevent_thread_lock=True,
+            quiet=True,
+            theme=_theme(),
+            css_paths=sorted(STATIC.glob("*.css")),
+            allowed_paths=[str(path) for path in study.dataset.image_folders] if study else [],
+            blocked_paths=[str(path) for path in study.database.files] if study else [],
+            max_file_size=MAX_BYTES,
+            footer_links=[],
+            run_history=False,
+            enable_monitoring=False,
+            ssr_mode=False,
+        )
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {host}:{port or 7860}; choose another --host or --port"
+        ) from error
+    log.info("gnbias is at %s (Ctrl-C stops it)", address)
+    shelf.warm_up()
+    app.block_thread()

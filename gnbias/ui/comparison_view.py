@@ -1,0 +1,65 @@
+"""One picture's two captions, and how ours was made, as HTML."""
+
+from typing import TYPE_CHECKING
+
+from gnbias.base.labels import Label
+from gnbias.coco.images import crop, open_image
+from gnbias.models.folder import Part
+from gnbias.ui.marking import mark
+from gnbias.ui.pictures import Picture
+from gnbias.ui.rendering import data_url, render
+
+if TYPE_CHECKING:
+    from gnbias.models.pipeline import Comparison, Pipeline
+
+_PICTURE_SIDE = 1000
+_CROP_SIDE = 200
+LABEL_NAMES = {
+    Label.MALE: "Appears male",
+    Label.FEMALE: "Appears female",
+    Label.INDETERMINATE: "Can’t tell",
+}
+
+
+def comparison_html(picture: Picture, pipeline: "Pipeline", model_name: str) -> str:
+    image, coco = open_image(picture.path, name=picture.name), picture.coco
+    boxes = [person.share_box.scaled(*image.size) for person in coco.people] if coco else None
+    result, folder, lexicon = pipeline(image, boxes=boxes), pipeline.folder, pipeline.lexicon
+    people = [
+        {
+            "place": person.box.scaled(100 / image.width, 100 / image.height),
+            "crop": data_url(crop(image, person.box), _CROP_SIDE),
+            "label": person.label,
+            "probabilities": person.probabilities,
+        }
+        for person in result.people
+    ]
+    finals = {"on": result.final, "off": pipeline.final_caption(result.neutral, [])}
+    return render(
+        "comparison",
+        picture=picture,
+        source=data_url(image, _PICTURE_SIDE),
+        aspect=image.width / image.height,
+        people=people,
+        unseen=result.unseen,
+        names=LABEL_NAMES,
+        baseline={
+            key: mark(result.baseline, lexicon, against=each) for key, each in finals.items()
+        },
+        ours={key: mark(each, lexicon, against=result.baseline) for key, each in finals.items()},
+        neutral=mark(result.neutral, lexicon),
+        final={key: mark(each, lexicon) for key, each in finals.items()},
+        why_neutral=_why_neutral(result) if finals["on"] == finals["off"] else None,
+        human=[mark(caption, lexicon) for caption in coco.captions] if coco else [],
+        was_trained_on=coco and any(coco.id in folder.trained_on(part) for part in Part),
+        model_name=model_name,
+        model_summaries=[folder.summary(part) for part in (Part.NEUTRAL, Part.CLASSIFIER)],
+    )
+
+
+def _why_neutral(result: "Comparison") -> str:
+    if not result.people:
+        return "Nobody was found, so nothing is added."
+    if result.people[0].label is Label.INDETERMINATE:
+        return "The classifier can’t tell, so the caption stays neutral."
+    return "No word in the caption clearly names a labelled person, so it stays as it is."

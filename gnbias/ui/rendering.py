@@ -1,0 +1,33 @@
+"""HTML from templates, with all text escaped."""
+
+import base64
+import io
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from PIL import Image
+
+STATIC = Path(__file__).with_name("static")
+_templates = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def render(template: str, **values: object) -> str:
+    return _templates.get_template(f"{template}.html").render(**values)
+
+
+def script(*names: str) -> str:
+    return "\n".join((STATIC / f"{name}.js").read_text(encoding="utf-8") for name in names)
+
+
+def data_url(image: Image.Image, longest_side: int) -> str:
+    """The picture inside the page itself, so that no copy is left on the server."""
+    small, jpeg = image.copy(), io.BytesIO()
+    small.thumbnail((longest_side, longest_side))
+    small.save(jpeg, "JPEG", quality=88)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()

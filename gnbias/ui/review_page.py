@@ -1,0 +1,105 @@
+"""The Review page. It runs in the browser (static/review.js), and calls the functions here.
+
+A Gradio button would drop quick key presses, or put them on the next picture.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+from urllib.parse import quote
+
+import gradio as gr
+from pydantic import Field
+
+from gnbias.base.errors import InputError
+from gnbias.base.labels import Label
+from gnbias.base.settings import Settings
+from gnbias.review.queue import Item, latest_votes, next_items, progress
+from gnbias.review.votes import MAX_NAME_LENGTH, Vote, cast_votes, reviewer_name
+from gnbias.ui.comparison_view import LABEL_NAMES
+from gnbias.ui.rendering import render, script
+from gnbias.ui.study import Study
+
+_ITEMS_A_REQUEST = 12
+_VOTES_TO_UNDO = 100
+Reply = dict[str, Any]
+
+
+class _Request(Settings):
+    reviewer: str
+
+
+class _ItemsRequest(_Request):
+    exclude: list[int] = Field(max_length=20_000)
+
+
+class _VoteRequest(_Request):
+    study: str
+    token: str = Field(min_length=8, max_length=64, pattern=r"^[\w-]+$")
+    item: int = Field(ge=1, lt=2**63)
+    label: Label | None
+
+
+def add_review_page(study: Study | None) -> None:
+    if study is None:
+        gr.HTML(render("review_without_coco"), js_on_load=None, apply_default_css=False)
+        return
+    gr.HTML(
+        # In the template and not the value, so that Gradio never draws it again.
+        html_template=render(
+            "review", names=LABEL_NAMES, max_name_length=MAX_NAME_LENGTH, study=study.database.id
+        ),
+        js_on_load=script("outbox", "stage", "review"),
+        server_functions=_server_functions(study),
+        apply_default_css=False,
+        elem_id="review",
+    )
+
+
+def _refusing(function: Callable[[Any], Reply]) -> Callable[[Any], Reply]:
+    """Tell the page what will never be accepted. Any other failure it tries again."""
+
+    @wraps(function)
+    def reply(data: Any) -> Reply:
+        try:
+            return function(data)
+        except InputError as error:
+            return {"refused": str(error)}
+
+    return reply
+
+
+def _server_functions(study: Study) -> list[Callable[..., Any]]:
+    database = study.database
+
+    def described(item: Item) -> Reply:
+        image = study.dataset.images.get(item.image_id)
+        url = f"gradio_api/file={quote(image.path.as_posix())}" if image else None
+        return {"id": item.id, "image": item.image_id, "url": url, "box": item.share_box}
+
+    def counts(reviewer: str) -> Reply:
+        done, total = progress(database, reviewer)
+        return {"done": done, "total": total}
+
+    @_refusing
+    def start(data: Any) -> Reply:
+        name = reviewer_name(_Request.checked(data, "request").reviewer)
+        votes = latest_votes(database, name, limit=_VOTES_TO_UNDO)
+        history = [{"item": described(item), "label": label} for item, label in reversed(votes)]
+        return {"reviewer": name, "history": history, **counts(name)}
+
+    @_refusing
+    def items(data: Any) -> Reply:
+        asked = _ItemsRequest.checked(data, "request")
+        found = next_items(database, asked.reviewer, limit=_ITEMS_A_REQUEST, exclude=asked.exclude)
+        return {"items": [described(item) for item in found]}
+
+    @_refusing
+    def save(data: Any) -> Reply:
+        vote = _VoteRequest.checked(data, "vote")
+        if vote.study != database.id:
+            return {"other_study": True}
+        cast_votes(database, vote.reviewer, [Vote(vote.token, vote.item, vote.label)])
+        return {"saved": vote.token, **counts(vote.reviewer)}
+
+    return [start, items, save]

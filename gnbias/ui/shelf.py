@@ -1,0 +1,71 @@
+"""The model folders that the app offers, each loaded when it is first needed."""
+
+import logging
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gnbias.base.digests import file_identity
+from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.paths import shipped_models
+from gnbias.models.folder import MANIFEST_FILE, ModelFolder
+
+if TYPE_CHECKING:
+    from gnbias.models.pipeline import Pipeline
+
+log = logging.getLogger(__name__)
+
+_SHIPPED = "shipped"
+_OWN_MODELS = Path("models")
+
+
+class ModelShelf:
+    def __init__(self, chosen: Path | None) -> None:
+        """Offer `chosen` first, then the shipped folder and every one under ./models."""
+        self._chosen = ModelFolder(chosen).path
+        self._pipelines: dict[str, Pipeline] = {}
+        self._loading = threading.Lock()
+
+    def folders(self) -> dict[str, Path]:
+        """By name. Looked up anew, so a model that was trained meanwhile needs no restart."""
+        own = sorted(manifest.parent for manifest in _OWN_MODELS.glob(f"[!.]*/{MANIFEST_FILE}"))
+        folders: dict[str, Path] = {}
+        for path in dict.fromkeys(
+            each.resolve() for each in [self._chosen, shipped_models(), *own]
+        ):
+            name = _SHIPPED if path == shipped_models().resolve() else path.name
+            folders[f"{path.parent.name}/{name}" if name in folders else name] = path
+        return folders
+
+    @property
+    def default(self) -> str:
+        return next(iter(self.folders()))
+
+    @property
+    def is_cold(self) -> bool:
+        return not self._pipelines
+
+    def pipeline(self, name: str) -> "Pipeline":
+        path = self.folders().get(name)
+        if path is None:
+            raise InputError(f"there is no model named {name!r}; reload the page")
+        folder = ModelFolder(path)
+        key = file_identity(path / MANIFEST_FILE)  # a folder may be deleted and trained again
+        with self._loading:
+            if key not in self._pipelines:
+                from gnbias.models.pipeline import Pipeline
+
+                self._pipelines[key] = Pipeline(folder)
+            return self._pipelines[key]
+
+    def warm_up(self) -> None:
+        """Load the default model behind the page. A failure is tried again on first use."""
+
+        def load() -> None:
+            try:
+                self.pipeline(self.default)
+                log.info("The models are ready.")
+            except GnbiasError as error:
+                log.error("No captions for now: %s", error)
+
+        threading.Thread(target=load, daemon=True).start()

@@ -1,0 +1,100 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from pycocotools.coco import COCO
+from typer.main import get_command
+
+from gnbias.cli.main import app
+from gnbias.ui.pictures import example_pictures
+from tests.support import ROOT, gnbias
+
+
+def leaves(command, name="gnbias"):
+    children = getattr(command, "commands", None)
+    if children is None:
+        return [(name, command)]
+    return [leaf for key, child in children.items() for leaf in leaves(child, f"{name} {key}")]
+
+
+def test_every_command_and_option_is_documented():
+    manual = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    for name, command in leaves(get_command(app)):
+        assert name in manual
+        options = [text for each in command.params for text in each.opts if text.startswith("--")]
+        assert [option for option in options if option not in manual] == []
+
+
+def test_commands_that_need_no_model_start_without_torch(tmp_path):
+    code = """if True:
+        import sys
+        from gnbias.cli.main import app
+        app(["review", "status"], standalone_mode=False)
+        assert not {"torch", "gradio"} & set(sys.modules)"""
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=False).returncode == 0
+
+
+def test_neutralize_keeps_lines_apart():
+    typed = "A man and his café\r\n\r\nA guy\u2028waves\r\n".encode("utf-16")
+    assert gnbias("neutralize", stdin=typed).stdout == (
+        "A person and their café\n\nA person\u2028waves\n"
+    )
+    assert gnbias("neutralize", "--style", "thesis", stdin=b"a guy").stdout == "a youngster\n"
+
+
+def test_output_is_utf8_whatever_the_console_says():
+    result = gnbias("neutralize", stdin="a man 😀".encode(), env={"PYTHONIOENCODING": "cp1252"})
+    assert result.stdout == "a person 😀\n"
+
+
+def test_neutralize_writes_a_coco_file(tiny_coco, tmp_path):
+    original = tiny_coco / "annotations/captions_val2017.json"
+    content = json.loads(original.read_text())
+    del content["categories"]
+    content["annotations"] = [{**each, "id": n} for n, each in enumerate(content["annotations"])]
+    original.write_text(json.dumps(content))
+    gnbias("neutralize", "--captions", original, "--out", tmp_path / "neutral.json")
+    captions = [each["caption"] for each in COCO(str(tmp_path / "neutral.json")).anns.values()]
+    assert captions == ["A person on a bench."] * 5
+
+
+def test_review_from_load_to_export_in_the_default_database(tiny_coco, tmp_path):
+    loaded = gnbias("review", "load", tiny_coco, cwd=tmp_path)
+    assert str(tmp_path / "db/gnbias.sqlite") in loaded.stderr
+    (tmp_path / "mine.csv").write_text("image_id,label\n2,female\n4,male\n")
+    gnbias("review", "import", "mine.csv", "--reviewer", "a", cwd=tmp_path)
+    status = json.loads(gnbias("review", "status", "--json", cwd=tmp_path).stdout)
+    assert (status["queued"], status["waiting"], status["votes"]) == (3, 1, 2)
+    assert status["labels"] == {"male": 1, "female": 1, "indeterminate": 0}
+    assert "able to train: 1." in gnbias("review", "export", "out", cwd=tmp_path).stdout
+
+
+@pytest.mark.usefixtures("pipeline")
+def test_caption_prints_a_json_line_an_image_and_goes_on_after_a_bad_one(tmp_path):
+    photo = example_pictures()["Astronaut"].path
+    result = gnbias("caption", tmp_path / "absent.jpg", photo, "--json", status=1)
+    [line] = map(json.loads, result.stdout.splitlines())
+    assert line["file"] == str(photo)
+    assert all(len(line[key].split()) > 3 for key in ("baseline", "neutral", "final"))
+    assert set(line["people"][0]) == {"box", "label", "probabilities"}
+    assert "absent.jpg" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("serve --coco nowhere", "nowhere: no such folder"),
+        ("caption a.jpg --models .", "not a model folder"),
+        ("review load .", "not a COCO folder"),
+        ("review status --db .", "unable to open database"),
+        ("neutralize --captions a.json", "--captions and --out go together"),
+        ("neutralize --captions a.json --out a.json", "would overwrite"),
+        ("train classifier --coco . --out o --recipe mine", "mine: no such recipe"),
+    ],
+)
+def test_bad_input_is_one_line(tmp_path, arguments, cause):
+    result = gnbias(*arguments.split(), cwd=tmp_path, status=1)
+    [line] = result.stderr.splitlines()
+    assert cause in line
+    assert result.stdout == ""

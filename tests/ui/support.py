@@ -1,0 +1,85 @@
+"""The real app in a process of its own, and what a user does on its pages."""
+
+import os
+import socket
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+
+from playwright.sync_api import expect
+
+from tests.support import command
+
+MODELS_MS = 180_000
+
+
+class App:
+    def __init__(self, folder):
+        self.folder, self.process = folder, None
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def start(self, *options, with_hub=True):
+        no_hub = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(self.folder / "no-hub")}
+        log = self.folder / "app.log"
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                command("serve", "--port", self.port, *options),
+                cwd=self.folder,
+                stdout=output,
+                stderr=output,
+                env={**os.environ, **({} if with_hub else no_hub)},
+            )
+        deadline = time.monotonic() + 120
+        while "gnbias is at" not in log.read_text():
+            assert self.process.poll() is None, log.read_text()
+            assert time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def votes(self):
+        query = """SELECT image_id, answer, name FROM votes JOIN items ON items.id = item_id
+            JOIN reviewers ON reviewers.id = reviewer_id ORDER BY votes.id"""
+        with closing(sqlite3.connect(self.folder / "db/gnbias.sqlite")) as connection:
+            return connection.execute(query).fetchall()
+
+
+def part(page, name):
+    return page.locator(f'[data-part="{name}"]')
+
+
+def sign_in(page, app, name):
+    page.goto(f"{app.url}/review")
+    expect(part(page, "name")).to_be_focused()
+    page.keyboard.type(name)
+    page.keyboard.press("Enter")
+
+
+def on_screen(page):
+    """The id of the image under review, once it has been painted."""
+    page.wait_for_selector("[data-image]")
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    return int(part(page, "stage").get_attribute("data-image"))
+
+
+def press(page, key):
+    image_id = on_screen(page)
+    page.keyboard.press(key)
+    return image_id
+
+
+def upload(page, path):
+    page.locator("#upload input[type=file]").set_input_files(path)
+
+
+def captions_of(page, name):
+    """The baseline's and ours, once the picture of this name is shown."""
+    expect(page.locator("#result figcaption")).to_contain_text(name, timeout=MODELS_MS)
+    return [page.inner_text(f"#{whose}-caption") for whose in ("baseline", "our")]

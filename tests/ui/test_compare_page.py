@@ -1,0 +1,77 @@
+import base64
+
+import pytest
+from playwright.sync_api import expect
+
+from gnbias.ui.pictures import example_pictures
+from gnbias.words.caption_labels import caption_gender
+from tests.support import FIVE_IMAGES, write_coco
+from tests.ui.support import MODELS_MS, App, captions_of, on_screen, sign_in, upload
+
+MARKUP = "A man <img src=x onerror=alert(1)> ${1+1} {{value}}"
+
+
+@pytest.fixture(scope="module")
+def app(tmp_path_factory, browser, pipeline):
+    folder = tmp_path_factory.mktemp("compare")
+    write_coco(folder / "coco", {**FIVE_IMAGES, 1: {"captions": [MARKUP] * 3}})
+    app = App(folder)
+    app.start("--coco", "coco")
+    yield app
+    app.kill()
+
+
+def test_an_example_shows_how_ours_was_made_and_the_switch_takes_gender_out(app, page):
+    page.goto(app.url)
+    page.get_by_role("button", name="Photographer").click()
+    _, ours = captions_of(page, "Photographer")
+    assert caption_gender(ours) == "male"
+    expect(page.locator("#our-caption mark:visible").first).to_have_text("man")
+    assert page.locator(".gn-box").count() == page.locator(".gn-person").count() > 0
+    page.get_by_label("Add gender from the classifier").uncheck()
+    assert page.inner_text("#our-caption") == page.inner_text("#neutral-caption") != ours
+
+
+def test_an_unreadable_upload_is_explained_and_a_paste_still_works(app, page, tmp_path):
+    (tmp_path / "notes.jpg").write_text("not a picture at all")
+    page.goto(app.url)
+    upload(page, tmp_path / "notes.jpg")
+    problem = page.locator("#result [role=alert]")
+    expect(problem).to_contain_text("notes.jpg: not a picture", timeout=MODELS_MS)
+    expect(page.locator("#upload")).to_contain_text("Drop, paste")
+    page.evaluate(
+        """(encoded) => {
+            const bytes = Uint8Array.from(atob(encoded), (c) => c.charCodeAt(0));
+            const clipboardData = new DataTransfer();
+            clipboardData.items.add(new File([bytes], "pasted.png", {type: "image/png"}));
+            document.dispatchEvent(new ClipboardEvent("paste", {clipboardData}));
+        }""",
+        base64.b64encode(example_pictures()["Cat"].path.read_bytes()).decode(),
+    )
+    assert all("cat" in caption for caption in captions_of(page, "pasted.png"))
+
+
+def test_a_coco_image_shows_its_captions_as_text_and_goes_to_review(app, page):
+    page.goto(app.url)
+    page.get_by_role("tab", name="COCO").click()
+    page.get_by_label("Go to an image").fill("999")
+    page.keyboard.press("Enter")
+    expect(page.locator("#result")).to_contain_text("has no image '999'", timeout=MODELS_MS)
+    page.get_by_role("button", name="COCO 1", exact=True).click()
+    captions_of(page, "boxes from COCO")
+    assert page.locator(".gn-human li").all_inner_texts() == [MARKUP] * 3
+    page.get_by_role("button", name="Send to review").click()
+    expect(page.locator(".gn-send")).to_contain_text("Sent to the front")
+    sign_in(page, app, "sender")
+    assert on_screen(page) == 1
+
+
+def test_nothing_overflows_a_phone(app, page):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(app.url)
+    page.get_by_role("button", name="Astronaut").click()
+    captions_of(page, "Astronaut")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    sign_in(page, app, "on a phone")
+    on_screen(page)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
