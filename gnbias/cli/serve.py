@@ -32,7 +32,8 @@ def serve(
     shelf, study = ModelShelf(models), None
     with ExitStack() as stack:
         if coco:
-            study = Study(Dataset(coco), stack.enter_context(opened(db)))
+            dataset = Dataset(coco, skip_unreadable=True)
+            study = Study(dataset, stack.enter_context(opened(db)))
             typer.echo(load_for_review(study.database, study.dataset), err=True)
 
         from gnbias.ui.app import run_app

@@ -2,6 +2,8 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +36,7 @@ class CocoImage:
     split: Split
     captions: tuple[str, ...]
     people: tuple[Person, ...]  # largest first, without crowds
+    has_boxes: bool  # if not, an empty `people` does not mean that nobody is there
 
     @property
     def subject(self) -> Person | None:
@@ -42,16 +45,22 @@ class CocoImage:
 
 
 class Dataset:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, skip_unreadable: bool = False) -> None:
+        """With `skip_unreadable`, a faulty file goes to `problems`, and the rest is read."""
         self.root = root
         self.images: dict[int, CocoImage] = {}
         self.image_folders: list[Path] = []
+        self.problems: list[str] = []
+        self._skip_unreadable = skip_unreadable
         self._instance_files: list[Path] = []
         self._masks: dict[str, Any] | None = None
         parts = _find_parts(root)
-        splits = read_splits(root)
-        for part, captions_file in parts.items():
-            self._read_part(part, captions_file, splits)
+        # Without its splits nothing is read, lest test images pass for training ones.
+        with self._skipping():
+            splits = read_splits(root)
+            for part, captions_file in parts.items():
+                with self._skipping():
+                    self._read_part(part, captions_file, splits)
 
     def in_split(self, split: Split) -> list[CocoImage]:
         return [image for image in self.images.values() if image.split is split]
@@ -69,16 +78,33 @@ class Dataset:
             warnings.simplefilter("ignore", DeprecationWarning)  # pycocotools against NumPy 2
             return np.ascontiguousarray(coco_mask.decode(encoded), dtype=np.bool_)
 
+    @contextmanager
+    def _skipping(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if not self._skip_unreadable:
+                raise
+            log.error("Going on without %s", error)
+            self.problems.append(str(error))
+
     def _read_part(self, part: str, captions_file: Path, splits: dict[int, Split] | None) -> None:
         nested = self.root / "images" / part
         folder = (nested if nested.is_dir() else self.root / part).resolve()
         self.image_folders.append(folder)
-        people = self._read_people(part)
+        people = {}
+        with self._skipping():
+            people = self._read_people(part)
         folder_split = Split.TRAIN if part.startswith("train") else Split.VAL
         for image_id, name, captions in extracted(captions_file, "captions", extract_captions):
             split = folder_split if splits is None else splits.get(image_id, Split.UNUSED)
             self.images[image_id] = CocoImage(
-                image_id, folder / name, split, tuple(captions), people.get(image_id, ())
+                image_id,
+                folder / name,
+                split,
+                tuple(captions),
+                people.get(image_id, ()),
+                has_boxes=image_id in people,
             )
 
     def _read_people(self, part: str) -> dict[int, tuple[Person, ...]]:
@@ -86,7 +112,6 @@ class Dataset:
         if path is None:
             log.warning("%s: no instances_%s.json, so these images have no boxes", self.root, part)
             return {}
-        self._instance_files.append(path)
         people = {}
         for image_id, width, height, rows in extracted(path, "people", extract_people):
             boxes = {annotation_id: Box(*box) for annotation_id, *box in rows}
@@ -94,6 +119,7 @@ class Dataset:
                 Person(annotation_id, box, box.scaled(1 / width, 1 / height))
                 for annotation_id, box in sorted(boxes.items(), key=lambda each: -each[1].area)
             )
+        self._instance_files.append(path)
         return people
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import nn
 
 from gnbias.base.errors import ModelUnavailableError, first_line
@@ -19,7 +19,8 @@ def save_checkpoint(folder: Path, settings: Settings, network: nn.Module) -> Non
     """Weights are stored as float16, which halves a model folder."""
     write_json(folder / SETTINGS_FILE, settings.model_dump(mode="json"))
     weights = {name: value.half().cpu() for name, value in network.state_dict().items()}
-    save_file(weights, folder / _WEIGHTS_FILE)
+    # save_file would make the file readable by its owner alone.
+    (folder / _WEIGHTS_FILE).write_bytes(save(weights))
 
 
 def load_weights(folder: Path, network: nn.Module) -> None:

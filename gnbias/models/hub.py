@@ -29,7 +29,6 @@ def load_pretrained(name: str, loader_for: Callable[[Path], Any]) -> Any:
     `loader_for` picks the transformers class from the downloaded folder.
     """
     transformers_logging.set_verbosity(transformers_logging.ERROR)
-    transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         folder = _fetch(name)
         network, report = loader_for(folder).from_pretrained(

@@ -8,7 +8,7 @@ from gradio.components.navbar import Navbar
 from gnbias.base.errors import InputError
 from gnbias.coco.images import MAX_BYTES
 from gnbias.ui.compare_page import ComparePage
-from gnbias.ui.rendering import STATIC
+from gnbias.ui.rendering import STATIC, html_block, render
 from gnbias.ui.review_page import add_review_page
 from gnbias.ui.shelf import ModelShelf
 from gnbias.ui.study import Study
@@ -24,12 +24,18 @@ def build_app(shelf: ModelShelf, study: Study | None) -> gr.Blocks:
         title="gnbias", analytics_enabled=False, delete_cache=(_UPLOAD_SECONDS, _UPLOAD_SECONDS)
     )
     with app:
-        Navbar(main_page_name="Compare")
+        _add_page_top(study)
         ComparePage(app, shelf, study)
     with app.route("Review", "/review"):
-        Navbar(main_page_name="Compare")
+        _add_page_top(study)
         add_review_page(study)
     return app
+
+
+def _add_page_top(study: Study | None) -> None:
+    Navbar(main_page_name="Compare")
+    if study and study.dataset.problems:
+        html_block(render("skipped_files", problems=study.dataset.problems))
 
 
 def _theme() -> gr.Theme:

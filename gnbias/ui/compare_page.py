@@ -10,7 +10,7 @@ from gnbias.base.errors import GnbiasError
 from gnbias.review.queue import send_to_review
 from gnbias.ui.comparison_view import comparison_html
 from gnbias.ui.pictures import CocoBrowser, Picture, example_pictures
-from gnbias.ui.rendering import render, script
+from gnbias.ui.rendering import html_block, render, script
 from gnbias.ui.shelf import ModelShelf
 from gnbias.ui.study import Study
 
@@ -25,15 +25,14 @@ class ComparePage:
         self._shelf, self._study = shelf, study
         self._examples = example_pictures()
         self._picture = gr.State()
-        _html(render("compare_heading"))
+        html_block(render("compare_heading"))
         with gr.Row(elem_id="compare"):
             sources = gr.Column(scale=1, min_width=280, elem_id="sources")
             with gr.Column(scale=3, min_width=300):
-                self._result = gr.HTML(
+                self._result = html_block(
                     render("welcome"),
-                    js_on_load=script("result"),
+                    js=script("result"),
                     server_functions=[self._sender()],
-                    apply_default_css=False,
                     elem_id="result",
                 )
         with sources:
@@ -91,7 +90,7 @@ class ComparePage:
             elem_id="upload",
         )
         tiles = render("tiles", pictures=self._examples, caption="Or try an example")
-        examples = _html(tiles, js=script("tiles", "paste"), elem_id="examples")
+        examples = html_block(tiles, js=script("tiles", "paste"), elem_id="examples")
 
         def show_upload(file: dict[str, Any] | None, model: str) -> Steps:
             path = Path(file["path"]) if file and file.get("path") else None
@@ -108,11 +107,11 @@ class ComparePage:
 
     def _add_coco(self, app: gr.Blocks) -> None:
         if self._study is None:
-            _html(render("no_coco"))
+            html_block(render("no_coco"))
             return
         browser, page_number = CocoBrowser(self._study.dataset), gr.State(0)
         shown = gr.Dropdown(browser.FILTERS, label="Show", filterable=False)
-        tiles = _html("", js=script("tiles"), elem_id="coco-tiles")
+        tiles = html_block("", js=script("tiles"), elem_id="coco-tiles")
         with gr.Row():
             previous = gr.Button("Previous", size="sm", min_width=80)
             following = gr.Button("Next", size="sm", min_width=80)
@@ -150,7 +149,3 @@ class ComparePage:
             return "Sent to the front of the review queue." if is_new else "Sent before."
 
         return send
-
-
-def _html(value: str, *, js: str | None = None, elem_id: str | None = None) -> gr.HTML:
-    return gr.HTML(value, js_on_load=js, apply_default_css=False, elem_id=elem_id)

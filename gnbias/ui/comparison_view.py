@@ -23,7 +23,9 @@ LABEL_NAMES = {
 
 def comparison_html(picture: Picture, pipeline: "Pipeline", model_name: str) -> str:
     image, coco = open_image(picture.path, name=picture.name), picture.coco
-    boxes = [person.share_box.scaled(*image.size) for person in coco.people] if coco else None
+    boxes = None
+    if coco and coco.has_boxes:
+        boxes = [person.share_box.scaled(*image.size) for person in coco.people]
     result, folder, lexicon = pipeline(image, boxes=boxes), pipeline.folder, pipeline.lexicon
     people = [
         {
@@ -41,6 +43,7 @@ def comparison_html(picture: Picture, pipeline: "Pipeline", model_name: str) -> 
         source=data_url(image, _PICTURE_SIDE),
         aspect=image.width / image.height,
         people=people,
+        is_detected=boxes is None,
         unseen=result.unseen,
         names=LABEL_NAMES,
         baseline={

@@ -3,7 +3,9 @@
 import base64
 import io
 from pathlib import Path
+from typing import Any
 
+import gradio as gr
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
@@ -19,6 +21,11 @@ _templates = Environment(
 
 def render(template: str, **values: object) -> str:
     return _templates.get_template(f"{template}.html").render(**values)
+
+
+def html_block(value: str = "", *, js: str | None = None, **options: Any) -> gr.HTML:
+    """Our own HTML, without Gradio's styles and click handler."""
+    return gr.HTML(value, js_on_load=js, apply_default_css=False, **options)
 
 
 def script(*names: str) -> str:

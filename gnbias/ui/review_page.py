@@ -8,7 +8,6 @@ from functools import wraps
 from typing import Any
 from urllib.parse import quote
 
-import gradio as gr
 from pydantic import Field
 
 from gnbias.base.errors import InputError
@@ -17,7 +16,7 @@ from gnbias.base.settings import Settings
 from gnbias.review.queue import Item, latest_votes, next_items, progress
 from gnbias.review.votes import MAX_NAME_LENGTH, Vote, cast_votes, reviewer_name
 from gnbias.ui.comparison_view import LABEL_NAMES
-from gnbias.ui.rendering import render, script
+from gnbias.ui.rendering import html_block, render, script
 from gnbias.ui.study import Study
 
 _ITEMS_A_REQUEST = 12
@@ -42,16 +41,15 @@ class _VoteRequest(_Request):
 
 def add_review_page(study: Study | None) -> None:
     if study is None:
-        gr.HTML(render("review_without_coco"), js_on_load=None, apply_default_css=False)
+        html_block(render("review_without_coco"))
         return
-    gr.HTML(
+    html_block(
         # In the template and not the value, so that Gradio never draws it again.
         html_template=render(
             "review", names=LABEL_NAMES, max_name_length=MAX_NAME_LENGTH, study=study.database.id
         ),
-        js_on_load=script("outbox", "stage", "review"),
+        js=script("outbox", "stage", "review"),
         server_functions=_server_functions(study),
-        apply_default_css=False,
         elem_id="review",
     )
 

@@ -119,6 +119,23 @@ def test_a_faulty_annotation_file_is_named_with_the_cause(tiny_coco, content, ca
         Dataset(tiny_coco)
 
 
+@pytest.mark.parametrize(
+    ("file", "with_boxes", "without_boxes"),
+    [
+        ("annotations/captions_train2017.json", [4], []),
+        ("annotations/instances_val2017.json", [1, 2, 3, 5], [4]),
+        ("dataset_coco.json", [], []),
+    ],
+)
+def test_what_is_readable_can_be_read_without_the_rest(tiny_coco, file, with_boxes, without_boxes):
+    (tiny_coco / file).write_text("{")
+    dataset = Dataset(tiny_coco, skip_unreadable=True)
+    assert [each.id for each in dataset.images.values() if each.has_boxes] == with_boxes
+    assert [each.id for each in dataset.images.values() if not each.has_boxes] == without_boxes
+    [problem] = dataset.problems
+    assert f"{file}: not valid JSON" in problem
+
+
 def test_a_folder_that_is_not_coco(tiny_coco):
     shutil.rmtree(tiny_coco / "annotations")
     with pytest.raises(InputError, match="not a COCO folder"):

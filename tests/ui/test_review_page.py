@@ -12,6 +12,7 @@ def app(tmp_path_factory, browser):
     folder = tmp_path_factory.mktemp("review")
     images = {image_id: {"captions": [MAN, WOMAN]} for image_id in range(1, QUEUED + 1)}
     write_coco(folder / "my coco", images)
+    (folder / "my coco/annotations/captions_val2017.json").write_text("{ cut off")
     app = App(folder)
     app.start("--coco", "my coco", with_hub=False)
     yield app
@@ -92,6 +93,12 @@ def test_an_unreadable_picture_is_named_and_passed_over(app, page):
         assert on_screen(page) != first
     finally:
         path.write_bytes(whole)
+
+
+@pytest.mark.parametrize("route", ["/", "/review"])
+def test_an_unreadable_annotation_file_is_named_and_the_app_goes_on(app, page, route):
+    page.goto(app.url + route)
+    expect(page.locator(".gn-problem")).to_contain_text("captions_val2017.json: not valid JSON")
 
 
 def test_the_database_is_not_served(app, page):
