@@ -14,6 +14,7 @@ from gnbias.base.progress import track
 from gnbias.cli.options import LexiconFile
 from gnbias.words import neutralize as words
 from gnbias.words.lexicon import Lexicon, Style
+from gnbias.words.text import require_caption_length
 
 
 def neutralize(
@@ -31,8 +32,11 @@ def neutralize(
     """Take gender out of captions: those on standard input, one a line, or a COCO file's."""
     reword = partial(words.neutralize, style=style, lexicon=Lexicon.read(lexicon))
     if captions is None and out is None:
-        for line in io.StringIO(_standard_input(), newline=None):
-            typer.echo(reword(line.removesuffix("\n")))
+        lines = [line.removesuffix("\n") for line in io.StringIO(_standard_input(), newline=None)]
+        for number, line in enumerate(lines, start=1):
+            require_caption_length(line, f"standard input: line {number}")
+        for line in lines:
+            typer.echo(reword(line))
         return
     if captions is None or out is None:
         raise InputError("--captions and --out go together")

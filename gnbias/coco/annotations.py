@@ -16,6 +16,7 @@ from gnbias.base.errors import InputError
 from gnbias.base.files import read_json, write_json
 from gnbias.base.labels import Box
 from gnbias.base.paths import cache_folder
+from gnbias.words.text import require_caption_length
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +50,10 @@ def read_coco_file(path: Path, *, field: str) -> dict[str, Any]:
         for key in ("image_id", field):
             if annotation.get(key) is None:
                 raise InputError(f'{path}: annotation {number} has no "{key}"')
-        if field == "caption" and not isinstance(annotation["caption"], str):
-            raise InputError(f"{path}: the caption of annotation {number} is not text")
+        if field == "caption":
+            if not isinstance(annotation["caption"], str):
+                raise InputError(f"{path}: the caption of annotation {number} is not text")
+            require_caption_length(annotation["caption"], f"{path}: annotation {number}")
     return content
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from gnbias.base.labels import Label
 from gnbias.words.lexicon import Lexicon, Noun, Phrase, PronounRole
-from gnbias.words.text import POSSESSIVE, Word, split_words
+from gnbias.words.text import POSSESSIVE, Word, require_caption_length, split_words
 
 _SINGULAR_ARTICLES = ("a", "an", "one")
 _LONGEST_COMPOUND = 4  # words, as in "professional cross country skier"
@@ -36,6 +36,7 @@ class Caption:
     """A parsed caption. Rules look only at neighbouring words: there is no tagger."""
 
     def __init__(self, text: str, lexicon: Lexicon) -> None:
+        require_caption_length(text, repr(text[:30]))
         self.text = text
         self.lexicon = lexicon
         self.words: list[Word] = split_words(text)
@@ -194,7 +195,8 @@ class Caption:
         is_adjective = " ".join(self.phrase(mention)) in lexicon.file.adjectives
         if is_adjective and self.after(last) in ("and", "or"):  # "male and female skiers"
             partner = next((each for each in self.mentions if each.first == last + 2), None)
-            return partner is not None and self._describes_next(partner)
+            ends_list = partner and self.after(partner.stop - 1) not in ("and", "or")
+            return bool(partner and ends_list and self._describes_next(partner))
         head = next((each for each in self.mentions if each.first > last), None)
         if head and self.start_of_modifiers(head.first) <= last + 1 and self._joined(last):
             # "a woman skier" and "women skiers" agree in number; "a man nurses a drink" does not.

@@ -16,6 +16,8 @@ def verb_edits(caption: Caption, subject: int, conjugate: Callable[[str], str]) 
         index += 1
         if verb in _ADVERBS or (verb.endswith("ly") and verb not in _VERBS_IN_LY):
             continue
+        if any(span.first == index for span in caption.mentions + caption.pairs):
+            return  # a noun, which has an edit of its own
         word = caption.words[index]
         if verb == POSSESSIVE:
             yield Edit(word.start + 1, word.end, "re")

@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gnbias.base.errors import InputError
+
+MAX_CAPTION_CHARACTERS = 5000  # well above a paragraph; the rules slow down with its square
 POSSESSIVE = "'s"
 _WORD = re.compile(r"(?<=\w)['’][sS]\b|[^\W_]+(?:['’](?![sS]\b)[^\W_]+)*")
 _ARTICLE_AT_END = re.compile(r"(?<![\w'’-])(an?)(\s+)$", re.IGNORECASE)
@@ -29,6 +32,11 @@ class Edit(NamedTuple):
     start: int
     end: int
     text: str  # empty to drop the span, which should then include the space after it
+
+
+def require_caption_length(caption: str, where: str) -> None:
+    if len(caption) > MAX_CAPTION_CHARACTERS:
+        raise InputError(f"{where}: a caption has at most {MAX_CAPTION_CHARACTERS:,} characters")
 
 
 def split_words(caption: str) -> list[Word]:

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gnbias.base.errors import InputError
 from gnbias.words.lexicon import Lexicon, Style
 from gnbias.words.neutralize import neutralize
 from gnbias.words.parse import Caption
@@ -26,6 +27,7 @@ captions = st.lists(st.sampled_from(WORDS) | st.sampled_from(COMMON), max_size=9
         ("A man films himself", "A person films themselves"),
         ("A man waves as he carries a box", "A person waves as they carry a box"),
         ("She is smiling as she sits and watches", "They are smiling as they sit and watch"),
+        ("int he boys room", "int they children room"),
         ("He's surfing", "They're surfing"),
         ("A skier on his or her skis", "A skier on their skis"),
         ("A man's hat and a woman’s bag", "A person's hat and a person’s bag"),
@@ -104,6 +106,12 @@ def test_no_gender_is_left(caption, style):
 def test_text_without_gender_is_untouched(text):
     parsed = Caption(text, LEXICON)
     assert parsed.genders or parsed.pronouns or neutralize(text) == text
+
+
+def test_a_caption_up_to_the_limit_is_read_and_a_longer_one_refused():
+    assert "male" not in neutralize("male and " * 555)
+    with pytest.raises(InputError, match="at most 5,000 characters"):
+        neutralize("a man " * 1000)
 
 
 def test_no_real_caption_keeps_a_gender(coco_sample):
