@@ -49,7 +49,6 @@ class Dataset:
         """With `skip_unreadable`, a faulty file goes to `problems`, and the rest is read."""
         self.root = root
         self.images: dict[int, CocoImage] = {}
-        self.image_folders: list[Path] = []
         self.problems: list[str] = []
         self._skip_unreadable = skip_unreadable
         self._instance_files: list[Path] = []
@@ -91,7 +90,6 @@ class Dataset:
     def _read_part(self, part: str, captions_file: Path, splits: dict[int, Split] | None) -> None:
         nested = self.root / "images" / part
         folder = (nested if nested.is_dir() else self.root / part).resolve()
-        self.image_folders.append(folder)
         people = {}
         with self._skipping():
             people = self._read_people(part)

@@ -9,7 +9,7 @@ from gnbias.base.errors import InputError
 from gnbias.coco.images import MAX_BYTES
 from gnbias.ui.compare_page import ComparePage
 from gnbias.ui.rendering import STATIC, html_block, render
-from gnbias.ui.review_page import add_review_page
+from gnbias.ui.review_page import add_review_page, picture_route
 from gnbias.ui.shelf import ModelShelf
 from gnbias.ui.study import Study
 
@@ -67,7 +67,7 @@ def run_app(
             quiet=True,
             theme=_theme(),
             css_paths=sorted(STATIC.glob("*.css")),
-            allowed_paths=[str(path) for path in study.dataset.image_folders] if study else [],
+            app_kwargs={"routes": [picture_route(study)] if study else []},
             blocked_paths=[str(path) for path in study.database.files] if study else [],
             max_file_size=MAX_BYTES,
             footer_links=[],

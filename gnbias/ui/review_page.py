@@ -6,9 +6,11 @@ A Gradio button would drop quick key presses, or put them on the next picture.
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
-from urllib.parse import quote
 
 from pydantic import Field
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
@@ -21,6 +23,7 @@ from gnbias.ui.study import Study
 
 _ITEMS_A_REQUEST = 12
 _VOTES_TO_UNDO = 100
+_PICTURE_URL = "pictures/{}"
 Reply = dict[str, Any]
 
 
@@ -54,6 +57,19 @@ def add_review_page(study: Study | None) -> None:
     )
 
 
+def picture_route(study: Study) -> Route:
+    """Serves the data set's pictures by id, so that no folder has to be opened to the browser."""
+
+    def picture(request: Request) -> Response:
+        image = study.dataset.images.get(request.path_params["image_id"])
+        if image is None or not image.path.is_file():
+            return Response(status_code=404)
+        # Whatever its name says, a browser must never run it as a page.
+        return FileResponse(image.path, media_type="image/jpeg")
+
+    return Route("/" + _PICTURE_URL.format("{image_id:int}"), picture)
+
+
 def _refusing(function: Callable[[Any], Reply]) -> Callable[[Any], Reply]:
     """Tell the page what will never be accepted. Any other failure it tries again."""
 
@@ -71,8 +87,7 @@ def _server_functions(study: Study) -> list[Callable[..., Any]]:
     database = study.database
 
     def described(item: Item) -> Reply:
-        image = study.dataset.images.get(item.image_id)
-        url = f"gradio_api/file={quote(image.path.as_posix())}" if image else None
+        url = _PICTURE_URL.format(item.image_id)
         return {"id": item.id, "image": item.image_id, "url": url, "box": item.share_box}
 
     def counts(reviewer: str) -> Reply:

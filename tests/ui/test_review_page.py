@@ -1,4 +1,5 @@
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support import MAN, WOMAN, write_coco
@@ -13,6 +14,11 @@ def app(tmp_path_factory, browser):
     images = {image_id: {"captions": [MAN, WOMAN]} for image_id in range(1, QUEUED + 1)}
     write_coco(folder / "my coco", images)
     (folder / "my coco/annotations/captions_val2017.json").write_text("{ cut off")
+    # Subsets of COCO are often folders of links, and COCO has PNG data named .jpg.
+    linked = folder / "my coco/train2017/000000000001.jpg"
+    Image.open(linked).save(folder / "elsewhere.png")
+    linked.unlink()
+    linked.symlink_to(folder / "elsewhere.png")
     app = App(folder)
     app.start("--coco", "my coco", with_hub=False)
     yield app
@@ -53,7 +59,7 @@ def test_votes_cast_while_the_server_is_down_survive_a_reload(app, page):
     sign_in(page, app, "patient")
     on_screen(page)
     page.wait_for_function(
-        "performance.getEntriesByType('resource').filter(r => r.name.endsWith('.jpg')).length > 4"
+        "performance.getEntries().filter(each => each.name.includes('pictures/')).length > 4"
     )
     app.kill()
     pressed = [(press(page, "f"), "female") for _ in range(3)]

@@ -3,7 +3,6 @@ const part = (name) => element.querySelector(`[data-part="${name}"]`);
 // Starts loading an item's picture, once. `picture` is set only when it can be drawn at once.
 function preload(item) {
   item.loading ??= new Promise((settle) => {
-    if (!item.url) return settle(false);
     const picture = new Image();
     picture.alt = `COCO image ${item.image}, with one person highlighted`;
     picture.src = item.url;
