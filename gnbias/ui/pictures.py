@@ -17,7 +17,12 @@ _THUMBNAIL_SIDE = 200
 _EXAMPLES = [
     ("skimage", "data/astronaut.png", "Astronaut", "NASA, public domain"),
     ("skimage", "data/camera.png", "Photographer", "Lav Varshney, CC0"),
-    ("matplotlib", "mpl-data/sample_data/grace_hopper.jpg", "Officer", "US Navy, public domain"),
+    (
+        "matplotlib",
+        "mpl-data/sample_data/grace_hopper.jpg",
+        "Grace Hopper",
+        "US Navy, public domain",
+    ),
     ("skimage", "data/chelsea.png", "Cat", "Stefan van der Walt, CC0"),
 ]
 
