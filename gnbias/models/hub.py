@@ -1,5 +1,6 @@
 """Pretrained networks from the Hugging Face hub, and the device that they run on."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ def load_pretrained(name: str, loader_for: Callable[[Path], Any]) -> Any:
 
     `loader_for` picks the transformers class from the downloaded folder.
     """
-    transformers_logging.set_verbosity(transformers_logging.ERROR)
+    transformers_logging.set_verbosity(logging.ERROR)
     try:
         folder = _fetch(name)
         network, report = loader_for(folder).from_pretrained(

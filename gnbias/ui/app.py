@@ -40,7 +40,8 @@ def _add_page_top(study: Study | None) -> None:
 
 def _theme() -> gr.Theme:
     # Gradio bundles the whole of this font only in these two weights.
-    font = [gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700)), "system-ui", "sans-serif"]
+    plex = gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700))
+    font = (plex, "system-ui", "sans-serif")
     return gr.themes.Base(primary_hue="indigo", neutral_hue="stone", font=font).set(
         body_text_color_subdued="*neutral_600",
         body_text_color_subdued_dark="*neutral_400",
