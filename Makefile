@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
+# Setup leaves compiling to the first import. Without bytecode, every start would compile torch anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint setup
 
 # Options go in ARGS: make run ARGS="--coco path/to/coco"
