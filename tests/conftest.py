@@ -10,7 +10,7 @@ from gnbias.base.errors import ModelUnavailableError
 from gnbias.coco.dataset import Dataset
 from gnbias.review.database import Database
 from gnbias.workflows.loading import load_for_review
-from tests.support import FIVE_IMAGES, skip_without, write_coco
+from tests.support import AMBIGUOUS, FIVE_IMAGES, skip_without, write_coco
 
 settings.register_profile(
     "seeded",
@@ -81,5 +81,5 @@ def tiny_coco(tmp_path):
 @pytest.fixture
 def database(tmp_path, tiny_coco):
     with closing(Database(tmp_path / "review.sqlite")) as database:
-        load_for_review(database, Dataset(tiny_coco))
+        load_for_review(database, Dataset(tiny_coco), {"reasons": AMBIGUOUS})
         yield database

@@ -12,6 +12,7 @@ from PIL import Image
 ROOT = Path(__file__).parent.parent
 MAN, WOMAN, PERSON = "A man on a bench.", "A woman on a bench.", "A person on a bench."
 BOX = [10, 10, 30, 40]
+AMBIGUOUS = ["conflict", "few_gendered", "too_small"]
 
 FIVE_IMAGES = {
     1: {"captions": [MAN] * 5},

@@ -1,31 +1,35 @@
 """The export folder: what review writes and training reads."""
 
-import csv
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gnbias.base.errors import InputError, NewerFormatError
-from gnbias.base.files import read_bytes, read_json, replacing, require_unused, write_json
+from gnbias.base.files import read_json, replacing, require_unused, write_json
 from gnbias.base.label_sheet import read_label_sheet
-from gnbias.base.labels import Label
+from gnbias.base.labels import Answer, Label
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
 LABELS_FILE = "labels.csv"
+WRONG_BOXES_FILE = "wrong_boxes.csv"
+CAPTIONS_FILE = "captions.json"
 _MANIFEST_FILE = "manifest.json"
+
+PersonKey = tuple[int, int | None]  # image id and annotation id; None is the image's largest person
 
 
 class ExportRow(NamedTuple):
-    """A row of labels.csv. No cell holds text that a user typed."""
+    """A row of labels.csv or wrong_boxes.csv."""
 
     image_id: int
-    label: Label
+    label: Answer
     annotation_id: int
     box_x: float
     box_y: float
@@ -35,57 +39,74 @@ class ExportRow(NamedTuple):
     share_male: float
     share_female: float
     share_indeterminate: float
+    share_wrong_box: float
     original_label: Label | None
     reason: str | None
+    in_sample: bool
     split: str
+    decided_by: str
 
 
 @dataclass(frozen=True)
 class Export:
     path: Path
     sha256: str  # of labels.csv
-    labels: dict[tuple[int, int | None], Label]  # by image id and annotation id
+    answers: dict[PersonKey, Answer]  # labels and wrong boxes
 
-    def label_of(self, image_id: int, annotation_id: int, *, is_subject: bool) -> Label | None:
-        """A row that names no person is about the image's subject, its largest."""
-        by_default = self.labels.get((image_id, None)) if is_subject else None
-        return self.labels.get((image_id, annotation_id), by_default)
+    @property
+    def labels(self) -> dict[PersonKey, Label]:
+        return {key: answer.label for key, answer in self.answers.items() if answer.label}
+
+    def answer_for(self, image_id: int, annotation_id: int, *, is_subject: bool) -> Answer | None:
+        by_default = self.answers.get((image_id, None)) if is_subject else None
+        return self.answers.get((image_id, annotation_id), by_default)
+
+    def labels_by_image(self) -> dict[int, Label]:
+        """For work on captions, which cannot tell an image's people apart."""
+        labels: dict[int, Label] = {}
+        for (image_id, _), label in self.labels.items():
+            if labels.setdefault(image_id, label) is not label:
+                raise InputError(f"{self.path}: image {image_id} has two different labels")
+        return labels
 
 
-def write_export(out: Path, rows: Sequence[ExportRow], *, min_votes: int) -> None:
+@contextmanager
+def writing(out: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Give a folder to fill and a manifest to add to. The export appears whole or not at all."""
     require_unused(out)
     with replacing(out) as folder:
         folder.mkdir()
-        with (folder / LABELS_FILE).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([ExportRow._fields, *rows])
-        manifest = {
-            "format": FORMAT,
-            "created": datetime.now(UTC).isoformat(timespec="seconds"),
-            "consensus": "majority",
-            "min_votes": min_votes,
-            "labels": len(rows),
-            "sha256": {LABELS_FILE: _sha256(folder / LABELS_FILE)},
-        }
-        write_json(folder / _MANIFEST_FILE, manifest)
+        manifest = {"format": FORMAT, "created": datetime.now(UTC).isoformat(timespec="seconds")}
+        yield folder, manifest
+        hashes = {path.name: _sha256(path) for path in sorted(folder.iterdir())}
+        write_json(folder / _MANIFEST_FILE, {**manifest, "sha256": hashes})
 
 
 def read_export(path: Path) -> Export:
     """An export folder, or a label sheet by itself."""
-    sheet = path / LABELS_FILE if path.is_dir() else path
-    if not sheet.exists():
-        raise InputError(f"{path}: not an export: there is no {LABELS_FILE}")
-    sha256 = _sha256(sheet)
+    sheets = [path / LABELS_FILE if path.is_dir() else path]
+    if not sheets[0].exists():
+        cause = f"not an export: there is no {LABELS_FILE}" if path.is_dir() else "no such file"
+        raise InputError(f"{path}: {cause}")
+    if (path / WRONG_BOXES_FILE).is_file():
+        sheets.append(path / WRONG_BOXES_FILE)
     if (path / _MANIFEST_FILE).is_file():
         manifest = read_json(path / _MANIFEST_FILE)
         NewerFormatError.check(manifest, FORMAT, path)
-        if not isinstance(manifest, dict) or sha256 not in str(manifest.get("sha256")):
-            log.warning("%s was changed after it was exported", sheet)
-    labels: dict[tuple[int, int | None], Label] = {}
-    for row in read_label_sheet(sheet):
-        if labels.setdefault((row.image_id, row.annotation_id), row.label) is not row.label:
-            raise InputError(f"{sheet}: row {row.row}: a second label for image {row.image_id}")
-    return Export(path, sha256, labels)
+        for sheet in sheets:
+            if not isinstance(manifest, dict) or _sha256(sheet) not in str(manifest.get("sha256")):
+                log.warning("%s was changed after it was exported", sheet)
+    answers: dict[PersonKey, Answer] = {}
+    for sheet in sheets:
+        for row in read_label_sheet(sheet, may_be_empty=len(sheets) > 1):
+            key = (row.image_id, row.annotation_id)
+            if row.answer is not Answer.SKIP and answers.setdefault(key, row.answer) != row.answer:
+                raise InputError(f"{sheet}: row {row.row}: a second label for image {row.image_id}")
+    if not answers:
+        raise InputError(f"{path}: it holds no label")
+    return Export(path, _sha256(sheets[0]), answers)
 
 
 def _sha256(path: Path) -> str:
-    return hashlib.sha256(read_bytes(path)).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -6,19 +6,22 @@ from typing import NamedTuple
 
 from gnbias.base.errors import InputError
 from gnbias.base.image_ids import parse_image_id
-from gnbias.base.labels import Label
+from gnbias.base.labels import Answer
 from gnbias.base.sheets import read_sheet
 
 # Spellings, the most specific first, as `_plain` leaves them.
-_IMAGE_HEADERS = ("imageid", "imgid", "cocoid", "image", "filename", "file", "id")
-_LABEL_HEADERS = ("label", "genderlabel", "gender", "perceivedgender", "answer", "vote")
+_IMAGE_HEADERS = ("imageid", "imgid", "cocoid", "image", "filename", "file", "imagefile", "id")
+_LABEL_HEADERS = ("label", "genderlabel", "gender", "perceivedgender", "answer", "vote", "sex")
 _PERSON_HEADERS = ("annotationid", "annid")
-_LABELS = {
-    spelling: label
-    for label, spellings in {
-        Label.MALE: "male m man appearsmale masculine",
-        Label.FEMALE: "female f woman appearsfemale feminine",
-        Label.INDETERMINATE: "indeterminate canttell cannottell unknown unsure unclear neutral",
+_ANSWERS = {
+    spelling: answer
+    for answer, spellings in {
+        Answer.MALE: "male m man men boy appearsmale masculine",
+        Answer.FEMALE: "female f w woman women girl appearsfemale feminine",
+        Answer.INDETERMINATE: "indeterminate undetermined canttell cannottell unknown unsure "
+        "notsure unclear ambiguous neutral person",
+        Answer.WRONG_BOX: "wrongbox noperson wrongboxornoperson",
+        Answer.SKIP: "skip skipped",
     }.items()
     for spelling in spellings.split()
 }
@@ -28,10 +31,10 @@ class SheetLabel(NamedTuple):
     row: int
     image_id: int
     annotation_id: int | None  # None means the image's largest person
-    label: Label
+    answer: Answer
 
 
-def read_label_sheet(path: Path) -> list[SheetLabel]:
+def read_label_sheet(path: Path, *, may_be_empty: bool = False) -> list[SheetLabel]:
     rows = read_sheet(path, _is_header)
     if not rows:
         raise InputError(f"{path}: no header row with the columns image_id and label")
@@ -47,7 +50,7 @@ def read_label_sheet(path: Path) -> list[SheetLabel]:
             cells[index] if index is not None and index < len(cells) else "" for index in columns
         )
         labels.append(_parse_row(path, number, *values))
-    if not labels:
+    if not (labels or may_be_empty):
         raise InputError(f"{path}: no rows under the header")
     return labels
 
@@ -58,10 +61,10 @@ def _parse_row(path: Path, number: int, image: str, person: str, label: str) -> 
         cause = f"{image[:40]!r} is not an image id" if image else "the image id is empty"
     elif person and annotation_id is None:
         cause = f"{person[:40]!r} is not an annotation id"
-    elif _plain(label) not in _LABELS:
+    elif _plain(label) not in _ANSWERS or re.search(r"\?|\w\s*/\s*\w", label):  # "male?"
         cause = f"the label {label[:40]!r} is not male, female or indeterminate"
     else:
-        return SheetLabel(number, image_id, annotation_id, _LABELS[_plain(label)])
+        return SheetLabel(number, image_id, annotation_id, _ANSWERS[_plain(label)])
     raise InputError(f"{path}: row {number}: {cause}")
 
 

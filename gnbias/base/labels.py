@@ -12,6 +12,23 @@ class Label(StrEnum):
     INDETERMINATE = "indeterminate"
 
 
+GENDERS = (Label.MALE, Label.FEMALE)
+
+
+class Answer(StrEnum):
+    """What a reviewer can say: a label, or why they give none."""
+
+    MALE = "male"
+    FEMALE = "female"
+    INDETERMINATE = "indeterminate"
+    WRONG_BOX = "wrong_box"  # or no person
+    SKIP = "skip"
+
+    @property
+    def label(self) -> Label | None:
+        return None if self in (Answer.WRONG_BOX, Answer.SKIP) else Label(self.value)
+
+
 class Box(NamedTuple):
     """Pixels, from the top left corner of the upright picture."""
 

@@ -1,4 +1,4 @@
-"""Tables as people save them: CSV, TSV, xlsx or JSON Lines, read into rows of text."""
+"""Read tables as people save them (CSV, TSV, xlsx, JSON Lines), and write them safely."""
 
 import csv
 import io
@@ -34,6 +34,21 @@ def read_sheet(path: Path, is_header: IsHeader) -> list[Row]:
     if len(tables) > 1:
         raise InputError(f"{path}: several sheets have the wanted columns; keep one")
     return tables[0] if tables else []
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """With a byte-order mark only beyond ASCII: Excel then needs it, but code trips on it."""
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_inert, row) for row in rows)
+    content = text.getvalue()
+    path.write_bytes(content.encode("ascii" if content.isascii() else "utf-8-sig"))
+
+
+def _inert(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return int(value) if isinstance(value, bool) else value
 
 
 def _from_header(rows: Iterator[Row], is_header: IsHeader, path: Path) -> list[Row]:

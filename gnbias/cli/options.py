@@ -14,4 +14,7 @@ ModelsFolder = Annotated[
 LexiconFile = Annotated[
     Path | None, Option("--lexicon", metavar="FILE", help="Your own lexicon, as TOML.")
 ]
+RecipeFile = Annotated[
+    str, Option("--recipe", metavar="FILE", help="A recipe file, or the name of a built-in one.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]

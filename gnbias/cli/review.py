@@ -8,15 +8,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Argument, Option
 
+from gnbias.base.errors import InputError
 from gnbias.base.paths import DEFAULT_DATABASE
-from gnbias.cli.options import AsJson, DatabaseFile, LexiconFile
+from gnbias.cli.options import AsJson, DatabaseFile, LexiconFile, RecipeFile
 from gnbias.words.lexicon import Lexicon
 
 if TYPE_CHECKING:
     from gnbias.review.database import Database
 
-app = typer.Typer(help="Queue ambiguous images, and move labels in and out.", no_args_is_help=True)
+app = typer.Typer(help="Run a review study.", no_args_is_help=True)
+
+Name = Annotated[str, Argument(metavar="NAME", help="The reviewer's name.")]
+ConsensusName = Annotated[
+    str | None, Option("--consensus", metavar="METHOD", help="majority or dawid-skene.")
+]
 
 
 @contextmanager
@@ -31,39 +38,80 @@ def opened(path: Path) -> Iterator["Database"]:
 
 @app.command()
 def load(
-    coco: Annotated[Path, typer.Argument(metavar="DIR", help="A COCO folder.")],
+    coco: Annotated[Path, Argument(metavar="DIR", help="A COCO folder.")],
+    reasons: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Of conflict, few_gendered, too_small, classifier and sample."),
+    ] = None,
+    size: Annotated[int | None, Option(min=0, help="Queue at most this many; 0 is all.")] = None,
+    sample: Annotated[int | None, Option(help="The random sample's size. At first: 300.")] = None,
+    seed: Annotated[int | None, Option(help="Of the sample and the order. At first: 0.")] = None,
+    votes: Annotated[int | None, Option(help="Votes wanted for a person. At first: 3.")] = None,
+    lease_minutes: Annotated[
+        float | None, Option(help="How long an idle reviewer holds their people. At first: 10.")
+    ] = None,
+    consensus: ConsensusName = None,
+    score: Annotated[
+        bool, Option("--score", help="Also queue where a classifier doubts the captions. Slow.")
+    ] = False,
+    recipe: RecipeFile = "shipped",
     db: DatabaseFile = DEFAULT_DATABASE,
     lexicon: LexiconFile = None,
 ) -> None:
-    """Load a COCO folder's people, and queue the ambiguous ones."""
+    """Load a COCO folder's people and build the queue. What you set stays the study's plan."""
     from gnbias.coco.dataset import Dataset
+    from gnbias.review.plan import Plan, Reason
+    from gnbias.training.recipe import read_recipe
     from gnbias.workflows.loading import load_for_review
 
+    given = {"sample": sample, "seed": seed, "votes": votes, "lease_minutes": lease_minutes}
+    plan: dict[str, Any] = {
+        key: value for key, value in {**given, "consensus": consensus}.items() if value is not None
+    }
+    if reasons is not None:
+        plan["reasons"] = reasons.lower().replace("-", "_").replace(",", " ").split()
+    if size is not None:
+        plan["size"] = size or None
+    wants_classifier = Reason.CLASSIFIER in Plan().changed(plan).reasons
+    scoring = read_recipe(recipe) if score or wants_classifier else None
     dataset, words = Dataset(coco), Lexicon.read(lexicon)
     with opened(db) as database:
-        typer.echo(load_for_review(database, dataset, lexicon=words))
+        typer.echo(load_for_review(database, dataset, plan, lexicon=words, scoring=scoring))
 
 
 @app.command()
 def status(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> None:
-    """Count what is queued, voted on and agreed."""
+    """Progress, agreement, and how many gendered labels are guesses."""
+    from gnbias.base.templates import fixed, percent
     from gnbias.review.status import review_status
 
     with opened(db) as database:
         now = review_status(database)
     if as_json:
-        typer.echo(json.dumps({"database": str(db.resolve()), **asdict(now)}))
+        figures = {"database": str(db.resolve()), **asdict(now), "plan": now.plan.model_dump()}
+        typer.echo(json.dumps(figures))
         return
-    typer.echo(f"database  {db.resolve()}\nloaded    {now.loaded:,}")
-    typer.echo(f"queued    {now.queued:,}{_parts(now.reasons)}\nwaiting   {now.waiting:,}")
-    typer.echo(f"reviewed  {now.reviewed:,}{_parts(now.labels)}")
-    typer.echo(f"votes     {now.votes:,}{_parts(now.reviewers)}")
+    lines = {
+        "database": db.resolve(),
+        "loaded": f"{now.loaded:,}",
+        "queued": f"{now.queued:,}{_parts(now.reasons)}",
+        "waiting": f"{now.waiting:,}",
+        "complete": f"{now.complete:,}, at {now.plan.votes} votes a person",
+        "reviewed": f"{now.reviewed:,}{_parts({**now.labels, 'wrong box': now.wrong_box})}",
+        "votes": f"{now.votes:,}{_parts(now.reviewers)}",
+        "alpha": fixed(now.alpha, 2),
+        "guesses": "; ".join(
+            f"{label} {percent(each.guessed)} of {each.reviewed:,} sampled"
+            for label, each in now.guesses.by_label.items()
+        ),
+    }
+    typer.echo("\n".join(f"{name:9} {text}" for name, text in lines.items()))
 
 
 @app.command("import")
 def import_(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Columns image_id and label.")],
-    reviewer: Annotated[str, typer.Option(metavar="NAME", help="Whose votes these are.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="Columns image_id and label.")],
+    reviewer: Annotated[str, Option(metavar="NAME", help="Whose votes these are.")],
     db: DatabaseFile = DEFAULT_DATABASE,
 ) -> None:
     """Store a sheet of labels (CSV, TSV, xlsx or JSON Lines) as one reviewer's votes."""
@@ -76,21 +124,78 @@ def import_(
 
 @app.command()
 def export(
-    out: Annotated[Path, typer.Argument(metavar="OUT", help="A new folder.")],
-    min_votes: Annotated[int, typer.Option(min=1, help="Leave out people with fewer votes.")] = 1,
+    out: Annotated[Path, Argument(metavar="OUT", help="A new folder.")],
+    min_votes: Annotated[int, Option(min=1, help="Leave out people with fewer votes.")] = 1,
+    consensus: ConsensusName = None,
+    db: DatabaseFile = DEFAULT_DATABASE,
+    lexicon: LexiconFile = None,
+) -> None:
+    """Freeze labels, votes, corrected captions and a data statement into a folder."""
+    from gnbias.review.exporting import export_study
+    from gnbias.review.plan import Plan
+
+    method = Plan().changed({"consensus": consensus}).consensus if consensus else None
+    with opened(db) as database:
+        exported = export_study(
+            database, out, min_votes=min_votes, consensus=method, lexicon=Lexicon.read(lexicon)
+        )
+    typer.echo(f"Exported to {out}. {exported}")
+
+
+@app.command()
+def invite(
+    name: Name,
+    lead: Annotated[bool, Option("--lead", help="Also let them use the Study page.")] = False,
+    address: Annotated[
+        str, Option(metavar="URL", help="Where reviewers reach the app.")
+    ] = "http://127.0.0.1:7860",
     db: DatabaseFile = DEFAULT_DATABASE,
 ) -> None:
-    """Write the reviewed labels to a folder that training reads."""
-    from gnbias.coco.splits import Split
-    from gnbias.review.exporting import export_labels
+    """Print a personal link. Inviting a name again replaces its link."""
+    from gnbias.review import reviewers
 
     with opened(db) as database:
-        rows = export_labels(database, out, min_votes=min_votes)
-    can_train = sum(row.split == Split.TRAIN for row in rows)
-    typer.echo(
-        f"Labels exported to {out}: {len(rows):,}. "
-        f"In the training split, and so able to train: {can_train:,}."
-    )
+        role = reviewers.Role.LEAD if lead else reviewers.Role.REVIEWER
+        code = reviewers.invite(database, name, role)
+    typer.echo(f"This link signs a {role} in. It is shown only now:", err=True)
+    typer.echo(f"{address.rstrip('/')}/review#invite={code}")
+
+
+@app.command()
+def revoke(name: Name, db: DatabaseFile = DEFAULT_DATABASE) -> None:
+    """End an invitation at once. The reviewer's votes stay."""
+    from gnbias.review import reviewers
+
+    with opened(db) as database:
+        reviewers.revoke(database, name)
+    typer.echo("The invitation is revoked.")
+
+
+@app.command()
+def backup(
+    file: Annotated[Path, Argument(metavar="FILE", help="A new file.")],
+    db: DatabaseFile = DEFAULT_DATABASE,
+) -> None:
+    """Copy the study into one checked file, also while it runs."""
+    from gnbias.review.backup import back_up
+
+    if not db.exists():
+        raise InputError(f"{db}: no such database")
+    with opened(db) as database:
+        typer.echo(f"Backed up {back_up(database, file):,} votes to {file}, and checked the copy.")
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, Argument(metavar="FILE", help="A backup.")],
+    db: DatabaseFile = DEFAULT_DATABASE,
+) -> None:
+    """Put a backup in the study's place, also while it runs. What was there is kept."""
+    from gnbias.review import backup
+
+    restored = backup.restore(file, db)
+    kept = f" What was there is now in {restored.previous}" if restored.previous else ""
+    typer.echo(f"Restored {restored.votes:,} votes to {db}.{kept}")
 
 
 def _parts(counts: Mapping[Any, int]) -> str:

@@ -21,10 +21,14 @@ def serve(
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 7860.")
     ] = None,
+    invite_only: Annotated[
+        bool, typer.Option("--invite-only", help="Ask for invitations on loopback too.")
+    ] = False,
     open_browser: Annotated[bool, typer.Option("--open", help="Open a browser tab.")] = False,
 ) -> None:
-    """Start the app, with its Compare and Review pages."""
+    """Start the app."""
     from gnbias.coco.dataset import Dataset
+    from gnbias.hosting.sign_in import Gate, is_loopback
     from gnbias.ui.shelf import ModelShelf
     from gnbias.ui.study import Study
     from gnbias.workflows.loading import load_for_review
@@ -33,7 +37,8 @@ def serve(
     with ExitStack() as stack:
         if coco:
             dataset = Dataset(coco, skip_unreadable=True)
-            study = Study(dataset, stack.enter_context(opened(db)))
+            database = stack.enter_context(opened(db))
+            study = Study(dataset, database, Gate(database, is_loopback(host) and not invite_only))
             typer.echo(load_for_review(study.database, study.dataset), err=True)
 
         from gnbias.ui.app import run_app

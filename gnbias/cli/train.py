@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from gnbias.cli.options import LexiconFile, ModelsFolder
+from gnbias.cli.options import LexiconFile, ModelsFolder, RecipeFile
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.training.recipe import read_recipe
 from gnbias.words.lexicon import Lexicon
@@ -19,9 +19,7 @@ def _command(part: Part) -> Callable[..., None]:
     def train(
         coco: Annotated[Path, typer.Option(metavar="DIR", help="A COCO folder.")],
         out: Annotated[Path, typer.Option(metavar="DIR", help="The new model folder.")],
-        recipe: Annotated[
-            str, typer.Option(metavar="FILE", help="A recipe file, or shipped or smoke.")
-        ] = "shipped",
+        recipe: RecipeFile = "shipped",
         labels: Annotated[
             Path | None, typer.Option(metavar="EXPORT", help="Reviewed labels, from an export.")
         ] = None,

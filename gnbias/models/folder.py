@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -73,6 +74,10 @@ class ModelFolder:
     def trained_on(self, part: Part) -> set[int]:
         return set(read_json(self.path / part / _IDS_FILE))
 
+    @cached_property
+    def training_images(self) -> set[int]:
+        return {image_id for part in Part for image_id in self.trained_on(part)}
+
 
 def write_model_folder(
     out: Path,
@@ -80,7 +85,7 @@ def write_model_folder(
     *,
     manifest: Manifest,
     lexicon: Lexicon,
-    rest_from: ModelFolder | None,
+    rest_from: ModelFolder,
 ) -> ModelFolder:
     """Write the trained parts, and copy the others. The folder appears whole or not at all."""
     require_unused(out)
@@ -92,7 +97,7 @@ def write_model_folder(
                 trained[part].model.save(folder / part)
                 write_json(folder / part / _RUN_FILE, trained[part].run)
                 write_json(folder / part / _IDS_FILE, sorted(trained[part].image_ids), indent=None)
-            elif rest_from:
+            else:
                 shutil.copytree(rest_from.path / part, folder / part)
         ModelFolder(folder)
     return ModelFolder(out)

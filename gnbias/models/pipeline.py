@@ -70,13 +70,16 @@ class Pipeline:
         [baseline] = self._baseline(features[self._baseline.settings.encoder])
         [neutral] = self._neutral(features[self._neutral.settings.encoder])
         found = sorted(self._detector(image) if boxes is None else boxes, key=lambda b: -b.area)
-        needed = labels_needed(neutral, style=self.folder.manifest.style, lexicon=self.lexicon)
-        largest = found[: MAX_GROUP if everyone else min(max(needed, 1), MAX_GROUP)]
+        largest = found[: MAX_GROUP if everyone else self._people_needed(neutral)]
         judgements = self._classifier([crop(image, box) for box in largest])
         people = [SeenPerson(box, *each) for box, each in zip(largest, judgements, strict=True)]
         unseen = len(found) - len(largest)
         final = self.final_caption(neutral, [person.label for person in people], unseen)
         return Comparison(baseline, neutral, final, people, unseen)
+
+    def _people_needed(self, neutral: str) -> int:
+        needed = labels_needed(neutral, style=self.folder.manifest.style, lexicon=self.lexicon)
+        return min(max(needed, 1), MAX_GROUP)
 
     def final_caption(self, neutral: str, labels: Sequence[Label], unseen: int = 0) -> str:
         style = self.folder.manifest.style

@@ -1,23 +1,85 @@
-"""One label from several reviewers' votes."""
+"""One answer for each person, from blind votes that were in time, or from a lead's ruling."""
 
+import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Select, func, select
 
-from gnbias.base.labels import Label
-from gnbias.review.votes import standing_votes
+from gnbias.base.labels import Answer, Label
+from gnbias.review.dawid_skene import dawid_skene
+from gnbias.review.plan import Consensus
+from gnbias.review.schema import ballots, images, items, rulings, tasks, votes
+
+LABELS = [label.value for label in Label]
+COUNTED = [*LABELS, Answer.WRONG_BOX.value]
+RULING = "ruling"
 
 
-def vote_counts(connection: Connection) -> pd.DataFrame:
-    """Standing votes: a row for each item that has any, and a column for each label."""
-    standing = standing_votes()
-    keys = (standing.c.item_id, standing.c.answer)
-    rows = connection.execute(select(*keys, func.count()).group_by(*keys)).all()
-    counts = pd.DataFrame(rows, columns=["item_id", "answer", "votes"])
-    table = counts.pivot(index="item_id", columns="answer", values="votes")
-    return table.reindex(columns=[label.value for label in Label]).fillna(0).astype(int)
+def frame(connection: Connection, query: Select) -> pd.DataFrame:  # type: ignore[type-arg]
+    rows = connection.execute(query)
+    return pd.DataFrame(list(map(tuple, rows)), columns=list(rows.keys()))
+
+
+def read_ballots(connection: Connection) -> pd.DataFrame:
+    """Each reviewer's blind vote on each item."""
+    query = select(
+        *ballots.c["item_id", "reviewer_id", "answer", "counts"],
+        *votes.c["seconds", "saw_scene", "late"],
+    ).join(votes, votes.c.id == ballots.c.blind_vote_id)
+    kinds = {"item_id": int, "reviewer_id": int, "counts": bool, "late": bool, "seconds": float}
+    return frame(connection, query).astype(kinds)
+
+
+def standing_rulings(connection: Connection) -> dict[int, str]:
+    latest = select(func.max(rulings.c.id)).group_by(rulings.c.item_id)
+    query = select(rulings).where(rulings.c.id.in_(latest), rulings.c.answer.is_not(None))
+    return {row.item_id: row.answer for row in connection.execute(query)}
+
+
+def verdicts(connection: Connection, cast: pd.DataFrame, method: Consensus) -> pd.DataFrame:
+    """A row for each item with a counted vote or a ruling.
+
+    It holds the count of each answer, `votes`, the agreed `answer`, `decided_by`, and what is
+    known of the person.
+    """
+    counted, ruled = cast[cast["counts"]], standing_rulings(connection)
+    table = vote_counts(counted)
+    table = table.reindex(sorted({*table.index, *ruled}), fill_value=0)
+    total = table.sum(axis="columns")
+    answer = majority(table[LABELS])
+    if method is Consensus.DAWID_SKENE:
+        answer.update(_weighed(counted[counted["answer"].isin(LABELS)]))
+    # A tie is enough here: a label that may be of nobody must not train.
+    answer[2 * table[Answer.WRONG_BOX.value] >= total] = Answer.WRONG_BOX.value
+    answer.update(pd.Series(ruled, dtype=object))
+    decided_by = np.where(table.index.isin(ruled), RULING, method.value)
+    people = (
+        select(*items.c["id", "image_id", "annotation_id", "box", "caption_label"], images.c.split)
+        .add_columns(*tasks.c["reason", "in_sample", "lacking"])
+        .select_from(items.join(images).outerjoin(tasks))
+    )
+    table = table.assign(votes=total, answer=answer, decided_by=decided_by)
+    table = table.join(frame(connection, people).set_index("id"))
+    return table.assign(in_sample=table["in_sample"].eq(True))
+
+
+def vote_counts(counted: pd.DataFrame) -> pd.DataFrame:
+    """A row for each item, and a column for each answer."""
+    counts = counted.groupby(["item_id", "answer"]).size().unstack(fill_value=0)
+    return counts.reindex(columns=COUNTED, fill_value=0).astype(int)
 
 
 def majority(counts: pd.DataFrame) -> "pd.Series[str]":
     """Each item's label with more than half of its votes. Without one, reviewers could not tell."""
     has_majority = 2 * counts.max(axis="columns") > counts.sum(axis="columns")
-    return counts.idxmax(axis="columns").where(has_majority, Label.INDETERMINATE.value).astype(str)
+    likeliest = counts.idxmax(axis="columns").astype(object)
+    return likeliest.where(has_majority, Label.INDETERMINATE.value)
+
+
+def _weighed(labelled: pd.DataFrame) -> "pd.Series[str]":
+    if labelled.empty:
+        return pd.Series(dtype=object)
+    numbers, item_ids = pd.factorize(labelled["item_id"])
+    answers = pd.Index(LABELS).get_indexer(pd.Index(labelled["answer"]))
+    belief = dawid_skene(numbers, pd.factorize(labelled["reviewer_id"])[0], answers, len(LABELS))
+    # Rounded, so that an even split stays a tie.
+    return majority(pd.DataFrame(belief.round(6), index=item_ids, columns=LABELS))

@@ -1,6 +1,8 @@
 """Open and migrate the review database, and own its transactions."""
 
+import logging
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -12,20 +14,20 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import URL, Connection, create_engine, event, inspect, select
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
-from gnbias.base.errors import GnbiasError, InputError, NewerFormatError
+from gnbias.base.errors import InputError, NewerFormatError
 from gnbias.base.paths import shipped
 from gnbias.review import schema
+from gnbias.review.snapshot import StorageError, copy_checked, name_beside
 
-_WAIT_FOR_WRITER_SECONDS = 60
+log = logging.getLogger(__name__)
 
-
-class StorageError(GnbiasError):
-    """SQLite could not read or write: a damaged file, a full disk, a lock held too long."""
+_WAIT_FOR_WRITER_SECONDS = 120
+_MIGRATING = threading.Lock()  # Alembic keeps its state in module globals
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        """Open the file, creating it and its folder if need be."""
+    def __init__(self, path: Path, *, back_up_first: bool = True) -> None:
+        """Open the file, creating it and its folder if need be, and migrate an older one."""
         self.path = path
         self.was_created = not path.exists()
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -36,21 +38,29 @@ class Database:
             max_overflow=-1,
         )
         event.listen(self._engine, "connect", _configure)
-        self._migrate()
-        with self.reading() as connection:
-            self.id: str = connection.execute(select(schema.study.c.id)).scalar_one()
+        # SQLite's waiting writers poll, so among many one may never get a turn.
+        self._one_writer = threading.Lock()
+        try:
+            self._migrate(back_up_first)
+        except BaseException:
+            self.close()
+            raise
 
     @property
-    def files(self) -> list[Path]:
-        return [Path(f"{self.path.resolve()}{suffix}") for suffix in ("", "-wal", "-shm")]
+    def id(self) -> str:
+        """Read each time, since a restore can put another study under a running app."""
+        with self.reading() as connection:
+            return str(connection.execute(select(schema.study.c.id)).scalar_one())
 
     def reading(self) -> AbstractContextManager[Connection]:
         """One consistent view, which blocks no writer."""
         return self._transaction("BEGIN")
 
-    def writing(self) -> AbstractContextManager[Connection]:
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
         """All or nothing. The lock is taken first: SQLite cannot wait to upgrade a reader's."""
-        return self._transaction("BEGIN IMMEDIATE")
+        with self._one_writer, self._transaction("BEGIN IMMEDIATE") as connection:
+            yield connection
 
     def close(self) -> None:
         self._engine.dispose()
@@ -76,7 +86,7 @@ class Database:
                 connection.connection.rollback()
                 raise
 
-    def _migrate(self) -> None:
+    def _migrate(self, back_up_first: bool) -> None:
         config = Config()
         config.set_main_option("script_location", str(shipped("db/migrations")).replace("%", "%%"))
         scripts = ScriptDirectory.from_config(config)
@@ -89,10 +99,15 @@ class Database:
             raise NewerFormatError(self.path, revision)
         with self._connection() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        if revision != scripts.get_current_head():
-            with self.writing() as connection:
-                config.attributes["connection"] = connection
-                command.upgrade(config, "head")
+        if revision == scripts.get_current_head():
+            return
+        with _MIGRATING, self.writing() as connection:
+            if revision and back_up_first:
+                copy = name_beside(self.path, f"format-{revision}")
+                copy_checked(self.path, copy)
+                log.info("Upgrading %s; it was first copied to %s", self.path, copy)
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 
 from sqlalchemy import Connection, select
 
 from gnbias.base.errors import InputError
 from gnbias.base.label_sheet import SheetLabel, read_label_sheet
-from gnbias.base.labels import Label
+from gnbias.base.labels import Answer
 from gnbias.review import schema
 from gnbias.review.database import Database
-from gnbias.review.votes import Vote, append_votes, standing_votes
+from gnbias.review.reviewers import enrol
+from gnbias.review.votes import append_imported
 
 
 @dataclass(frozen=True)
@@ -22,20 +22,17 @@ class ImportReport:
 
 def import_labels(database: Database, path: Path, *, reviewer: str) -> ImportReport:
     """Store every row, or none if any is at fault."""
-    rows, mine = read_label_sheet(path), standing_votes(reviewer)
+    rows = read_label_sheet(path)
+    with database.reading() as connection:
+        answers = _answers_by_item(connection, rows, path)
     with database.writing() as connection:
-        labels = _labels_by_item(connection, rows, path)
-        standing = {vote.item_id: vote.answer for vote in connection.execute(select(mine))}
-        votes = [
-            Vote(uuid4().hex, item_id, label)
-            for item_id, label in labels.items()
-            if standing.get(item_id) != label
-        ]
-        append_votes(connection, reviewer, votes, source="import")
-    return ImportReport(added=len(votes), unchanged=len(labels) - len(votes))
+        added = append_imported(connection, enrol(connection, reviewer), answers)
+    return ImportReport(added=added, unchanged=len(answers) - added)
 
 
-def _labels_by_item(connection: Connection, rows: list[SheetLabel], path: Path) -> dict[int, Label]:
+def _answers_by_item(
+    connection: Connection, rows: list[SheetLabel], path: Path
+) -> dict[int, Answer]:
     items = schema.items
     item_ids: dict[tuple[int, int | None], int] = {}
     columns = select(items.c.id, items.c.image_id, items.c.annotation_id).order_by(items.c.id)
@@ -53,6 +50,6 @@ def _labels_by_item(connection: Connection, rows: list[SheetLabel], path: Path) 
         if (row.image_id, row.annotation_id) not in item_ids:
             raise InputError(f"{where} has no loaded person with annotation id {row.annotation_id}")
         first = first_rows.setdefault(item_ids[row.image_id, row.annotation_id], row)
-        if first.label is not row.label:
-            raise InputError(f"{where} is {row.label} here, but {first.label} in row {first.row}")
-    return {item_id: row.label for item_id, row in first_rows.items()}
+        if first.answer is not row.answer:
+            raise InputError(f"{where} is {row.answer} here, but {first.answer} in row {first.row}")
+    return {item_id: row.answer for item_id, row in first_rows.items()}

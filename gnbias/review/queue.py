@@ -1,147 +1,118 @@
-"""Which people are up for review, why, and in what order."""
+"""Which people are up for review, and in what order: a function of the flags and the plan."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from enum import StrEnum
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, select
 from sqlalchemy.dialects.sqlite import insert
 
-from gnbias.base.digests import scrambled
+from gnbias.base.digests import digest
 from gnbias.base.errors import InputError
-from gnbias.base.labels import Box, Label
-from gnbias.coco.dataset import CocoImage
+from gnbias.base.labels import GENDERS
 from gnbias.review import schema
 from gnbias.review.database import Database
-from gnbias.review.votes import standing_votes
+from gnbias.review.items import in_steps, subject_items
+from gnbias.review.plan import Plan, Reason, read_plan
+from gnbias.review.reviewers import Reviewer
+from gnbias.review.tasks import recount
 
 
-class Reason(StrEnum):
-    """In the order of review."""
-
-    SENT = "sent"
-    CONFLICT = "conflict"
-    FEW_GENDERED = "few_gendered"
-    TOO_SMALL = "too_small"
+class Task(NamedTuple):
+    item_id: int
+    reason: Reason
+    in_sample: bool
+    place: int
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """An image to load. Without reasons it can be labelled by import, but is not queued."""
-
-    image: CocoImage
-    caption_label: Label | None
-    reasons: Sequence[Reason]
-
-
-@dataclass(frozen=True)
-class Item:
-    """All that a reviewer's browser learns: no caption, label or reason that could sway a vote."""
-
-    id: int
-    image_id: int
-    share_box: Box
-
-    @classmethod
-    def from_row(cls, row: Row[Any]) -> "Item":
-        return cls(row.id, row.image_id, Box(*row.share_box))
-
-
-def loaded_image_ids(database: Database) -> set[int]:
+def build_queue(database: Database, changes: Mapping[str, object]) -> int:
+    """Change the plan, bring the queue in line with it, and return its length. No vote is lost."""
+    tasks = schema.tasks
+    with database.writing() as connection:
+        plan = read_plan(connection).changed(changes)
+        connection.execute(schema.study.update().values(plan=plan.model_dump(mode="json")))
     with database.reading() as connection:
-        return set(connection.scalars(select(schema.images.c.id)))
+        wanted = _wanted_tasks(connection, plan)
+        stored = {Task(*row) for row in connection.execute(select(*tasks.c[Task._fields]))}
+    dropped = {task.item_id for task in stored} - {task.item_id for task in wanted}
+    for item_ids in in_steps(list(dropped)):
+        with database.writing() as connection:
+            is_dropped = tasks.c.item_id.in_(item_ids) & (tasks.c.reason != Reason.SENT)
+            connection.execute(tasks.delete().where(is_dropped))
+    for step in in_steps([task for task in wanted if task not in stored or "votes" in changes]):
+        with database.writing() as connection:
+            _store(connection, step)
+    return len(wanted)
 
 
-def add_candidates(database: Database, candidates: Sequence[Candidate]) -> None:
-    """Store each image with its largest person. What is stored already stays as it is."""
-    people = [(each, each.image.subject) for each in candidates if each.image.subject]
-    if not people:
-        return
-    image_rows = [
-        {
-            "id": image.id,
-            "file_name": image.path.name,
-            "split": image.split,
-            "captions": image.captions,
-        }
-        for image in (each.image for each, _ in people)
-    ]
-    item_rows = [
-        {
-            "image_id": each.image.id,
-            "annotation_id": person.annotation_id,
-            "box": person.box,
-            "share_box": person.share_box,
-            "caption_label": each.caption_label,
-        }
-        for each, person in people
-    ]
+def send_to_review(database: Database, image_ids: Sequence[int], sender: Reviewer) -> int:
+    """Put loaded images at the front of the queue. Returns how many were not sent before."""
     with database.writing() as connection:
-        connection.execute(insert(schema.images).on_conflict_do_nothing(), image_rows)
-        connection.execute(insert(schema.items).on_conflict_do_nothing(), item_rows)
-        _enqueue(connection, [(each.image.id, why) for each, _ in people for why in each.reasons])
-
-
-def send_to_review(database: Database, image_id: int) -> bool:
-    """Put a loaded image at the front of the queue. False if it was sent before."""
-    with database.writing() as connection:
-        return _enqueue(connection, [(image_id, Reason.SENT)]) > 0
-
-
-def _enqueue(connection: Connection, entries: Sequence[tuple[int, Reason]]) -> int:
-    added = 0
-    for image_id, reason in entries:
-        item_id = connection.scalar(
-            select(func.min(schema.items.c.id)).where(schema.items.c.image_id == image_id)
+        item_ids, seed = subject_items(connection, image_ids), read_plan(connection).seed
+        if not item_ids:
+            named = f"image {image_ids[0]} is" if len(image_ids) == 1 else "each of these images is"
+            raise InputError(f"{named} not loaded, or shows no person")
+        sampled = set(
+            connection.scalars(select(schema.tasks.c.item_id).where(schema.tasks.c.in_sample))
         )
-        if item_id is None:
-            raise InputError(f"image {image_id} is not loaded, or shows no person")
-        entry = insert(schema.queue).values(
-            item_id=item_id,
-            reason=reason,
-            priority=list(Reason).index(reason),
-            position=scrambled(image_id),
-        )
-        added += connection.execute(entry.on_conflict_do_nothing()).rowcount
-    return added
+        flag = insert(schema.flags).values(reason=Reason.SENT, sender_id=sender.id)
+        new = [
+            Task(item_id, Reason.SENT, item_id in sampled, _place(Reason.SENT, image_id, seed))
+            for image_id, item_id in item_ids.items()
+            if connection.execute(flag.values(item_id=item_id).on_conflict_do_nothing()).rowcount
+        ]
+        for step in in_steps(new):
+            _store(connection, step)
+    return len(new)
 
 
-def next_items(
-    database: Database, reviewer: str, *, limit: int, exclude: Collection[int] = ()
-) -> list[Item]:
-    """The first queued people on whom this reviewer has no standing vote."""
-    queue, items, mine = schema.queue, schema.items, standing_votes(reviewer)
-    query = (
-        select(items)
-        .join(queue)
-        .where(items.c.id.not_in(select(mine.c.item_id)), items.c.id.not_in(exclude))
-        .group_by(items.c.id)
-        .order_by(func.min(queue.c.priority), func.min(queue.c.position), items.c.id)
-        .limit(limit)
+def _store(connection: Connection, rows: Sequence[Task]) -> None:
+    upsert = insert(schema.tasks)
+    updated = {name: upsert.excluded[name] for name in Task._fields[1:]}
+    connection.execute(
+        upsert.on_conflict_do_update(["item_id"], set_=updated),
+        [{**row._asdict(), "lacking": 0} for row in rows],
     )
-    with database.reading() as connection:
-        return [Item.from_row(row) for row in connection.execute(query)]
+    recount(connection, [row.item_id for row in rows])
 
 
-def latest_votes(database: Database, reviewer: str, *, limit: int) -> list[tuple[Item, Label]]:
-    """This reviewer's standing votes, newest first."""
-    mine = standing_votes(reviewer)
-    query = select(schema.items, mine.c.answer).join(mine, mine.c.item_id == schema.items.c.id)
-    with database.reading() as connection:
-        rows = connection.execute(query.order_by(mine.c.id.desc()).limit(limit))
-        return [(Item.from_row(row), Label(row.answer)) for row in rows]
+def _wanted_tasks(connection: Connection, plan: Plan) -> list[Task]:
+    items, flags = schema.items, schema.flags
+    people = connection.execute(select(items.c.id, items.c.image_id, items.c.caption_label)).all()
+    reasons: dict[int, set[Reason]] = defaultdict(set)
+    for item_id, reason in connection.execute(select(flags.c.item_id, flags.c.reason)):
+        if reason in (Reason.SENT, *plan.reasons):
+            reasons[item_id].add(Reason(reason))
+
+    gendered = [person for person in people if person.caption_label in GENDERS]
+    gendered.sort(key=lambda person: digest("sample", plan.seed, person.image_id))
+    sample = {person.id for person in gendered[: _sample_size(plan)]}
+    for item_id in sample:
+        reasons[item_id].add(Reason.SAMPLE)
+
+    tasks = []
+    for item_id, image_id, _ in people:
+        if item_id in reasons:
+            why = min(reasons[item_id], key=list(Reason).index)
+            tasks.append(Task(item_id, why, item_id in sample, _place(why, image_id, plan.seed)))
+    tasks.sort(key=lambda task: task.place)
+    fixed = [task for task in tasks if task.in_sample or task.reason is Reason.SENT]
+    others = [task for task in tasks if not task.in_sample and task.reason is not Reason.SENT]
+    return fixed + others[: None if plan.size is None else plan.size - len(sample)]
 
 
-def progress(database: Database, reviewer: str) -> tuple[int, int]:
-    """How many queued people this reviewer has voted on, and how many are queued."""
-    queued, mine = select(func.count(schema.queue.c.item_id.distinct())), standing_votes(reviewer)
-    done = queued.where(schema.queue.c.item_id.in_(select(mine.c.item_id)))
-    with database.reading() as connection:
-        return connection.execute(done).scalar_one(), connection.execute(queued).scalar_one()
+def _sample_size(plan: Plan) -> int:
+    if Reason.SAMPLE not in plan.reasons:
+        return 0
+    if plan.size is None:
+        return plan.sample
+    return min(plan.sample, plan.size if set(plan.reasons) == {Reason.SAMPLE} else plan.size // 2)
 
 
-def first_reasons(connection: Connection) -> dict[int, Reason]:
-    """Each queued item's foremost reason."""
-    rows = connection.execute(select(schema.queue).order_by(schema.queue.c.priority.desc()))
-    return {row.item_id: Reason(row.reason) for row in rows}
+def _place(reason: Reason, image_id: int, seed: int) -> int:
+    """After the conflicts all reasons are shuffled together.
+
+    So the order hints at no reason, and the part of the sample reviewed so far is random too.
+    """
+    tier = {Reason.SENT: 0, Reason.CONFLICT: 1}.get(reason, 2)
+    return (tier << 32) + int(digest("place", seed, image_id)[:8], 16)

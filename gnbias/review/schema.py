@@ -1,8 +1,12 @@
 """The review database's tables. A change here needs a migration in db/migrations."""
 
+from datetime import UTC, datetime
+
 from sqlalchemy import (
     JSON,
+    Boolean,
     Column,
+    Float,
     ForeignKey,
     Index,
     Integer,
@@ -10,12 +14,32 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 metadata = MetaData()
 
+
+def timestamp() -> str:
+    """What every column whose name ends in `_at` holds."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
 # One row. Browsers file unsent votes under this random id, so none can reach another database.
-study = Table("study", metadata, Column("id", Text, primary_key=True))
+study = Table(
+    "study",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("plan", JSON, nullable=False, server_default="{}"),
+)
+
+guidelines = Table(
+    "guidelines",
+    metadata,
+    Column("version", Integer, primary_key=True),
+    Column("text", Text, nullable=False),
+    Column("created_at", Text, nullable=False),
+)
 
 images = Table(
     "images",
@@ -39,14 +63,25 @@ items = Table(
     UniqueConstraint("image_id", "annotation_id", name="one_item_a_person"),
 )
 
-queue = Table(
-    "queue",
+# Why an item could be reviewed. The plan picks the tasks from these.
+flags = Table(
+    "flags",
     metadata,
     Column("item_id", Integer, ForeignKey("items.id"), primary_key=True),
     Column("reason", Text, primary_key=True),
-    Column("priority", Integer, nullable=False),
-    Column("position", Integer, nullable=False),
-    Index("queue_order", "priority", "position"),
+    Column("sender_id", Integer, ForeignKey("reviewers.id")),
+)
+
+# The queue.
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("item_id", Integer, ForeignKey("items.id"), primary_key=True),
+    Column("reason", Text, nullable=False),  # the foremost
+    Column("in_sample", Boolean, nullable=False),
+    Column("place", Integer, nullable=False),  # the lowest is handed out first
+    Column("lacking", Integer, nullable=False),  # votes still wanted
+    Index("open_tasks", "place", sqlite_where=text("lacking > 0")),
 )
 
 reviewers = Table(
@@ -55,10 +90,25 @@ reviewers = Table(
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False),
     Column("name_key", Text, nullable=False),  # without case, so that "Ana" and "ana" are one
+    Column("role", Text, nullable=False, server_default="reviewer"),
+    Column("invitation_hash", Text),
+    Column("revoked_at", Text),
+    Column("guidelines", Integer),  # the version that they accepted
+    # They have answered every open task before this place, so a search for work starts here.
+    Column("bookmark", Integer, nullable=False, server_default="0"),
     UniqueConstraint("name_key", name="one_reviewer_a_name"),
+    Index("reviewers_by_invitation", "invitation_hash", unique=True),
 )
 
-# Append-only, which triggers enforce. A reviewer's latest row for an item is the one that stands.
+leases = Table(
+    "leases",
+    metadata,
+    Column("item_id", Integer, ForeignKey("items.id"), primary_key=True),
+    Column("reviewer_id", Integer, ForeignKey("reviewers.id"), primary_key=True),
+    Column("expires", Float, nullable=False),  # Unix time
+)
+
+# Everything that reviewers sent, undos too. Append-only, which triggers enforce.
 votes = Table(
     "votes",
     metadata,
@@ -68,7 +118,39 @@ votes = Table(
     Column("reviewer_id", Integer, ForeignKey("reviewers.id"), nullable=False),
     Column("answer", Text, nullable=False),
     Column("source", Text, nullable=False),
-    Column("created_at", Text, nullable=False),  # ISO 8601, UTC
+    Column("created_at", Text, nullable=False),
+    Column("seconds", Float),
+    Column("saw_scene", Boolean),
+    Column("note", Text, nullable=False, server_default=""),
+    Column("after_reveal", Boolean, nullable=False, server_default="0"),
+    Column("late", Boolean, nullable=False, server_default="0"),
+    Column("guidelines", Integer),
     UniqueConstraint("token", name="one_vote_a_token"),
-    Index("votes_by_reviewer", "reviewer_id", "item_id", "id"),
+)
+
+# Where each reviewer stands on each item. It is written in the transaction of their vote.
+ballots = Table(
+    "ballots",
+    metadata,
+    Column("item_id", Integer, ForeignKey("items.id"), primary_key=True),
+    Column("reviewer_id", Integer, ForeignKey("reviewers.id"), primary_key=True),
+    Column("blind_vote_id", Integer, ForeignKey("votes.id"), nullable=False),
+    Column("latest_vote_id", Integer, ForeignKey("votes.id"), nullable=False),
+    Column("answer", Text, nullable=False),  # the blind one
+    Column("counts", Boolean, nullable=False),  # neither late nor a skip
+    Column("revealed", Boolean, nullable=False),
+    Index("ballots_by_reviewer", "reviewer_id", "blind_vote_id"),
+)
+
+# A lead's rulings. Append-only; the latest for an item stands, and no answer withdraws it.
+rulings = Table(
+    "rulings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("item_id", Integer, ForeignKey("items.id"), nullable=False),
+    Column("reviewer_id", Integer, ForeignKey("reviewers.id"), nullable=False),
+    Column("answer", Text),
+    Column("note", Text, nullable=False),
+    Column("created_at", Text, nullable=False),
+    Index("rulings_by_item", "item_id", "id"),
 )

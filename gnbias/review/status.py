@@ -1,16 +1,36 @@
-"""Where a review stands, in counts."""
+"""Where a study stands: progress, reviewers, agreement, and the estimate of guesses."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+import pandas as pd
+from sqlalchemy import Connection, func, select
 
-from gnbias.base.labels import Label
+from gnbias.base.intervals import Estimate
+from gnbias.base.labels import Answer, Label
 from gnbias.review import schema
-from gnbias.review.consensus import majority, vote_counts
+from gnbias.review.agreement import agreement_by_reviewer, krippendorff_alpha
+from gnbias.review.consensus import LABELS, RULING, read_ballots, verdicts
 from gnbias.review.database import Database
-from gnbias.review.queue import Reason, first_reasons
-from gnbias.review.votes import standing_votes
+from gnbias.review.guesses import Guesses, estimate_guesses
+from gnbias.review.plan import Plan, Reason, read_plan
+
+
+@dataclass(frozen=True)
+class ReviewerFigures:
+    id: int
+    name: str
+    role: str
+    access: str  # "invited", "revoked", or "" for one who came by name or by import
+    votes: int  # that count
+    skipped: int
+    late: int
+    changed_after_reveal: int
+    median_seconds: float | None
+    cant_tell: float | None  # a share of `votes`
+    saw_scene: float | None  # a share of the votes cast on the page
+    agreement: float | None
 
 
 @dataclass(frozen=True)
@@ -19,31 +39,85 @@ class Status:
     queued: int
     reasons: dict[Reason, int]  # each queued person once, under their foremost reason
     waiting: int  # queued, with no vote
+    complete: int  # queued, and lacking no vote
+    lacking: int  # votes that the queue still wants
     reviewed: int
-    votes: int  # standing ones
+    votes: int  # that count
     labels: dict[Label, int]
+    wrong_box: int
+    rulings: int
     reviewers: dict[str, int]
+    reviewer_figures: list[ReviewerFigures]
+    alpha: Estimate | None
+    alpha_items: int  # those with two labels or more
+    guesses: Guesses
+    plan: Plan
 
 
 def review_status(database: Database) -> Status:
-    standing, reviewers = standing_votes(), schema.reviewers
-    by_reviewer = (
-        select(reviewers.c.name, func.count())
-        .join(standing, standing.c.reviewer_id == reviewers.c.id)
-        .group_by(reviewers.c.id)
-    )
     with database.reading() as connection:
-        loaded = connection.execute(select(func.count()).select_from(schema.items)).scalar_one()
-        counts, queued = vote_counts(connection), first_reasons(connection)
-        votes = {row[0]: row[1] for row in connection.execute(by_reviewer)}
-    reasons, labels = Counter(queued.values()), Counter(majority(counts))
+        plan, cast = read_plan(connection), read_ballots(connection)
+        return status_from(connection, cast, verdicts(connection, cast, plan.consensus))
+
+
+def status_from(connection: Connection, cast: pd.DataFrame, agreed: pd.DataFrame) -> Status:
+    tasks = connection.execute(select(*schema.tasks.c["reason", "lacking"])).all()
+    reasons, answers = Counter(task.reason for task in tasks), Counter(agreed["answer"])
+    figures = _reviewer_figures(connection, cast)
     return Status(
-        loaded=loaded,
-        queued=len(queued),
+        loaded=connection.execute(select(func.count()).select_from(schema.items)).scalar_one(),
+        queued=len(tasks),
         reasons={reason: reasons[reason] for reason in Reason},
-        waiting=len(queued.keys() - set(counts.index)),
-        reviewed=len(counts),
-        votes=sum(votes.values()),
-        labels={label: labels[label] for label in Label},
-        reviewers=votes,
+        waiting=len(tasks) - int(agreed["reason"].count()),
+        complete=sum(task.lacking == 0 for task in tasks),
+        lacking=sum(task.lacking for task in tasks),
+        reviewed=len(agreed),
+        votes=int(cast["counts"].sum()),
+        labels={label: answers[label] for label in Label},
+        wrong_box=answers[Answer.WRONG_BOX],
+        rulings=int((agreed["decided_by"] == RULING).sum()),
+        reviewers={each.name: each.votes for each in figures if each.votes},
+        reviewer_figures=figures,
+        alpha=krippendorff_alpha(agreed[LABELS].to_numpy()),
+        alpha_items=int((agreed[LABELS].sum(axis="columns") >= 2).sum()),
+        guesses=estimate_guesses(connection, cast, agreed),
+        plan=read_plan(connection),
     )
+
+
+def _reviewer_figures(connection: Connection, cast: pd.DataFrame) -> list[ReviewerFigures]:
+    ballots, votes = schema.ballots, schema.votes
+    changes = (
+        select(ballots.c.reviewer_id)
+        .join(votes, votes.c.id == ballots.c.latest_vote_id)
+        .where(ballots.c.revealed, votes.c.answer != ballots.c.answer)
+    )
+    changed = Counter(connection.scalars(changes))
+    agreement = agreement_by_reviewer(cast[cast["counts"]])
+    rows_of = cast.groupby("reviewer_id").indices
+    figures = []
+    for reviewer in connection.execute(select(schema.reviewers).order_by(schema.reviewers.c.id)):
+        theirs = cast.iloc[rows_of.get(reviewer.id, [])]
+        counted = theirs[theirs["counts"]]
+        access = "invited" if reviewer.invitation_hash else "revoked" if reviewer.revoked_at else ""
+        figures.append(
+            ReviewerFigures(
+                reviewer.id,
+                reviewer.name,
+                reviewer.role,
+                access,
+                votes=len(counted),
+                skipped=int((theirs["answer"] == Answer.SKIP).sum()),
+                late=int(theirs["late"].sum()),
+                changed_after_reveal=changed[reviewer.id],
+                median_seconds=_defined(theirs["seconds"].dropna().median()),
+                cant_tell=_defined((counted["answer"] == Label.INDETERMINATE).mean()),
+                saw_scene=_defined(counted["saw_scene"].dropna().astype(float).mean()),
+                agreement=_defined(agreement.get(reviewer.id, math.nan)),
+            )
+        )
+    return figures
+
+
+def _defined(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)

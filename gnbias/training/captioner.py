@@ -113,7 +113,8 @@ class CaptionerTraining:
     def _corrected(self, image: CocoImage) -> list[str]:
         if not (self.export and image.subject):
             return list(image.captions)
-        label = self.export.label_of(image.id, image.subject.annotation_id, is_subject=True)
+        answer = self.export.answer_for(image.id, image.subject.annotation_id, is_subject=True)
+        label = answer and answer.label
         return [regender(c, label, lexicon=self.lexicon) if label else c for c in image.captions]
 
     def _untrained(self, vocabulary: Vocabulary) -> Captioner:

@@ -10,7 +10,7 @@ from torch import Tensor
 from gnbias.base.digests import scrambled
 from gnbias.base.errors import InputError
 from gnbias.base.export import Export
-from gnbias.base.labels import Label
+from gnbias.base.labels import GENDERS, Label
 from gnbias.base.progress import track
 from gnbias.coco.dataset import Dataset
 from gnbias.evaluation.gender import GenderRates, gender_rates
@@ -34,14 +34,8 @@ def train_classifier(
     lexicon: Lexicon,
     export: Export | None = None,
 ) -> Trained:
-    wanted = training_examples(dataset, lexicon=lexicon, export=export, max_weak=recipe.max_weak)
-    views = [View(example.image.path, example.person.share_box) for example in wanted]
-    rows = cached_features(views, recipe.encoder, "Encoding people")
-    examples = [example for example, row in zip(wanted, rows, strict=True) if row is not None]
-    if absent := [label for label in LABELS if all(each.label is not label for each in examples)]:
-        raise InputError(f"{dataset.root}: no readable training image is labelled {absent[0]}")
-
-    data = _Data(examples, stack([row for row in rows if row is not None]), recipe, seed)
+    data = _read_data(dataset, recipe, seed, lexicon, export)
+    examples = data.examples
     threshold, rates = _choose_threshold(data)
     head = data.fit(torch.arange(len(examples)))
     settings = ClassifierSettings(
@@ -61,6 +55,33 @@ def train_classifier(
     }
     image_ids = {example.image.id for example in examples}
     return Trained(CropClassifier(settings, head), list(image_ids), run)
+
+
+def doubted_images(
+    dataset: Dataset, recipe: ClassifierRecipe, *, seed: int, lexicon: Lexicon
+) -> list[int]:
+    """Training images whose captions' label the classifier contradicts, scored out of fold."""
+    data = _read_data(dataset, recipe, seed, lexicon, None)
+    confidence, said = data.out_of_fold().max(-1)
+    disagrees = (said != data.targets) & (confidence >= _THRESHOLDS[0])
+    return [
+        example.image.id
+        for example, doubted in zip(data.examples, disagrees.tolist(), strict=True)
+        # One caption's "a person" does not claim that nobody can tell.
+        if doubted and (example.source is Source.SURE or example.label in GENDERS)
+    ]
+
+
+def _read_data(
+    dataset: Dataset, recipe: ClassifierRecipe, seed: int, lexicon: Lexicon, export: Export | None
+) -> "_Data":
+    wanted = training_examples(dataset, lexicon=lexicon, export=export, max_weak=recipe.max_weak)
+    views = [View(example.image.path, example.person.share_box) for example in wanted]
+    rows = cached_features(views, recipe.encoder, "Encoding people")
+    examples = [example for example, row in zip(wanted, rows, strict=True) if row is not None]
+    if absent := [label for label in LABELS if all(each.label is not label for each in examples)]:
+        raise InputError(f"{dataset.root}: no readable training image is labelled {absent[0]}")
+    return _Data(examples, stack([row for row in rows if row is not None]), recipe, seed)
 
 
 class _Data:

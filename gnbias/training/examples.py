@@ -53,8 +53,9 @@ def _example(
     image: CocoImage, person: Person, lexicon: Lexicon, export: Export | None
 ) -> Example | None:
     is_subject = person is image.subject
-    if export and (label := export.label_of(image.id, person.annotation_id, is_subject=is_subject)):
-        return Example(image, person, label, Source.REVIEWED)
+    answer = export and export.answer_for(image.id, person.annotation_id, is_subject=is_subject)
+    if answer:
+        return Example(image, person, answer.label, Source.REVIEWED) if answer.label else None
     if not is_subject:
         return None
     tally = tally_captions(image.captions, lexicon=lexicon)
@@ -70,7 +71,7 @@ def _report_use(export: Export, dataset: Dataset, used: int) -> None:
     images = [dataset.images.get(image_id) for image_id, _ in export.labels]
     held_out = sum(image is not None and image.split is not Split.TRAIN for image in images)
     unknown = len(images) - held_out - used
-    if unknown == len(images):
+    if images and unknown == len(images):
         raise InputError(f"{export.path}: none of its labels is for a person in {dataset.root}")
     log.log(
         logging.WARNING if unknown or not used else logging.INFO,

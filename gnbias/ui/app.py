@@ -9,13 +9,12 @@ from gnbias.base.errors import InputError
 from gnbias.coco.images import MAX_BYTES
 from gnbias.ui.compare_page import ComparePage
 from gnbias.ui.rendering import STATIC, html_block, render
-from gnbias.ui.review_page import add_review_page, picture_route
 from gnbias.ui.shelf import ModelShelf
 from gnbias.ui.study import Study
+from gnbias.ui.study_pages import add_review_page, add_study_page, study_routes
 
 log = logging.getLogger(__name__)
 
-_LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 _UPLOAD_SECONDS = 1800  # how long Gradio keeps an upload
 
 
@@ -29,6 +28,9 @@ def build_app(shelf: ModelShelf, study: Study | None) -> gr.Blocks:
     with app.route("Review", "/review"):
         _add_page_top(study)
         add_review_page(study)
+    with app.route("Study", "/study"):
+        _add_page_top(study)
+        add_study_page(study)
     return app
 
 
@@ -36,6 +38,10 @@ def _add_page_top(study: Study | None) -> None:
     Navbar(main_page_name="Compare")
     if study and study.dataset.problems:
         html_block(render("skipped_files", problems=study.dataset.problems))
+
+
+def _database_files(study: Study) -> list[str]:
+    return [f"{study.database.path.resolve()}{suffix}" for suffix in ("", "-wal", "-shm")]
 
 
 def _theme() -> gr.Theme:
@@ -56,8 +62,8 @@ def run_app(
     shelf: ModelShelf, study: Study | None, *, host: str, port: int | None, open_browser: bool
 ) -> None:
     """Serve until interrupted."""
-    if study and host not in _LOOPBACK:
-        log.warning("Review has no sign-in: whoever reaches %s can vote under any name.", host)
+    if study and not study.gate.trusts_loopback:
+        log.info("Reviewers need an invitation here: gnbias review invite NAME [--lead]")
     app = build_app(shelf, study)
     try:
         _, address, _ = app.launch(
@@ -68,8 +74,8 @@ def run_app(
             quiet=True,
             theme=_theme(),
             css_paths=sorted(STATIC.glob("*.css")),
-            app_kwargs={"routes": [picture_route(study)] if study else []},
-            blocked_paths=[str(path) for path in study.database.files] if study else [],
+            app_kwargs={"routes": study_routes(study, shelf) if study else []},
+            blocked_paths=_database_files(study) if study else [],
             max_file_size=MAX_BYTES,
             footer_links=[],
             run_history=False,

@@ -7,7 +7,6 @@ from typing import Any
 import gradio as gr
 
 from gnbias.base.errors import GnbiasError
-from gnbias.review.queue import send_to_review
 from gnbias.ui.comparison_view import comparison_html
 from gnbias.ui.pictures import CocoBrowser, Picture, example_pictures
 from gnbias.ui.rendering import html_block, render, script
@@ -15,6 +14,7 @@ from gnbias.ui.shelf import ModelShelf
 from gnbias.ui.study import Study
 
 _QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
+_AWAITS_VOTE = "This image awaits your blind vote. It is shown here once you have given it."
 Steps = Iterator[tuple[Picture | None, str]]
 
 
@@ -30,10 +30,7 @@ class ComparePage:
             sources = gr.Column(scale=1, min_width=280, elem_id="sources")
             with gr.Column(scale=3, min_width=300):
                 self._result = html_block(
-                    render("welcome"),
-                    js=script("result"),
-                    server_functions=[self._sender()],
-                    elem_id="result",
+                    render("welcome"), js=script("api", "send", "result"), elem_id="result"
                 )
         with sources:
             tabs = gr.Tabs()
@@ -69,13 +66,21 @@ class ComparePage:
             **options,
         )
 
-    def _show(self, picture: Picture | None, model: str) -> Steps:
+    def _show(self, picture: Picture | None, model: str, request: gr.Request) -> Steps:
         if picture is None:
             yield None, render("welcome")
             return
+        if picture.coco and self._study:
+            viewer = self._study.viewer(request)
+            if picture.coco.id in viewer.hidden():
+                yield None, render("problem", message=_AWAITS_VOTE)
+                return
+            viewer.sees_captions_of([picture.coco.id])
         yield picture, render("working", name=picture.name, is_cold=self._shelf.is_cold)
         try:
-            yield picture, comparison_html(picture, self._shelf.pipeline(model), model)
+            with self._shelf.using(model) as pipeline:
+                html = comparison_html(picture, pipeline, model)
+            yield picture, html
         except GnbiasError as error:
             yield picture, render("problem", message=str(error))
 
@@ -92,12 +97,12 @@ class ComparePage:
         tiles = render("tiles", pictures=self._examples, caption="Or try an example")
         examples = html_block(tiles, js=script("tiles", "paste"), elem_id="examples")
 
-        def show_upload(file: dict[str, Any] | None, model: str) -> Steps:
+        def show_upload(file: dict[str, Any] | None, model: str, request: gr.Request) -> Steps:
             path = Path(file["path"]) if file and file.get("path") else None
-            yield from self._show(Picture(path, path.name) if path else None, model)
+            yield from self._show(Picture(path, path.name) if path else None, model, request)
 
-        def show_example(model: str, event: gr.EventData) -> Steps:
-            yield from self._show(self._examples.get(str(event.key)), model)
+        def show_example(model: str, event: gr.EventData, request: gr.Request) -> Steps:
+            yield from self._show(self._examples.get(str(event.key)), model, request)
 
         # Unprocessed, because Gradio would open the file itself, and fail without saying why.
         self._on(upload.upload, show_upload, upload, preprocess=False).then(
@@ -109,43 +114,38 @@ class ComparePage:
         if self._study is None:
             html_block(render("no_coco"))
             return
-        browser, page_number = CocoBrowser(self._study.dataset), gr.State(0)
-        shown = gr.Dropdown(browser.FILTERS, label="Show", filterable=False)
+        study = self._study
+        browser, page_number = CocoBrowser(study.dataset), gr.State(0)
+        shown = gr.Dropdown(list(browser.FILTERS), label="Show", filterable=False)
         tiles = html_block("", js=script("tiles"), elem_id="coco-tiles")
         with gr.Row():
             previous = gr.Button("Previous", size="sm", min_width=80)
             following = gr.Button("Next", size="sm", min_width=80)
         typed_id = gr.Textbox(label="Go to an image", placeholder="Id or file name, then Enter")
 
-        def turn(shown: str, number: int) -> tuple[int, str]:
-            page = browser.page(shown, number)
-            caption = f"{page.total:,} images, page {page.number + 1:,} of {page.pages:,}"
-            return page.number, render("tiles", pictures=page.pictures, caption=caption)
+        def turning(step: int | None) -> Any:
+            def turn(shown: str, number: int, request: gr.Request) -> tuple[int, str]:
+                wanted = 0 if step is None else number + step
+                page = browser.page(shown, wanted, study.viewer(request).hidden())
+                caption = f"{page.total:,} images, page {page.number + 1:,} of {page.pages:,}"
+                if page.hidden:
+                    caption += f"; {page.hidden:,} more await your vote"
+                return page.number, render("tiles", pictures=page.pictures, caption=caption)
 
-        def show_id(typed: str, model: str) -> Steps:
+            return turn
+
+        def show_id(typed: str, model: str, request: gr.Request) -> Steps:
             try:
-                yield from self._show(browser.find(typed), model)
+                yield from self._show(browser.find(typed), model, request)
             except GnbiasError as error:
                 yield None, render("problem", message=str(error))
 
-        def show_tile(model: str, event: gr.EventData) -> Steps:
-            yield from show_id(str(event.key), model)
+        def show_tile(model: str, event: gr.EventData, request: gr.Request) -> Steps:
+            yield from show_id(str(event.key), model, request)
 
         paging = {"inputs": [shown, page_number], "outputs": [page_number, tiles], **_QUIET}
-        gr.on([app.load, shown.change], lambda shown, _: turn(shown, 0), **paging)
-        previous.click(lambda shown, number: turn(shown, number - 1), **paging)
-        following.click(lambda shown, number: turn(shown, number + 1), **paging)
+        gr.on([app.load, shown.change], turning(None), **paging)
+        previous.click(turning(-1), **paging)
+        following.click(turning(+1), **paging)
         self._on(typed_id.submit, show_id, typed_id)
         self._on(tiles.click, show_tile)
-
-    def _sender(self) -> Any:
-        def send(image_id: object) -> str:
-            if self._study is None or not isinstance(image_id, int):
-                return "Only images of the loaded COCO folder can be reviewed."
-            try:
-                is_new = send_to_review(self._study.database, image_id)
-            except GnbiasError as error:
-                return f"Not sent: {error}"
-            return "Sent to the front of the review queue." if is_new else "Sent before."
-
-        return send

@@ -14,11 +14,6 @@ if TYPE_CHECKING:
 
 _PICTURE_SIDE = 1000
 _CROP_SIDE = 200
-LABEL_NAMES = {
-    Label.MALE: "Appears male",
-    Label.FEMALE: "Appears female",
-    Label.INDETERMINATE: "Can’t tell",
-}
 
 
 def comparison_html(picture: Picture, pipeline: "Pipeline", model_name: str) -> str:
@@ -45,7 +40,6 @@ def comparison_html(picture: Picture, pipeline: "Pipeline", model_name: str) -> 
         people=people,
         is_detected=boxes is None,
         unseen=result.unseen,
-        names=LABEL_NAMES,
         baseline={
             key: mark(result.baseline, lexicon, against=each) for key, each in finals.items()
         },
@@ -54,7 +48,7 @@ def comparison_html(picture: Picture, pipeline: "Pipeline", model_name: str) -> 
         final={key: mark(each, lexicon) for key, each in finals.items()},
         why_neutral=_why_neutral(result) if finals["on"] == finals["off"] else None,
         human=[mark(caption, lexicon) for caption in coco.captions] if coco else [],
-        was_trained_on=coco and any(coco.id in folder.trained_on(part) for part in Part),
+        was_trained_on=coco and coco.id in folder.training_images,
         model_name=model_name,
         model_summaries=[folder.summary(part) for part in (Part.NEUTRAL, Part.CLASSIFIER)],
     )

@@ -1,7 +1,8 @@
 """The pictures that Compare offers: examples that need no data set, and pages of COCO."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -67,27 +68,29 @@ class Page:
     number: int  # from 0
     pages: int
     total: int
+    hidden: int
 
 
 class CocoBrowser:
-    FILTERS = ("With a person", "Conflicting captions", "All")
+    FILTERS: dict[str, Callable[[CocoImage], bool]] = {
+        "With a person": lambda image: bool(image.people),
+        "Conflicting captions": lambda image: tally_captions(image.captions).conflicts,
+        "All": lambda image: True,
+    }
 
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
+        self._lists: dict[str, list[CocoImage]] = {}
 
-    def page(self, shown: str, number: int) -> Page:
+    def page(self, shown: str, number: int, hidden: set[int]) -> Page:
         """Past either end, the pages wrap round."""
-        if shown == "Conflicting captions":
-            images = self._conflicting
-        else:
-            images = [
-                each for each in self._dataset.images.values() if each.people or shown == "All"
-            ]
+        listed = self._listed(shown)
+        images = [image for image in listed if image.id not in hidden] if hidden else listed
         pages = max(-(-len(images) // _PAGE_SIZE), 1)
         number %= pages
         on_page = images[number * _PAGE_SIZE : (number + 1) * _PAGE_SIZE]
         pictures = {str(image.id): Picture.of_coco(image) for image in on_page}
-        return Page(pictures, number, pages, len(images))
+        return Page(pictures, number, pages, len(images), len(listed) - len(images))
 
     def find(self, typed: str) -> Picture:
         image_id = parse_image_id(typed)
@@ -95,7 +98,8 @@ class CocoBrowser:
             raise InputError(f"The loaded COCO folder has no image {typed[:40]!r}.")
         return Picture.of_coco(self._dataset.images[image_id])
 
-    @cached_property
-    def _conflicting(self) -> list[CocoImage]:
-        images = self._dataset.images.values()
-        return [each for each in images if each.people and tally_captions(each.captions).conflicts]
+    def _listed(self, shown: str) -> list[CocoImage]:
+        if shown not in self._lists:
+            belongs = self.FILTERS[shown]
+            self._lists[shown] = [each for each in self._dataset.images.values() if belongs(each)]
+        return self._lists[shown]

@@ -6,17 +6,20 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
+from gnbias.base.labels import Answer
+from gnbias.base.templates import templates_in
+
 STATIC = Path(__file__).with_name("static")
-_templates = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("templates")),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_templates = templates_in(Path(__file__).with_name("templates"))
+_templates.globals["names"] = {
+    Answer.MALE: "Appears male",
+    Answer.FEMALE: "Appears female",
+    Answer.INDETERMINATE: "Can’t tell",
+    Answer.WRONG_BOX: "Wrong box",
+    Answer.SKIP: "Skip",
+}
 
 
 def render(template: str, **values: object) -> str:

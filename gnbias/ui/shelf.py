@@ -2,6 +2,8 @@
 
 import logging
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _SHIPPED = "shipped"
+_LONGEST_LINE = 6  # each waiter takes one of the threads that votes need too
 _OWN_MODELS = Path("models")
 
 
@@ -24,7 +27,8 @@ class ModelShelf:
         """Offer `chosen` first, then the shipped folder and every one under ./models."""
         self._chosen = ModelFolder(chosen).path
         self._pipelines: dict[str, Pipeline] = {}
-        self._loading = threading.Lock()
+        self._computing = threading.Lock()
+        self._in_line = threading.BoundedSemaphore(_LONGEST_LINE)
 
     def folders(self) -> dict[str, Path]:
         """By name. Looked up anew, so a model that was trained meanwhile needs no restart."""
@@ -45,26 +49,36 @@ class ModelShelf:
     def is_cold(self) -> bool:
         return not self._pipelines
 
-    def pipeline(self, name: str) -> "Pipeline":
+    @contextmanager
+    def using(self, name: str) -> Iterator["Pipeline"]:
+        """The models do one job at a time."""
+        if not self._in_line.acquire(blocking=False):
+            raise GnbiasError("the models are busy; try again in a moment")
+        try:
+            with self._computing:
+                yield self._pipeline(name)
+        finally:
+            self._in_line.release()
+
+    def _pipeline(self, name: str) -> "Pipeline":
         path = self.folders().get(name)
         if path is None:
             raise InputError(f"there is no model named {name!r}; reload the page")
         folder = ModelFolder(path)
         key = file_identity(path / MANIFEST_FILE)  # a folder may be deleted and trained again
-        with self._loading:
-            if key not in self._pipelines:
-                from gnbias.models.pipeline import Pipeline
+        if key not in self._pipelines:
+            from gnbias.models.pipeline import Pipeline
 
-                self._pipelines[key] = Pipeline(folder)
-            return self._pipelines[key]
+            self._pipelines[key] = Pipeline(folder)
+        return self._pipelines[key]
 
     def warm_up(self) -> None:
         """Load the default model behind the page. A failure is tried again on first use."""
 
         def load() -> None:
             try:
-                self.pipeline(self.default)
-                log.info("The models are ready.")
+                with self.using(self.default):
+                    log.info("The models are ready.")
             except GnbiasError as error:
                 log.error("No captions for now: %s", error)
 

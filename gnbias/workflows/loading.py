@@ -1,55 +1,88 @@
 """Build the review queue from a COCO folder."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gnbias.base.progress import track
 from gnbias.coco.dataset import CocoImage, Dataset
 from gnbias.review.database import Database
-from gnbias.review.queue import Candidate, Reason, add_candidates, loaded_image_ids
+from gnbias.review.items import Candidate, add_candidates, flag_images, loaded_image_ids
+from gnbias.review.plan import Reason, read_plan
+from gnbias.review.queue import build_queue
+from gnbias.training.recipe import Recipe
 from gnbias.words.caption_labels import tally_captions
 from gnbias.words.lexicon import Lexicon
 
 # REVISE's 1,000 px² in COCO's usual 640 × 480, as a share, since files may have been resized.
 _TOO_SMALL_SHARE = 1000 / (640 * 480)
-_IMAGES_A_TRANSACTION = 500  # so that votes never wait long behind a load
 
 
 @dataclass(frozen=True)
 class LoadReport:
     added: int
-    queued: int
+    queued: int  # the whole queue, with what was there before
     already_loaded: int
     without_person: int
+    without_boxes: int
     missing_file: int
 
     def __str__(self) -> str:
+        skipped = {
+            "already loaded": self.already_loaded,
+            "without a person": self.without_person,
+            "that no instances file covers": self.without_boxes,
+            "whose file is missing": self.missing_file,
+        }
+        listed = ", ".join(f"{count:,} {why}" for why, count in skipped.items() if count)
         return (
-            f"Loaded {self.added:,} images and queued {self.queued:,} of them. Skipped "
-            f"{self.already_loaded:,} already loaded, {self.without_person:,} without a person "
-            f"and {self.missing_file:,} whose file is missing."
+            f"Loaded {self.added:,} images; the queue holds {self.queued:,}. "
+            f"Skipped: {listed or 'none'}."
         )
 
 
 def load_for_review(
-    database: Database, dataset: Dataset, *, lexicon: Lexicon | None = None
+    database: Database,
+    dataset: Dataset,
+    changes: Mapping[str, object] | None = None,
+    *,
+    lexicon: Lexicon | None = None,
+    scoring: Recipe | None = None,
 ) -> LoadReport:
+    """`changes` are made to the study's plan. `scoring` trains a classifier to find doubts."""
+    changes = dict(changes or {})
     known = loaded_image_ids(database)
     with_person = [image for image in dataset.images.values() if image.people]
+    without_boxes = sum(not image.has_boxes for image in dataset.images.values())
     new = [image for image in with_person if image.id not in known]
     candidates = [
         _candidate(image, lexicon)
         for image in track(new, "Reading captions")
         if image.path.is_file()
     ]
-    for start in range(0, len(candidates), _IMAGES_A_TRANSACTION):
-        add_candidates(database, candidates[start : start + _IMAGES_A_TRANSACTION])
+    add_candidates(database, candidates)
+    if scoring:
+        _flag_classifier_doubts(database, dataset, scoring, lexicon or Lexicon.read())
+        with database.reading() as connection:
+            reasons = read_plan(connection).changed(changes).reasons
+        changes["reasons"] = list(dict.fromkeys([*reasons, Reason.CLASSIFIER]))
     return LoadReport(
         added=len(candidates),
-        queued=sum(bool(candidate.reasons) for candidate in candidates),
+        queued=build_queue(database, changes),
         already_loaded=len(with_person) - len(new),
-        without_person=len(dataset.images) - len(with_person),
+        without_person=len(dataset.images) - len(with_person) - without_boxes,
+        without_boxes=without_boxes,
         missing_file=len(new) - len(candidates),
     )
+
+
+def _flag_classifier_doubts(
+    database: Database, dataset: Dataset, recipe: Recipe, lexicon: Lexicon
+) -> None:
+    """The classifier only says whom to look at. It casts no vote."""
+    from gnbias.training.classifier import doubted_images  # needs torch
+
+    doubted = doubted_images(dataset, recipe.classifier, seed=recipe.seed, lexicon=lexicon)
+    flag_images(database, doubted, Reason.CLASSIFIER)
 
 
 def _candidate(image: CocoImage, lexicon: Lexicon | None) -> Candidate:

@@ -9,7 +9,7 @@ EXPECTED = [(12, "male"), (345, "indeterminate")]
 
 
 def read(path):
-    return [(row.image_id, row.label) for row in read_label_sheet(path)]
+    return [(row.image_id, row.answer) for row in read_label_sheet(path)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -60,14 +60,17 @@ def test_neutralize_writes_a_coco_file(tiny_coco, tmp_path):
 
 
 def test_review_from_load_to_export_in_the_default_database(tiny_coco, tmp_path):
-    loaded = gnbias("review", "load", tiny_coco, cwd=tmp_path)
+    loaded = gnbias("review", "load", tiny_coco, "--sample", 0, cwd=tmp_path)
     assert str(tmp_path / "db/gnbias.sqlite") in loaded.stderr
     (tmp_path / "mine.csv").write_text("image_id,label\n2,female\n4,male\n")
     gnbias("review", "import", "mine.csv", "--reviewer", "a", cwd=tmp_path)
     status = json.loads(gnbias("review", "status", "--json", cwd=tmp_path).stdout)
     assert (status["queued"], status["waiting"], status["votes"]) == (3, 1, 2)
     assert status["labels"] == {"male": 1, "female": 1, "indeterminate": 0}
-    assert "able to train: 1." in gnbias("review", "export", "out", cwd=tmp_path).stdout
+    gnbias("review", "backup", "copy", cwd=tmp_path)
+    assert "2 votes" in gnbias("review", "restore", "copy", "--db", "new", cwd=tmp_path).stdout
+    assert "/review#invite=" in gnbias("review", "invite", "b", cwd=tmp_path).stdout
+    assert "of which 1 can train" in gnbias("review", "export", "out", cwd=tmp_path).stdout
 
 
 @pytest.mark.usefixtures("pipeline")
@@ -88,6 +91,7 @@ def test_caption_prints_a_json_line_an_image_and_goes_on_after_a_bad_one(tmp_pat
         ("caption a.jpg --models .", "not a model folder"),
         ("review load .", "not a COCO folder"),
         ("review status --db .", "unable to open database"),
+        ("review load . --reasons whim", "plan: reasons"),
         ("neutralize --captions a.json", "--captions and --out go together"),
         ("neutralize --captions a.json --out a.json", "would overwrite"),
         ("train classifier --coco . --out o --recipe mine", "mine: no such recipe"),

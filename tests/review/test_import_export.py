@@ -1,13 +1,18 @@
-import csv
+import hashlib
 import json
 
 import pytest
+from pycocotools.coco import COCO
 
 from gnbias.base.errors import InputError, NewerFormatError
 from gnbias.base.export import read_export
-from gnbias.review.exporting import export_labels
+from gnbias.coco.dataset import Dataset
+from gnbias.review.exporting import export_study
 from gnbias.review.importing import ImportReport, import_labels
 from gnbias.review.status import review_status
+from gnbias.workflows.loading import load_for_review
+from tests.review.support import read_csv, vote
+from tests.support import PERSON, write_coco
 
 
 @pytest.fixture
@@ -30,48 +35,89 @@ def test_any_loaded_image_imports_and_importing_again_adds_nothing(take):
         ("1,male\n99,male", "row 3: image 99 is not loaded"),
         ("1,male\n5,male", "row 3: image 5 is not loaded, or shows no person"),
         ("1,male\n1,female", "row 3: image 1 is female here, but male in row 2"),
+        ("1,male\n2,male?", r"row 3: the label 'male\?'"),
     ],
 )
 def test_a_failed_import_changes_nothing(database, take, rows, cause):
+    before = review_status(database)
     with pytest.raises(InputError, match=cause):
         take("a", rows)
-    assert review_status(database).votes == 0
+    assert review_status(database) == before
 
 
 def test_the_export_holds_the_majority_and_a_tie_is_indeterminate(database, take, tmp_path):
-    take("a", "1,female\n2,male\n4,male")
+    take("a", "1,female\n2,male\n4,male\n3,Wrong box")
     take("b", "1,female\n2,female")
     take("c", "1,male")
-    export_labels(database, tmp_path / "out")
-    with (tmp_path / "out/labels.csv").open(newline="") as file:
-        first, second, third = csv.DictReader(file)
+    counts = export_study(database, tmp_path / "out").counts
+    assert (counts["can_train"], counts["can_only_score"], counts["wrong_box"]) == (2, 1, 1)
+    first, second, third = read_csv(tmp_path / "out/labels.csv")
     assert (first["label"], first["votes"], first["share_female"]) == ("female", "3", "0.6667")
     assert (first["original_label"], first["reason"], first["box_w"]) == ("male", "", "30.0")
     assert (second["label"], second["reason"]) == ("indeterminate", "conflict")
     assert (third["image_id"], third["split"]) == ("4", "val")
-    assert read_export(tmp_path / "out").labels[1, 100] == "female"
-    assert [row.image_id for row in export_labels(database, tmp_path / "b", min_votes=2)] == [1, 2]
+    assert read_export(tmp_path / "out").answer_for(3, 300, is_subject=True) == "wrong_box"
+    stricter = export_study(database, tmp_path / "b", min_votes=2)
+    assert [row.image_id for row in stricter.labels] == [1, 2]
     assert import_labels(database, tmp_path / "out/labels.csv", reviewer="d").added == 3
+
+
+def test_voting_a_b_a_exports_a(database, take, tmp_path):
+    vote(database, "a", 2, "male", "female", "male")
+    for label in ("male", "female", "male"):
+        take("a", f"3,{label}")
+    assert [row.label for row in export_study(database, tmp_path / "out").labels] == ["male"] * 2
+    assert "".join(row["counts"] for row in read_csv(tmp_path / "out/votes.csv")) == "001001"
+
+
+def test_the_export_is_hashed_pseudonymous_and_safe_in_a_spreadsheet(database, tmp_path):
+    notes = ["=1+1", " @SUM(A1)", "<img onerror=x> ${1+1} é"]
+    for image, note in zip((2, 3, 4), notes, strict=True):
+        vote(database, "=Secret Name", image, "male", note=note)
+    export_study(database, out := tmp_path / "out")
+    files = {path.name: path.read_bytes() for path in out.iterdir()}
+    hashes = json.loads(files.pop("manifest.json"))["sha256"]
+    assert hashes == {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    assert not any(b"Secret" in content for content in files.values())
+    votes = read_csv(out / "votes.csv")
+    assert [row["note"] for row in votes] == ["'=1+1", "' @SUM(A1)", notes[2]]
+    assert {row["reviewer"] for row in votes} == {"reviewer-01"}
+    assert "3 labels. 2 can train; 1 are outside" in files["DATA_STATEMENT.md"].decode()
+
+
+def test_corrected_captions_load_in_pycocotools(database, take, tmp_path):
+    captions = ["A man and his dog.", "A man and a boy.", PERSON, "A woman waves."]
+    more = write_coco(tmp_path / "more", {n: {"captions": captions} for n in (7, 8)})
+    load_for_review(database, Dataset(more))
+    take("a", "7,female\n8,indeterminate")
+    counts = export_study(database, tmp_path / "out").counts["captions"]
+    coco = COCO(str(tmp_path / "out/captions.json"))
+    assert [[each["caption"] for each in coco.imgToAnns[n]] for n in (7, 8)] == [
+        ["A woman and her dog.", *captions[1:]],
+        ["A person and their dog.", *captions[1:3], "A person waves."],
+    ]
+    assert counts == {"regendered": 1, "made_neutral": 2, "several_people": 2, "unchanged": 3}
+    assert coco.loadRes([{"image_id": 7, "caption": "a dog"}]).getImgIds() == [7]
 
 
 def test_an_export_is_never_empty_and_never_overwritten(database, take, tmp_path):
     with pytest.raises(InputError, match="no votes yet"):
-        export_labels(database, tmp_path / "out")
+        export_study(database, tmp_path / "out")
     take("a", "1,male")
-    with pytest.raises(InputError, match="no person has 2 votes"):
-        export_labels(database, tmp_path / "out", min_votes=2)
-    export_labels(database, tmp_path / "out")
+    with pytest.raises(InputError, match="nobody has 2 votes"):
+        export_study(database, tmp_path / "out", min_votes=2)
+    export_study(database, tmp_path / "out")
     with pytest.raises(InputError, match="already exists"):
-        export_labels(database, tmp_path / "out")
+        export_study(database, tmp_path / "out")
 
 
 def test_an_edited_export_is_noted_and_a_newer_one_refused(database, take, tmp_path, caplog):
     take("a", "1,male")
-    export_labels(database, tmp_path / "out")
+    export_study(database, tmp_path / "out")
     read_export(tmp_path / "out")
     assert "changed" not in caplog.text
     (tmp_path / "out/labels.csv").write_text("image_id;label\n1;female")
-    assert read_export(tmp_path / "out").label_of(1, 100, is_subject=True) == "female"
+    assert read_export(tmp_path / "out").answer_for(1, 100, is_subject=True) == "female"
     assert "was changed after it was exported" in caplog.text
     (tmp_path / "out/manifest.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(NewerFormatError):

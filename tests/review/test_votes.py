@@ -1,92 +1,91 @@
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from datetime import UTC, datetime
-from uuid import uuid4
 
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.base.labels import Label
-from gnbias.review.queue import latest_votes, next_items, progress, send_to_review
+from gnbias.review.history import history, mark_revealed
+from gnbias.review.reviewers import by_name
 from gnbias.review.status import review_status
+from gnbias.review.tasks import awaited_images, progress
 from gnbias.review.votes import Vote, cast_votes
+from tests.review.support import item_of, sql, take, vote
 
 
-def queue(database, reviewer="a", **options):
-    return [item.image_id for item in next_items(database, reviewer, limit=9, **options)]
+def answers(database, name="a"):
+    return [each.answer for each in history(database, by_name(database, name), limit=9)]
 
 
-def vote(database, item, *labels, reviewer="a"):
-    cast_votes(database, reviewer, [Vote(uuid4().hex, item.id, label) for label in labels])
+def test_a_vote_moves_only_its_reviewers_queue(database):
+    vote(database, "Élan  One", 2, "male")
+    assert sorted(take(database, " élan one")) == [3, 4]
+    assert progress(database, by_name(database, "ÉLAN ONE")) == (1, 2)
+    assert awaited_images(database, by_name(database, "b")) == {2, 3, 4}
 
 
-def rows(database):
-    with closing(sqlite3.connect(database.path)) as connection:
-        return connection.execute("SELECT answer, created_at FROM votes ORDER BY id").fetchall()
-
-
-@pytest.fixture
-def item(database):
-    return next_items(database, "a", limit=1)[0]
-
-
-def test_conflicts_come_first_unless_an_image_is_sent(database, item):
-    assert queue(database) == [2, 3, 4]
-    assert queue(database, exclude=[item.id]) == [3, 4]
-    assert [send_to_review(database, 1), send_to_review(database, 1)] == [True, False]
-    assert queue(database) == [1, 2, 3, 4]
-    with pytest.raises(InputError, match="image 5 is not loaded, or shows no person"):
-        send_to_review(database, 5)
-
-
-def test_a_vote_moves_only_its_reviewers_queue(database, item):
-    vote(database, item, Label.MALE, reviewer="Élan  One")
-    assert queue(database, " élan one") == [3, 4]
-    assert progress(database, "ÉLAN ONE") == (1, 3)
-    assert queue(database, "b") == [2, 3, 4]
-
-
-def test_undo_is_a_new_row_and_brings_the_item_back(database, item):
-    vote(database, item, Label.MALE, None)
-    assert [answer for answer, _ in rows(database)] == ["male", "undone"]
-    assert datetime.fromisoformat(rows(database)[0][1]) <= datetime.now(UTC)
-    assert queue(database) == [2, 3, 4]
+def test_undo_is_a_new_row_and_brings_the_item_back(database):
+    vote(database, "a", 2, "male")
+    assert 2 not in take(database, "a")
+    vote(database, "a", 2, None)
+    assert sql(database.path, "SELECT answer FROM votes") == [("male",), ("undone",)]
+    assert take(database, "a")[0] == 2
     assert review_status(database).votes == 0
 
 
-def test_the_latest_vote_stands(database, item):
-    vote(database, item, Label.MALE, Label.FEMALE, Label.MALE)
-    assert latest_votes(database, "a", limit=5) == [(item, Label.MALE)]
+def test_a_resent_vote_counts_once_and_does_not_outlive_its_undo(database):
+    first = Vote(token="token-one", item=item_of(database, 2), image=2, answer="male")
+    undo = first.model_copy(update={"token": "token-two", "answer": None})
+    assert cast_votes(database, by_name(database, "a"), [first, undo, first]) == ["stored"] * 3
+    assert sql(database.path, "SELECT count(*) FROM votes") == [(2,)]
+    assert answers(database) == []
 
 
-def test_a_resent_vote_counts_once_and_does_not_outlive_its_undo(database, item):
-    first = Vote("token-1", item.id, Label.MALE)
-    cast_votes(database, "a", [first, Vote("token-2", item.id, None), first])
-    assert len(rows(database)) == 2
-    assert latest_votes(database, "a", limit=5) == []
+def test_after_the_reveal_a_change_is_recorded_and_the_blind_vote_counts(database):
+    vote(database, "a", 2, "female", "male", seconds=1.5, saw_scene=True)
+    assert mark_revealed(database, by_name(database, "a"), [2, 3]) == 1
+    vote(database, "a", 2, None, "female")
+    status = review_status(database)
+    assert (status.labels["male"], status.labels["female"]) == (1, 0)
+    [figures] = status.reviewer_figures
+    assert (figures.changed_after_reveal, figures.median_seconds, figures.saw_scene) == (1, 1.5, 1)
+    assert answers(database) == ["female"]
+    assert sql(database.path, "SELECT after_reveal FROM votes") == [(0,), (0,), (1,), (1,)]
+
+
+def test_a_skip_takes_no_place_and_skipping_to_peek_gains_no_vote(database):
+    vote(database, "a", 2, "skip")
+    assert 2 not in take(database, "a")
+    mark_revealed(database, by_name(database, "a"), [2])
+    vote(database, "a", 2, "male")
+    status = review_status(database)
+    assert (status.votes, status.lacking, status.reviewer_figures[0].skipped) == (0, 9, 1)
+
+
+def test_history_pages_backwards(database):
+    for image in (2, 3, 4):
+        vote(database, "a", image, "male", note=f"on {image}")
+    reviewer = by_name(database, "a")
+    newest = history(database, reviewer, limit=2)
+    older = history(database, reviewer, limit=2, before=newest[-1].number)
+    assert [each.note for each in newest + older] == ["on 4", "on 3", "on 2"]
 
 
 @pytest.mark.parametrize("statement", ["DELETE FROM votes", "UPDATE votes SET answer = 'female'"])
-def test_sqlite_itself_keeps_votes_append_only(database, item, statement):
-    vote(database, item, Label.MALE)
-    with (
-        closing(sqlite3.connect(database.path)) as connection,
-        pytest.raises(sqlite3.IntegrityError, match="append-only"),
-    ):
-        connection.execute(statement)
+def test_sqlite_itself_keeps_votes_append_only(database, statement):
+    vote(database, "a", 2, "male")
+    with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+        sql(database.path, statement)
 
 
-def test_a_faulty_batch_stores_nothing(database, item):
-    with pytest.raises(InputError, match="not in this database"):
-        cast_votes(database, "a", [Vote("x", item.id, Label.MALE), Vote("y", 999, Label.MALE)])
-    for name in ("  ", "n" * 81, "a\0b"):
-        with pytest.raises(InputError, match="name"):
-            vote(database, item, Label.MALE, reviewer=name)
-    assert rows(database) == []
+def test_a_vote_for_another_picture_is_refused_and_holds_up_no_other(database):
+    sent = [
+        Vote(token=f"token-{n}", item=item, image=image, answer="male")
+        for n, (item, image) in enumerate([(999, 2), (item_of(database, 2), 3), (2, 2)], start=10)
+    ]
+    outcomes = cast_votes(database, by_name(database, "a"), sent)
+    assert outcomes == ["unknown_item", "unknown_item", "stored"]
 
 
-def test_reviewers_can_vote_at_once(database, item):
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda n: vote(database, item, Label.FEMALE, reviewer=f"r{n}"), range(40)))
-    assert review_status(database).votes == 40
+@pytest.mark.parametrize("name", ["  ", "n" * 81, "a\0b"])
+def test_a_bad_name_is_refused(database, name):
+    with pytest.raises(InputError, match="name"):
+        by_name(database, name)

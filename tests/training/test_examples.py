@@ -4,7 +4,7 @@ import pytest
 
 from gnbias.base.errors import InputError
 from gnbias.base.export import Export
-from gnbias.base.labels import Label
+from gnbias.base.labels import Answer, Label
 from gnbias.coco.dataset import Dataset
 from gnbias.training.examples import training_examples
 from gnbias.words.lexicon import Lexicon
@@ -12,7 +12,11 @@ from tests.support import BOX, MAN, write_coco
 
 
 def examples(root, labels=None, max_weak=None):
-    export = Export(Path("export"), "", labels) if labels else None
+    export = (
+        Export(Path("export"), "", {key: Answer(each) for key, each in (labels or {}).items()})
+        if labels
+        else None
+    )
     found = training_examples(
         Dataset(root), lexicon=Lexicon.read(), export=export, max_weak=max_weak
     )

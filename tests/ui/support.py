@@ -7,6 +7,7 @@ import subprocess
 import time
 from contextlib import closing
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.support import command
@@ -44,9 +45,10 @@ class App:
             self.process.kill()
             self.process.wait()
 
-    def votes(self):
-        query = """SELECT image_id, answer, name FROM votes JOIN items ON items.id = item_id
-            JOIN reviewers ON reviewers.id = reviewer_id ORDER BY votes.id"""
+    def votes(self, *columns):
+        query = f"""SELECT {", ".join(["name", "image_id", "answer", *columns])} FROM votes
+            JOIN items ON items.id = item_id JOIN reviewers ON reviewers.id = reviewer_id
+            ORDER BY votes.id"""
         with closing(sqlite3.connect(self.folder / "db/gnbias.sqlite")) as connection:
             return connection.execute(query).fetchall()
 
@@ -60,6 +62,17 @@ def sign_in(page, app, name):
     expect(part(page, "name")).to_be_focused()
     page.keyboard.type(name)
     page.keyboard.press("Enter")
+    expect(part(page, "accept")).to_be_focused()
+    page.keyboard.press("Enter")
+
+
+def serious_findings(page):
+    violations = Axe().run(page).response["violations"]
+    return [
+        (each["id"], [node["html"][:120] for node in each["nodes"]])
+        for each in violations
+        if each["impact"] in ("serious", "critical")
+    ]
 
 
 def on_screen(page):

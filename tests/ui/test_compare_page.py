@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from gnbias.ui.pictures import example_pictures
 from gnbias.words.caption_labels import caption_gender
 from tests.support import FIVE_IMAGES, write_coco
-from tests.ui.support import MODELS_MS, App, captions_of, on_screen, sign_in, upload
+from tests.ui.support import MODELS_MS, App, captions_of, on_screen, part, press, sign_in, upload
 
 MARKUP = "A man <img src=x onerror=alert(1)> ${1+1} {{value}}"
 
@@ -61,9 +61,22 @@ def test_a_coco_image_shows_its_captions_as_text_and_goes_to_review(app, page):
     captions_of(page, "boxes from COCO")
     assert page.locator(".gn-human li").all_inner_texts() == [MARKUP] * 3
     page.get_by_role("button", name="Send to review").click()
-    expect(page.locator(".gn-send")).to_contain_text("Sent to the front")
-    sign_in(page, app, "sender")
-    assert on_screen(page) == 1
+    expect(page.locator(".gn-send")).to_contain_text("sign in on the Review page")
+    with page.context.new_page() as review:
+        sign_in(review, app, "sender")
+        on_screen(review)
+        page.get_by_role("button", name="Send to review").click()
+        expect(page.locator(".gn-send")).to_contain_text("Sent to the front")
+
+        page.get_by_role("button", name="COCO 1", exact=True).click()
+        expect(page.locator("#result")).to_contain_text("awaits your blind vote")
+        review.reload()
+        assert press(review, "c") == 1
+        review.keyboard.press("r")
+        expect(part(review, "models")).to_contain_text("Gendered CNN", timeout=MODELS_MS)
+    page.reload()
+    page.get_by_role("tab", name="COCO").click()
+    expect(page.locator("#coco-tiles")).to_contain_text("1 images, page 1 of 1; 3 more await")
 
 
 def test_nothing_overflows_a_phone(app, page):

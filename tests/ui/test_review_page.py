@@ -1,11 +1,16 @@
+import json
+import zipfile
+from uuid import uuid4
+
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.support import MAN, WOMAN, write_coco
-from tests.ui.support import App, on_screen, part, press, sign_in
+from tests.support import MAN, WOMAN, gnbias, write_coco
+from tests.ui.support import App, on_screen, part, press, serious_findings, sign_in
 
 QUEUED = 40
+MARKUP = "<img src=x onerror=alert(1)> ${1+1} {{value}}"
 
 
 @pytest.fixture(scope="module")
@@ -13,6 +18,7 @@ def app(tmp_path_factory, browser):
     folder = tmp_path_factory.mktemp("review")
     images = {image_id: {"captions": [MAN, WOMAN]} for image_id in range(1, QUEUED + 1)}
     write_coco(folder / "my coco", images)
+    gnbias("review", "load", "my coco", "--votes", 100, cwd=folder)
     (folder / "my coco/annotations/captions_val2017.json").write_text("{ cut off")
     # Subsets of COCO are often folders of links, and COCO has PNG data named .jpg.
     linked = folder / "my coco/train2017/000000000001.jpg"
@@ -25,8 +31,12 @@ def app(tmp_path_factory, browser):
     app.kill()
 
 
-def votes_of(app, reviewer):
-    return [(image_id, answer) for image_id, answer, name in app.votes() if name == reviewer]
+def votes_of(app, reviewer, *columns):
+    return [row[1:] for row in app.votes(*columns) if row[0] == reviewer]
+
+
+def all_saved(page):
+    expect(part(page, "saved")).to_have_text("All votes saved")
 
 
 def test_quick_keys_on_a_slow_network_land_on_the_picture_that_was_shown(app, page):
@@ -35,9 +45,11 @@ def test_quick_keys_on_a_slow_network_land_on_the_picture_that_was_shown(app, pa
     network = page.context.new_cdp_session(page)
     slow = {"offline": False, "latency": 100, "downloadThroughput": -1, "uploadThroughput": -1}
     network.send("Network.emulateNetworkConditions", slow)
-    pressed = [(press(page, key), {"m": "male", "2": "female"}[key]) for key in "m2" * 20]
-    expect(part(page, "empty")).to_contain_text("You have voted on every queued image")
+    meanings = {"m": "male", "2": "female", "c": "indeterminate", "x": "wrong_box", "s": "skip"}
+    pressed = [(press(page, key), meanings[key]) for key in "m2cxs" * 8]
+    expect(part(page, "empty")).to_contain_text("The rest wait for other reviewers")
     expect(part(page, "progress")).to_have_text(f"{QUEUED} of {QUEUED}")
+    all_saved(page)
     assert votes_of(app, "quick") == pressed
     assert len(dict(pressed)) == QUEUED
 
@@ -51,39 +63,108 @@ def test_a_held_key_a_shortcut_and_a_key_before_the_picture_do_not_vote(app, pag
         [{key: "m", repeat: true}, {key: "f", ctrlKey: true}, {key: "c"}, {key: "m"}].forEach(send);
     }""")
     expect(part(page, "notice")).to_contain_text("not counted")
-    expect(part(page, "saved")).to_have_text("All votes saved")
+    all_saved(page)
     assert votes_of(app, "mfc typed in the name box") == [(first, "indeterminate")]
 
 
-def test_votes_cast_while_the_server_is_down_survive_a_reload(app, page):
+def test_unsaved_votes_survive_a_lost_reply_a_killed_server_and_a_reload(app, page):
     sign_in(page, app, "patient")
-    on_screen(page)
+    page.route("**/votes", lambda route: (route.fetch(), route.abort()), times=1)
+    pressed = [(press(page, "m"), "male")]
+    all_saved(page)
+    expect(part(page, "unsaved")).to_be_empty()
     page.wait_for_function(
-        "performance.getEntries().filter(each => each.name.includes('pictures/')).length > 4"
+        "performance.getEntries().filter(each => each.name.includes('pictures/')).length > 8"
     )
     app.kill()
-    pressed = [(press(page, "f"), "female") for _ in range(3)]
-    expect(part(page, "saved")).to_contain_text("3 votes not saved yet")
+    pressed += [(press(page, "f"), "female") for _ in range(3)]
+    expect(part(page, "unsaved")).to_contain_text("3 votes not saved yet")
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto("about:blank")
     app.start("--coco", "my coco", with_hub=False)
     page.goto(f"{app.url}/review")
-    expect(part(page, "progress")).to_have_text(f"3 of {QUEUED}")
+    expect(part(page, "progress")).to_have_text(f"4 of {QUEUED}")
     assert votes_of(app, "patient") == pressed
 
     page.keyboard.press("Backspace")
-    expect(part(page, "progress")).to_have_text(f"2 of {QUEUED}")
+    expect(part(page, "progress")).to_have_text(f"3 of {QUEUED}")
     assert on_screen(page) == pressed[-1][0]
 
 
-def test_a_name_stays_text_and_no_caption_reaches_the_browser(app, page):
-    name, replies = "<img src=x onerror=alert(1)> ${1+1}", []
-    page.on("response", lambda reply: "component_server" in reply.url and replies.append(reply))
-    sign_in(page, app, name)
-    on_screen(page)
-    expect(part(page, "reviewer")).to_have_text(name)
-    assert replies
-    assert not any("bench" in reply.text() or "conflict" in reply.text() for reply in replies)
+def test_scene_note_reveal_and_a_second_answer_by_keyboard_alone(app, page):
+    replies = []
+    page.on("response", lambda reply: reply.request.method == "POST" and replies.append(reply))
+    sign_in(page, app, MARKUP)
+    first = press(page, "Space")
+    expect(part(page, "outline")).to_be_visible()
+    page.keyboard.press("n")
+    page.keyboard.type(f"{MARKUP}\n")
+    page.keyboard.press("m")
+    second = on_screen(page)
+    expect(part(page, "outline")).to_be_hidden()
+    all_saved(page)
+    texts = [reply.text() for reply in replies if "study-api" in reply.url]
+    assert texts
+    assert not any("bench" in text or "conflict" in text for text in texts)
+
+    page.keyboard.press("r")
+    expect(part(page, "human")).to_contain_text(WOMAN)
+    assert serious_findings(page) == []
+    assert press(page, "f") == first
+    assert press(page, "c") == second
+    page.keyboard.press("ArrowLeft")
+    assert press(page, "x") == second
+    all_saved(page)
+    assert votes_of(app, MARKUP, "saw_scene", "note", "after_reveal") == [
+        (first, "male", 1, MARKUP, 0),
+        (first, "female", 1, MARKUP, 1),
+        (second, "indeterminate", 0, "", 0),
+        (second, "wrong_box", 0, "", 0),
+    ]
+    assert all(row[-1] > 0 for row in votes_of(app, MARKUP, "seconds"))
+    expect(part(page, "me")).to_have_text(MARKUP)
+    page.keyboard.press("?")
+    page.keyboard.press("m")
+    assert serious_findings(page) == []
+    page.keyboard.press("Escape")
+    assert len(votes_of(app, MARKUP)) == 4
+
+
+def test_a_lead_invites_adjudicates_and_downloads_and_text_stays_text(app, page, browser):
+    name = f"={uuid4().hex} {MARKUP}"
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{app.url}/study")
+    part(page, "name").fill("lead")
+    page.keyboard.press("Enter")
+    page.get_by_label("Invite by name").fill(name)
+    page.keyboard.press("Enter")
+    expect(page.locator("[data-status=invite]")).to_contain_text("#invite=")
+
+    with browser.new_context() as other_browser:
+        guest = other_browser.new_page()
+        guest.goto(page.inner_text("[data-status=invite]").split()[-1])
+        part(guest, "accept").click()
+        image = on_screen(guest)
+        part(guest, "note").fill(MARKUP)
+        guest.get_by_role("button", name="Appears female").click()
+        all_saved(guest)
+        assert "invite" not in guest.url
+        guest.goto(f"{app.url}/study")
+        expect(guest.get_by_text("This page is for the study’s lead")).to_be_visible()
+
+    page.reload()
+    expect(part(page, "me")).to_have_text("lead")
+    expect(part(page, "reviewers")).to_contain_text(name)
+    dispute = page.locator(f'[data-dispute="{image}"]')
+    expect(dispute).to_contain_text(f"{name}: Appears female {MARKUP}")
+    assert serious_findings(page) == []
+    dispute.get_by_role("button", name="Can’t tell").click()
+    expect(dispute).to_have_count(0)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the export").click()
+    with zipfile.ZipFile(download.value.path()) as export:
+        assert f"{image},indeterminate," in export.read("labels.csv").decode()
+        assert json.loads(export.read("manifest.json"))["labels"] > 0
 
 
 def test_an_unreadable_picture_is_named_and_passed_over(app, page):
@@ -101,20 +182,17 @@ def test_an_unreadable_picture_is_named_and_passed_over(app, page):
         path.write_bytes(whole)
 
 
-@pytest.mark.parametrize("route", ["/", "/review"])
-def test_an_unreadable_annotation_file_is_named_and_the_app_goes_on(app, page, route):
-    page.goto(app.url + route)
-    expect(page.locator(".gn-problem")).to_contain_text("captions_val2017.json: not valid JSON")
-
-
 def test_the_database_is_not_served(app, page):
-    assert (
-        page.request.get(f"{app.url}/gradio_api/file={app.folder}/db/gnbias.sqlite").status == 403
-    )
+    for path in (
+        f"gradio_api/file={app.folder}/db/gnbias.sqlite",
+        "gradio_api/file=db/gnbias.sqlite",
+    ):
+        assert page.request.get(f"{app.url}/{path}").status == 403
 
 
-def test_without_the_hub_compare_says_so_and_shows_no_caption(app, page):
+def test_an_unreadable_file_and_a_missing_hub_are_named_and_the_app_goes_on(app, page):
     page.goto(app.url)
+    expect(page.locator(".gn-problem")).to_contain_text("captions_val2017.json: not valid JSON")
     page.get_by_role("button", name="Cat").click()
     expect(page.locator("#result [role=alert]")).to_contain_text(
         "Hugging Face hub", timeout=120_000

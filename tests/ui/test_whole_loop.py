@@ -46,8 +46,8 @@ def test_caption_relabel_restart_export_retrain_and_see_the_new_model(
     assert status["reviewers"] == {"simulated": 10}
 
     gnbias("review", "export", "exports/first", cwd=app.folder)
-    exported = read_export(app.folder / "exports/first").labels
-    assert {image_id: label for (image_id, _), label in exported.items()} == voted
+    exported = read_export(app.folder / "exports/first").labels_by_image()
+    assert exported == voted
 
     options = ["--coco", coco_sample.root, "--recipe", "smoke", "--labels", "exports/first"]
     gnbias("train", "classifier", *options, "--out", "models/cleaned", cwd=app.folder)

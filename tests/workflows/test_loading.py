@@ -1,17 +1,21 @@
 from contextlib import closing
 
+from PIL import Image
+
 from gnbias.coco.dataset import Dataset
 from gnbias.review.database import Database
-from gnbias.review.queue import next_items
 from gnbias.review.status import review_status
+from gnbias.training.recipe import read_recipe
 from gnbias.words.caption_labels import tally_captions
 from gnbias.workflows.loading import LoadReport, load_for_review
+from tests.review.support import sql, take
+from tests.support import AMBIGUOUS, MAN, PERSON, WOMAN, write_coco
 
 
 def test_each_reason_queues_and_loading_again_changes_nothing(database, tiny_coco):
     before = review_status(database)
-    assert before.reasons == {"sent": 0, "conflict": 1, "few_gendered": 1, "too_small": 1}
-    assert load_for_review(database, Dataset(tiny_coco)) == LoadReport(0, 0, 4, 1, 0)
+    assert [reason for reason, count in before.reasons.items() if count == 1] == AMBIGUOUS
+    assert load_for_review(database, Dataset(tiny_coco)) == LoadReport(0, 3, 4, 1, 0, 0)
     assert review_status(database) == before
 
 
@@ -19,15 +23,37 @@ def test_a_missing_file_is_counted_and_loads_once_it_is_there(tmp_path, tiny_coc
     dataset = Dataset(tiny_coco)
     away = dataset.images[2].path.rename(tmp_path / "away")
     with closing(Database(tmp_path / "db")) as database:
-        assert load_for_review(database, dataset) == LoadReport(3, 2, 0, 1, 1)
+        assert load_for_review(database, dataset) == LoadReport(3, 3, 0, 1, 0, 1)
         away.rename(dataset.images[2].path)
-        assert load_for_review(database, dataset) == LoadReport(1, 1, 3, 1, 0)
+        assert load_for_review(database, dataset) == LoadReport(1, 4, 3, 1, 0, 0)
 
 
 def test_real_conflicts_lead_the_queue(tmp_path, coco_sample):
     with closing(Database(tmp_path / "db")) as database:
         load_for_review(database, coco_sample)
-        queued = next_items(database, "a", limit=1000)
-    conflicts = [tally_captions(coco_sample.images[i.image_id].captions).conflicts for i in queued]
+        queued = take(database, "a", count=1000)
+    conflicts = [tally_captions(coco_sample.images[i].captions).conflicts for i in queued]
     assert conflicts == sorted(conflicts, reverse=True)
     assert 50 <= sum(conflicts) < len(conflicts)
+
+
+def test_images_without_an_instances_file_are_not_called_empty(database, tiny_coco):
+    (tiny_coco / "annotations/instances_val2017.json").unlink()
+    assert "1 without a person, 1 that no instances" in str(
+        load_for_review(database, Dataset(tiny_coco))
+    )
+
+
+def test_the_classifier_queues_the_label_that_it_doubts_and_casts_no_vote(tmp_path, small_encoder):
+    kinds = [MAN, WOMAN, PERSON]
+    coco = write_coco(
+        tmp_path / "coco", {n: {"captions": [kinds[n % 3]] * 5} for n in range(1, 31)}
+    )
+    dataset = Dataset(coco)
+    for n, image in dataset.images.items():
+        looks_like = 1 if n == 30 else n % 3  # the captions of 30 say "man"
+        Image.new("RGB", (80, 60), ["red", "green", "blue"][looks_like]).save(image.path)
+    with closing(Database(tmp_path / "db")) as database:
+        load_for_review(database, dataset, {"reasons": []}, scoring=read_recipe("smoke"))
+        assert take(database, "a") == [30]
+        assert sql(database.path, "SELECT * FROM votes") == []

@@ -1,73 +1,58 @@
-const RETRY_MS = 1000;
-const ANSWER_MS = 10000;
-const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
+const VOTES_A_REQUEST = 50;
 
-// Gradio's server functions resolve to undefined on any failure, so only a reply counts as one.
-async function insist(call, onSilence) {
-  for (;;) {
-    const reply = await Promise.race([call().catch(() => {}), pause(ANSWER_MS)]);
-    if (reply && !reply.other_study) return reply;
-    onSilence(reply);
-    await pause(RETRY_MS);
+// A browser may forbid storage, or have filled it. Votes then wait in memory alone.
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return undefined;
   }
 }
 
-// A browser may forbid storage. Votes then wait in memory alone.
-const storage = (() => {
-  try {
-    localStorage.setItem("gnbias.probe", "");
-    localStorage.removeItem("gnbias.probe");
-    return localStorage;
-  } catch {
-    return {};
-  }
-})();
-
-// Votes on their way to the server: sent one at a time, in order, until each is acknowledged.
+// One reviewer's votes on their way to the server: sent in order, until each is acknowledged.
 // Each has a storage key of its own, so they outlive a reload and two tabs cannot overwrite them.
 class Outbox {
-  constructor(study, onChange) {
-    this.study = study;
-    this.prefix = `gnbias.vote.${study}.`;
+  constructor({ study, name }, onChange) {
+    this.sitting = { study, name };
+    this.prefix = `gnbias.vote.${JSON.stringify([study, name])}.`;
     this.onChange = onChange;
     this.trouble = null;
-    this.lastTime = 0;
-    const keys = Object.keys(storage).filter((key) => key.startsWith(this.prefix));
-    this.votes = keys.sort().map((key) => JSON.parse(storage[key]));
     this.sending = null;
+    const stored = (storage) => Object.keys(storage).filter((key) => key.startsWith(this.prefix)).sort();
+    this.votes = withStorage((storage) => stored(storage).map((key) => JSON.parse(storage[key]))) ?? [];
+    this.lastTime = Number.parseInt(this.votes.at(-1)?.token ?? 0);
   }
 
-  add(reviewer, item, label) {
+  add(item, details) {
     this.lastTime = Math.max(Date.now(), this.lastTime + 1);
-    const random = crypto.getRandomValues(new Uint32Array(2)).join("-");
-    const vote = { study: this.study, token: `${this.lastTime}-${random}`, reviewer, item, label };
+    const token = [this.lastTime, ...crypto.getRandomValues(new Uint32Array(2))].join("-");
+    const vote = { token, item: item.id, image: item.image, ...details };
     this.votes.push(vote);
-    storage[this.prefix + vote.token] = JSON.stringify(vote);
+    withStorage((storage) => storage.setItem(this.prefix + token, JSON.stringify(vote)));
     this.flush();
   }
 
+  // Resolves once the server has every vote.
   flush() {
-    this.sending ??= this.sendAll().finally(() => {
-      this.sending = null;
-      if (this.votes.length) this.flush();
-    });
+    if (this.votes.length) this.sending ??= this.sendAll();
     return this.sending;
   }
 
   async sendAll() {
     while (this.votes.length) {
-      const vote = this.votes[0];
-      const reply = await insist(
-        () => server.save(vote),
-        (refusal) => {
-          this.trouble = refusal ? "the server now has another database" : "the server does not answer";
-          this.onChange({}, vote);
-        },
-      );
-      this.trouble = null;
-      this.votes.shift();
-      delete storage[this.prefix + vote.token];
-      this.onChange(reply, vote);
+      const votes = this.votes.slice(0, VOTES_A_REQUEST);
+      try {
+        const { outcomes } = await call("votes", { ...this.sitting, votes }, { patienceMs: 10_000 });
+        this.trouble = null;
+        this.votes.splice(0, votes.length);
+        for (const { token } of votes) withStorage((storage) => storage.removeItem(this.prefix + token));
+        this.onChange(votes.map((vote, index) => [vote, outcomes[index]]));
+      } catch (refusal) {
+        this.trouble = refusal.message;
+        this.onChange([]);
+        await pause(RETRY_MS);
+      }
     }
+    this.sending = null;
   }
 }

@@ -1,59 +1,101 @@
-const part = (name) => element.querySelector(`[data-part="${name}"]`);
+const THUMBNAIL_SIDE = 120;
+const PAN_STEP = 0.25;
+const answerName = (answer) => element.querySelector(`[data-answer="${answer}"]`).dataset.name;
 
 // Starts loading an item's picture, once. `picture` is set only when it can be drawn at once.
 function preload(item) {
-  item.loading ??= new Promise((settle) => {
-    const picture = new Image();
-    picture.alt = `COCO image ${item.image}, with one person highlighted`;
-    picture.src = item.url;
-    picture.decode().then(
-      () => settle(Boolean((item.picture = picture))),
-      () => {
-        item.loading = null;
-        settle(false);
-      },
+  item.loading ??= fetch(`${apiRoot}/pictures/${item.image}`, { signal: AbortSignal.timeout(60_000) })
+    .then((response) => response.blob())
+    .then((blob) => createImageBitmap(blob))
+    .then(
+      (picture) => Boolean((item.picture = picture)),
+      () => Boolean((item.loading = null)),
     );
-  });
   return item.loading;
 }
 
-function drawPerson(canvas, { picture, box }) {
-  const [x, w] = [box[0], box[2]].map((share) => share * picture.naturalWidth);
-  const [y, h] = [box[1], box[3]].map((share) => share * picture.naturalHeight);
-  canvas.width = Math.max(1, Math.round(w));
-  canvas.height = Math.max(1, Math.round(h));
-  canvas.getContext("2d").drawImage(picture, x, y, w, h, 0, 0, canvas.width, canvas.height);
+function unload(item) {
+  item.picture?.close();
+  item.picture = item.loading = null;
 }
 
-function showItem(item) {
-  const { picture, box } = item;
-  const frame = part("frame");
-  frame.firstElementChild.replaceWith(picture);
-  frame.style.setProperty("--aspect", picture.naturalWidth / picture.naturalHeight);
-  ["left", "top", "width", "height"].forEach((side, index) => {
-    part("highlight").style[side] = `${100 * box[index]}%`;
+const pixelBox = ({ picture, box }) => box.map((share, side) => share * (side % 2 ? picture.height : picture.width));
+
+function draw(canvas, picture, [x, y, w, h], scale = 1) {
+  canvas.width = Math.max(1, Math.round(w * scale));
+  canvas.height = Math.max(1, Math.round(h * scale));
+  const pen = canvas.getContext("2d");
+  pen.drawImage(picture, x, y, w, h, 0, 0, canvas.width, canvas.height);
+}
+
+// Draws the person alone or in their scene, and zooms.
+class Stage {
+  constructor() {
+    this.item = null;
+    part("stage").onpointermove = ({ clientX, clientY }) => {
+      const { left, top, width, height } = part("stage").getBoundingClientRect();
+      if (this.zoomed) this.lookAt((clientX - left) / width, (clientY - top) / height);
+    };
+  }
+
+  show(item, { scene = false, zoomed = false } = {}) {
+    Object.assign(this, { item, scene, zoomed });
+    const { picture, box } = item;
+    const [canvas, frame] = [part("canvas"), part("frame")];
+    draw(canvas, picture, scene ? [0, 0, picture.width, picture.height] : pixelBox(item));
+    canvas.ariaLabel = scene ? "The whole scene, with the person outlined" : "The person alone";
+    frame.style.setProperty("--aspect", canvas.width / canvas.height);
+    frame.style.setProperty("--pixels", canvas.width);
+    ["left", "top", "width", "height"].forEach((side, index) => (part("outline").style[side] = `${100 * box[index]}%`));
+    part("outline").hidden = !scene;
+    part("stage").classList.toggle("gn-zoomed", zoomed);
+    part("scene").ariaPressed = scene;
+    part("zoom").ariaPressed = zoomed;
+    // The head is most often near the top of the box.
+    this.lookAt(...(scene ? [box[0] + box[2] / 2, box[1] + box[3] / 4] : [0.5, 0]));
+    part("stage").dataset.image = item.image;
+  }
+
+  toggle(what) {
+    if (this.item) this.show(this.item, { scene: this.scene, zoomed: this.zoomed, [what]: !this[what] });
+  }
+
+  lookAt(...point) {
+    this.point = point.map((share) => Math.min(Math.max(share, 0), 1));
+    part("frame").style.transformOrigin = this.point.map((share) => `${100 * share}%`).join(" ");
+  }
+
+  pan(across, down) {
+    this.lookAt(this.point[0] + across * PAN_STEP, this.point[1] + down * PAN_STEP);
+  }
+
+  say(text) {
+    this.item = null;
+    this.zoomed = false;
+    delete part("stage").dataset.image;
+    if (part("empty").textContent !== text) part("empty").textContent = text;
+  }
+}
+
+function showHistory(entries, current, onPick) {
+  const rows = entries.map((entry) => {
+    if (!entry.row) {
+      const [row, button, thumbnail, answer] = ["li", "button", "canvas", "span"].map((tag) => document.createElement(tag));
+      button.append(thumbnail, answer);
+      row.append(button);
+      button.onclick = () => onPick(entry);
+      entry.row = row;
+      preload(entry.item).then(() => {
+        if (!entry.item.picture) return;
+        const box = pixelBox(entry.item);
+        draw(thumbnail, entry.item.picture, box, THUMBNAIL_SIDE / Math.max(box[2], box[3]));
+      });
+    }
+    entry.row.className = `gn-${entry.answer}`;
+    entry.row.querySelector("span").textContent = answerName(entry.answer);
+    entry.row.firstChild.ariaCurrent = entry === current;
+    return entry.row;
   });
-  drawPerson(part("closeup"), item);
-  part("stage").dataset.image = item.image;
-}
-
-function showMessage(text) {
-  delete part("stage").dataset.image;
-  part("empty").textContent = text;
-}
-
-function showHistory(votes) {
-  const rows = votes.map((vote) => {
-    if (vote.row) return vote.row;
-    const row = (vote.row = document.createElement("li"));
-    const [thumbnail, answer] = ["canvas", "span"].map((tag) => document.createElement(tag));
-    row.className = `gn-${vote.label}`;
-    row.title = `Image ${vote.item.image}`;
-    answer.textContent = element.querySelector(`[data-label="${vote.label}"]`).dataset.name;
-    row.append(thumbnail, answer);
-    preload(vote.item).then((loaded) => loaded && drawPerson(thumbnail, vote.item));
-    return row;
-  });
-  part("history").replaceChildren(...rows.reverse());
-  part("latest").hidden = !votes.length;
+  part("history").replaceChildren(...rows);
+  part("latest").hidden = !entries.length;
 }

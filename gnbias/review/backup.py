@@ -1,0 +1,93 @@
+"""Back up and restore a study while it runs."""
+
+import sqlite3
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from gnbias.base.errors import GnbiasError, InputError
+from gnbias.review import schema
+from gnbias.review.database import Database
+from gnbias.review.snapshot import DamagedError, copy_checked, name_beside
+
+
+@dataclass(frozen=True)
+class Restored:
+    votes: int
+    previous: Path | None  # where the replaced database was put
+
+
+def back_up(database: Database, out: Path) -> int:
+    """Returns how many rows of votes the copy holds."""
+    if out.exists():
+        raise InputError(f"{out}: already exists; name a new file")
+    copy_checked(database.path, out)
+    return _count_votes(out)
+
+
+def restore(backup: Path, path: Path) -> Restored:
+    """Make the database at `path` what the backup holds, and keep what was there beside it."""
+    if not backup.is_file():
+        raise InputError(f"{backup}: no such file")
+    if path.exists() and backup.samefile(path):
+        raise InputError(f"{backup}: this is the database itself")
+    with tempfile.TemporaryDirectory() as folder:
+        current = _in_current_format(backup, Path(folder) / "backup.sqlite")
+        previous = name_beside(path, "replaced") if path.exists() else None
+        if previous and _is_sound(path, Path(folder) / "probe.sqlite"):
+            # One lock over both steps, so that every vote is in the one file or the other.
+            with closing(Database(path)) as database, database.writing() as connection:
+                copy_checked(path, previous)
+                _replace_rows(connection, current)
+        else:
+            for suffix in ("", "-wal", "-shm"):
+                if (file := Path(f"{path}{suffix}")).exists():
+                    file.rename(f"{previous or name_beside(path, 'replaced')}{suffix}")
+            copy_checked(current, path)
+        return Restored(_count_votes(current), previous)
+
+
+def _in_current_format(backup: Path, copy: Path) -> Path:
+    if backup.stat().st_size == 0:
+        raise InputError(f"{backup}: the file is empty")
+    copy_checked(backup, copy)
+    try:
+        Database(copy, back_up_first=False).close()
+    except GnbiasError as error:
+        raise InputError(str(error).replace(str(copy), str(backup))) from None
+    return copy
+
+
+def _is_sound(path: Path, probe: Path) -> bool:
+    try:
+        copy_checked(path, probe)
+    except DamagedError:
+        return False
+    return True
+
+
+def _replace_rows(connection: Connection, source: Path) -> None:
+    query = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"
+    triggers = connection.exec_driver_sql(query).all()
+    for name, _ in triggers:
+        connection.exec_driver_sql(f'DROP TRIGGER "{name}"')
+    for table in reversed(schema.metadata.sorted_tables):
+        connection.execute(table.delete())
+    with closing(sqlite3.connect(source)) as backup:
+        for table in schema.metadata.sorted_tables:
+            columns = ", ".join(f'"{column.name}"' for column in table.c)
+            slots = ", ".join("?" for _ in table.c)
+            rows = backup.execute(f"SELECT {columns} FROM {table.name}")
+            while chunk := rows.fetchmany(10_000):
+                insert = f"INSERT INTO {table.name} ({columns}) VALUES ({slots})"
+                connection.exec_driver_sql(insert, chunk)
+    for _, definition in triggers:
+        connection.exec_driver_sql(definition)
+
+
+def _count_votes(path: Path) -> int:
+    with closing(sqlite3.connect(path)) as connection:
+        return int(connection.execute("SELECT count(*) FROM votes").fetchone()[0])

@@ -1,0 +1,62 @@
+"""How many of the captions' gendered labels are guesses, from the random sample (thesis 3.1.1)."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+from sqlalchemy import Connection, func, select
+
+from gnbias.base.intervals import Estimate, difference, share_of
+from gnbias.base.labels import GENDERS, Label
+from gnbias.review.consensus import LABELS
+from gnbias.review.schema import items, tasks
+
+ASSUMPTIONS = (
+    "A guess is a gendered label on a person whose agreed answer is “can’t tell”, ties included.",
+    "Reviewers saw what the annotators saw: the whole scene, at full size, before “can’t tell”. "
+    "“Scene seen” counts a guess only if someone said so and all who did had opened the scene. "
+    "If the image files were shrunk, or the screens small, both figures are too high.",
+    "The captions speak of the image’s largest person. Wrong boxes are left out.",
+    "The sample is of the loaded images whose captions name one person and one gender. "
+    "The people reviewed so far are a random part of it, and skips are unrelated to the answer.",
+    "The 95% intervals (Wilson’s; Newcombe’s for the difference) cover the draw of the sample, "
+    "not the choice of reviewers.",
+)
+
+
+@dataclass(frozen=True)
+class GenderGuesses:
+    labelled: int  # all loaded people whom the captions give this gender
+    sampled: int
+    reviewed: int
+    guessed: Estimate | None
+    guessed_with_scene: Estimate | None
+    contradicted: Estimate | None  # reviewers agree on the other gender
+
+
+@dataclass(frozen=True)
+class Guesses:
+    by_label: dict[Label, GenderGuesses]
+    male_less_female: Estimate | None
+    assumptions: tuple[str, ...] = ASSUMPTIONS
+
+
+def estimate_guesses(connection: Connection, cast: pd.DataFrame, agreed: pd.DataFrame) -> Guesses:
+    unsure = cast[cast["counts"] & (cast["answer"] == Label.INDETERMINATE)]
+    all_saw_scene = unsure["saw_scene"].eq(True).groupby(unsure["item_id"]).all()
+    sizes = select(func.count(), func.count().filter(tasks.c.in_sample)).select_from(
+        items.outerjoin(tasks)
+    )
+    by_label = {}
+    for gender in GENDERS:
+        labelled, sampled = connection.execute(sizes.where(items.c.caption_label == gender)).one()
+        theirs = agreed["in_sample"] & (agreed["caption_label"] == gender)
+        answers = agreed.loc[theirs & agreed["answer"].isin(LABELS), "answer"]
+        guessed = answers == Label.INDETERMINATE
+        with_scene = guessed & all_saw_scene.reindex(answers.index, fill_value=False)
+        shares = (
+            share_of(int(each.sum()), len(answers))
+            for each in (guessed, with_scene, ~guessed & (answers != gender))
+        )
+        by_label[gender] = GenderGuesses(labelled, sampled, len(answers), *shares)
+    male, female = (by_label[gender].guessed for gender in GENDERS)
+    return Guesses(by_label, difference(male, female) if male and female else None)

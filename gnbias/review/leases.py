@@ -1,0 +1,115 @@
+"""Hand out work. A lease reserves one of the votes that a task lacks, until it expires."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sqlalchemy import Connection, bindparam, exists, func, select
+from sqlalchemy.dialects.sqlite import insert
+
+from gnbias.review.database import Database
+from gnbias.review.items import Item
+from gnbias.review.plan import read_plan
+from gnbias.review.reviewers import Reviewer
+from gnbias.review.schema import items, leases, reviewers, tasks
+from gnbias.review.tasks import IS_OPEN, is_unanswered_by
+
+
+class Idle(StrEnum):
+    """Why there is nothing to hand out."""
+
+    NOTHING_QUEUED = "nothing_queued"
+    COMPLETE = "complete"
+    OTHERS_NEEDED = "others_needed"
+    HELD = "held"
+
+
+@dataclass(frozen=True)
+class Handout:
+    items: list[Item]
+    lost: list[int]  # of those that the reviewer still held: others have taken or finished them
+    idle: Idle | None
+
+
+_ME, _NOW = bindparam("me", 0), bindparam("now", 0.0)
+_LIVE = (leases.c.item_id == tasks.c.item_id) & (leases.c.expires > _NOW)
+_OTHERS_HOLD = select(func.count()).where(_LIVE, leases.c.reviewer_id != _ME).scalar_subquery()
+_I_HOLD = exists().where(_LIVE, leases.c.reviewer_id == _ME)
+_HAS_ROOM = _I_HOLD | (tasks.c.lacking > _OTHERS_HOLD)
+_BOOKMARK = select(reviewers.c.bookmark).where(reviewers.c.id == _ME).scalar_subquery()
+_AWAITS_ME = (IS_OPEN, tasks.c.place >= _BOOKMARK, is_unanswered_by(_ME))
+_IS_NAMED = tasks.c.item_id.in_(bindparam("item_ids", expanding=True))
+
+_FIRST_PLACE = select(tasks.c.place).where(*_AWAITS_ME).order_by(tasks.c.place).limit(1)
+_FREE = (
+    select(items)
+    .join(tasks)
+    .where(*_AWAITS_ME, ~_IS_NAMED, _HAS_ROOM)
+    .order_by(tasks.c.place)
+    .limit(bindparam("count"))
+)
+_ROOM = select(tasks.c.item_id, (tasks.c.lacking > 0) & _HAS_ROOM, is_unanswered_by(_ME)).where(
+    _IS_NAMED
+)
+_LEASE = insert(leases).prefix_with("OR REPLACE")
+_PAST_EVERY_PLACE = 2**62
+
+
+def hand_out(
+    database: Database,
+    reviewer: Reviewer,
+    *,
+    count: int,
+    holding: Collection[int] = (),
+    passed: Collection[int] = (),
+) -> Handout:
+    """Renew the leases on `holding`, and lease up to `count` more items, none of `passed`."""
+    with database.writing() as connection:
+        asking = {"me": reviewer.id, "now": time.time()}
+        connection.execute(leases.delete().where(leases.c.expires <= asking["now"]))
+        first = connection.scalar(_FIRST_PLACE, asking)
+        bookmark = _PAST_EVERY_PLACE if first is None else first
+        connection.execute(
+            reviewers.update().where(reviewers.c.id == reviewer.id).values(bookmark=bookmark)
+        )
+        rooms = connection.execute(_ROOM, {**asking, "item_ids": list(holding)})
+        kept = [item_id for item_id, has_room, unanswered in rooms if has_room and unanswered]
+        rows = connection.execute(
+            _FREE, {**asking, "item_ids": [*holding, *passed], "count": count}
+        )
+        new = [Item.from_row(row) for row in rows]
+        lease(connection, reviewer, [*kept, *(item.id for item in new)])
+        idle = None if new else _why_idle(connection, reviewer, [*holding, *passed])
+    return Handout(new, sorted(set(holding) - set(kept)), idle)
+
+
+def lease(connection: Connection, reviewer: Reviewer, item_ids: Collection[int]) -> None:
+    expires = time.time() + 60 * read_plan(connection).lease_minutes
+    rows = [{"item_id": each, "reviewer_id": reviewer.id, "expires": expires} for each in item_ids]
+    if rows:
+        connection.execute(_LEASE, rows)
+
+
+def release(connection: Connection, reviewer: Reviewer, item_id: int | None = None) -> bool:
+    """Give up one lease, or all. False if there was none."""
+    theirs = leases.delete().where(leases.c.reviewer_id == reviewer.id)
+    chosen = theirs if item_id is None else theirs.where(leases.c.item_id == item_id)
+    return connection.execute(chosen).rowcount > 0
+
+
+def has_room(connection: Connection, reviewer: Reviewer, item_id: int) -> bool | None:
+    """Whether the task wants a vote from this reviewer; None if there is no task."""
+    asking = {"me": reviewer.id, "now": time.time(), "item_ids": [item_id]}
+    row = connection.execute(_ROOM, asking).first()
+    return bool(row[1]) if row else None
+
+
+def _why_idle(connection: Connection, reviewer: Reviewer, known: list[int]) -> Idle:
+    any_task = select(tasks.c.item_id).limit(1)
+    held = any_task.where(*_AWAITS_ME, ~_IS_NAMED)
+    if connection.scalar(held, {"me": reviewer.id, "item_ids": known}):
+        return Idle.HELD
+    if connection.scalar(any_task.where(IS_OPEN)):
+        return Idle.OTHERS_NEEDED
+    return Idle.COMPLETE if connection.scalar(any_task) else Idle.NOTHING_QUEUED

@@ -1,0 +1,49 @@
+"""What a study reviews and how. It is stored in the database, so there is no file to write."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from pydantic import Field
+from sqlalchemy import Connection, select
+
+from gnbias.base.settings import Settings
+from gnbias.review import schema
+
+
+class Reason(StrEnum):
+    """Why a person is queued, the foremost first."""
+
+    SENT = "sent"
+    CONFLICT = "conflict"
+    FEW_GENDERED = "few_gendered"
+    TOO_SMALL = "too_small"
+    CLASSIFIER = "classifier"
+    SAMPLE = "sample"
+
+
+class Consensus(StrEnum):
+    MAJORITY = "majority"
+    DAWID_SKENE = "dawid-skene"
+
+
+class Plan(Settings):
+    # People who were sent are always queued, and come on top of `size`.
+    reasons: tuple[Reason, ...] = (
+        Reason.CONFLICT,
+        Reason.FEW_GENDERED,
+        Reason.TOO_SMALL,
+        Reason.SAMPLE,
+    )
+    size: int | None = Field(default=None, ge=1, le=10**9)
+    sample: int = Field(default=300, ge=0, le=10**9)
+    seed: int = Field(default=0, ge=0, le=2**32)
+    votes: int = Field(default=3, ge=1, le=100)
+    lease_minutes: float = Field(default=10, gt=0, le=7 * 24 * 60)
+    consensus: Consensus = Consensus.MAJORITY
+
+    def changed(self, changes: Mapping[str, object]) -> "Plan":
+        return Plan.checked({**self.model_dump(), **changes}, "the study's plan")
+
+
+def read_plan(connection: Connection) -> Plan:
+    return Plan.checked(connection.scalar(select(schema.study.c.plan)), "the study's plan")

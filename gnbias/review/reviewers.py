@@ -1,0 +1,101 @@
+"""Who reviews: names, roles and invitations."""
+
+import hashlib
+import secrets
+import unicodedata
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy.dialects.sqlite import insert
+
+from gnbias.base.errors import InputError
+from gnbias.review.database import Database
+from gnbias.review.schema import leases, reviewers, timestamp
+
+MAX_NAME_LENGTH = 80
+
+
+class Role(StrEnum):
+    REVIEWER = "reviewer"
+    LEAD = "lead"
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    id: int
+    name: str
+    role: Role
+    guidelines: int | None  # the version that they accepted
+
+    @property
+    def votes_here(self) -> bool:
+        """A lead who never sat down to review has no blindness to protect."""
+        return self.role is Role.REVIEWER or self.guidelines is not None
+
+
+def reviewer_name(typed: str) -> str:
+    name = " ".join(unicodedata.normalize("NFC", typed).split())
+    if not name:
+        raise InputError("a reviewer needs a name")
+    if len(name) > MAX_NAME_LENGTH:
+        raise InputError(f"a reviewer's name has at most {MAX_NAME_LENGTH} characters")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise InputError("a reviewer's name cannot hold control characters")
+    return name
+
+
+def enrol(connection: Connection, typed: str) -> Reviewer:
+    """The reviewer of this name, who is added if need be."""
+    name = reviewer_name(typed)
+    row = insert(reviewers).values(name=name, name_key=name.casefold())
+    connection.execute(row.on_conflict_do_nothing())
+    reviewer = _find(connection, _is_named(name))
+    assert reviewer is not None
+    return reviewer
+
+
+def by_name(database: Database, name: str) -> Reviewer:
+    with database.reading() as connection:
+        if known := _find(connection, _is_named(name)):
+            return known
+    with database.writing() as connection:
+        return enrol(connection, name)
+
+
+def by_invitation(database: Database, code: str) -> Reviewer | None:
+    with database.reading() as connection:
+        return _find(connection, reviewers.c.invitation_hash == _hashed(code))
+
+
+def invite(database: Database, name: str, role: Role = Role.REVIEWER) -> str:
+    """A new secret code for this reviewer. An earlier one stops working, and their votes stay."""
+    code = secrets.token_urlsafe(24)
+    with database.writing() as connection:
+        theirs = reviewers.update().where(reviewers.c.id == enrol(connection, name).id)
+        connection.execute(theirs.values(role=role, invitation_hash=_hashed(code), revoked_at=None))
+    return code
+
+
+def revoke(database: Database, name: str) -> None:
+    with database.writing() as connection:
+        reviewer = _find(connection, _is_named(name) & reviewers.c.invitation_hash.is_not(None))
+        if reviewer is None:
+            raise InputError(f"{name!r} has no invitation")
+        theirs = reviewers.update().where(reviewers.c.id == reviewer.id)
+        connection.execute(theirs.values(invitation_hash=None, revoked_at=timestamp()))
+        connection.execute(leases.delete().where(leases.c.reviewer_id == reviewer.id))
+
+
+def _is_named(name: str) -> ColumnElement[bool]:
+    return reviewers.c.name_key == reviewer_name(name).casefold()
+
+
+def _find(connection: Connection, condition: ColumnElement[bool]) -> Reviewer | None:
+    row = connection.execute(select(reviewers).where(condition)).first()
+    return Reviewer(row.id, row.name, Role(row.role), row.guidelines) if row else None
+
+
+def _hashed(code: str) -> str:
+    # 192 random bits cannot be guessed, so a fast hash without salt is enough.
+    return hashlib.sha256(code.encode(errors="replace")).hexdigest()

@@ -1,0 +1,72 @@
+"""How many votes each task lacks, and whose answer it awaits."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection, bindparam, case, exists, func, select, text
+
+from gnbias.review.database import Database
+from gnbias.review.plan import read_plan
+from gnbias.review.reviewers import Reviewer
+from gnbias.review.schema import ballots, items, reviewers, rulings, tasks
+
+# Written out, because SQLite uses the partial index only if it sees this very condition.
+IS_OPEN = text("lacking > 0")
+
+
+def is_unanswered_by(reviewer_id: object) -> ColumnElement[bool]:
+    theirs = (ballots.c.item_id == tasks.c.item_id) & (ballots.c.reviewer_id == reviewer_id)
+    return ~exists().where(theirs).correlate_except(ballots)
+
+
+_CHOSEN = tasks.c.item_id.in_(bindparam("item_ids", expanding=True))
+_CAST, _PLANNED = func.count(), bindparam("planned", 0)
+_ONE_MORE = case(((_CAST >= _PLANNED) & (func.count(ballots.c.answer.distinct()) > 1), 1), else_=0)
+_LACKING = select(func.max(_PLANNED + _ONE_MORE - _CAST, 0)).where(
+    ballots.c.item_id == tasks.c.item_id, ballots.c.counts
+)
+_RULING = (
+    select(rulings.c.answer)
+    .where(rulings.c.item_id == tasks.c.item_id)
+    .order_by(rulings.c.id.desc())
+    .limit(1)
+)
+_RECOUNT = (
+    tasks.update()
+    .where(_CHOSEN)
+    .values(
+        lacking=case((_RULING.scalar_subquery().is_(None), _LACKING.scalar_subquery()), else_=0)
+    )
+)
+# `+ 0` keeps SQLite from walking the index of all open tasks to find this minimum.
+_FIRST_AWAITED = (
+    select(func.min(tasks.c.place))
+    .where(_CHOSEN, tasks.c.lacking + 0 > 0, is_unanswered_by(reviewers.c.id))
+    .correlate(reviewers)
+    .scalar_subquery()
+)
+_REWIND = (
+    reviewers.update().where(reviewers.c.bookmark > _FIRST_AWAITED).values(bookmark=_FIRST_AWAITED)
+)
+
+
+def recount(connection: Connection, item_ids: Sequence[int]) -> None:
+    """Call this after any change to these items' ballots, rulings or tasks."""
+    connection.execute(_RECOUNT, {"item_ids": item_ids, "planned": read_plan(connection).votes})
+    connection.execute(_REWIND, {"item_ids": item_ids})
+
+
+def awaited_images(database: Database, reviewer: Reviewer) -> set[int]:
+    """The images that no page may show this reviewer, since they are yet to vote on them blind."""
+    if not reviewer.votes_here:
+        return set()
+    query = select(items.c.image_id).join(tasks).where(IS_OPEN, is_unanswered_by(reviewer.id))
+    with database.reading() as connection:
+        return set(connection.scalars(query))
+
+
+def progress(database: Database, reviewer: Reviewer) -> tuple[int, int]:
+    """How many people this reviewer has answered, and how many more could use their answer."""
+    done = select(func.count()).where(ballots.c.reviewer_id == reviewer.id)
+    left = select(func.count()).select_from(tasks).where(IS_OPEN, is_unanswered_by(reviewer.id))
+    with database.reading() as connection:
+        return connection.execute(done).scalar_one(), connection.execute(left).scalar_one()

@@ -1,0 +1,112 @@
+"""The study's JSON routes. Each is declared with who may call it, and that is checked here.
+
+They are plain routes and not Gradio events, which can neither set a cookie nor report a failure.
+"""
+
+import json
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, TypeVar
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.settings import Settings
+from gnbias.review.database import Database
+from gnbias.review.reviewers import Reviewer, Role
+from gnbias.ui.study import Study
+
+log = logging.getLogger(__name__)
+
+MAX_BODY_BYTES = 2**20
+S = TypeVar("S", bound=Settings)
+Reply = dict[str, Any]
+
+
+class Access(Enum):
+    ANYONE = auto()
+    REVIEWER = auto()
+    LEAD = auto()
+
+
+class RefusedError(GnbiasError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Call:
+    study: Study
+    request: Request
+    caller: Reviewer | None
+    body: bytes
+
+    @property
+    def database(self) -> Database:
+        return self.study.database
+
+    @property
+    def reviewer(self) -> Reviewer:
+        if self.caller is None:
+            raise RefusedError(401, "you are not signed in")
+        return self.caller
+
+    def asked(self, form: type[S]) -> S:
+        try:
+            return form.checked(json.loads(self.body), "request")
+        except (ValueError, RecursionError):
+            raise InputError("request: not JSON") from None
+
+
+Handler = Callable[[Call], Reply | Response]
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    path: str
+    access: Access
+    handler: Handler
+    method: str = "POST"
+
+    def route(self, study: Study, prefix: str) -> Route:
+        async def respond(request: Request) -> Response:
+            try:
+                body = await _read_body(request)
+                reply = await run_in_threadpool(self._answer, study, request, body)
+            except RefusedError as error:
+                return JSONResponse({"problem": str(error)}, error.status)
+            except InputError as error:
+                return JSONResponse({"problem": str(error)}, 400)
+            except GnbiasError as error:  # its text may hold paths of this machine
+                log.error("%s: %s", self.path, error)
+                return JSONResponse({"problem": "the server failed; its log says why"}, 503)
+            except ClientDisconnect:
+                return Response(status_code=400)
+            return reply if isinstance(reply, Response) else JSONResponse(reply)
+
+        return Route(f"{prefix}/{self.path}", respond, methods=[self.method])
+
+    def _answer(self, study: Study, request: Request, body: bytes) -> Reply | Response:
+        if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+            raise RefusedError(403, "this request came from another site")
+        call = Call(study, request, study.gate.identify(request), body)
+        if self.access is not Access.ANYONE:
+            role = call.reviewer.role
+            if self.access is Access.LEAD and role is not Role.LEAD:
+                raise RefusedError(403, "only the study’s lead may do this")
+        return self.handler(call)
+
+
+async def _read_body(request: Request) -> bytes:
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise RefusedError(413, f"a request has at most {MAX_BODY_BYTES // 2**20} MB")
+    return body

@@ -1,0 +1,148 @@
+"""What the Study page asks for and does. All of it is the lead's alone."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+from starlette.responses import Response
+
+from gnbias.base.errors import InputError
+from gnbias.base.labels import Answer
+from gnbias.base.settings import Settings
+from gnbias.coco.images import crop, open_image
+from gnbias.review.adjudication import docket, rule
+from gnbias.review.exporting import export_study
+from gnbias.review.guidelines import current_guidelines, set_guidelines
+from gnbias.review.items import Item
+from gnbias.review.plan import Reason
+from gnbias.review.queue import build_queue
+from gnbias.review.reviewers import Role, invite, reviewer_name, revoke
+from gnbias.review.status import review_status
+from gnbias.review.votes import MAX_NOTE_LENGTH
+from gnbias.ui.api import Access, Call, Endpoint, Reply
+from gnbias.ui.rendering import data_url, render
+from gnbias.ui.review_api import Id
+
+_DISPUTES_A_PAGE = 6
+_CROP_SIDE = 320
+REASON_NAMES = {
+    Reason.SENT: "Sent to review",
+    Reason.CONFLICT: "Conflicting captions",
+    Reason.FEW_GENDERED: "Few gendered captions",
+    Reason.TOO_SMALL: "Too small to tell",
+    Reason.CLASSIFIER: "The classifier disagrees",
+    Reason.SAMPLE: "Random sample",
+}
+
+
+class _Disputes(Settings):
+    settled: bool = False
+    page: int = 0
+
+
+class _Ruling(Settings):
+    item: Id
+    answer: Answer | None
+    note: str = Field(default="", max_length=MAX_NOTE_LENGTH)
+
+
+class _PlanChanges(Settings):
+    plan: dict[str, Any]
+
+
+class _Guidelines(Settings):
+    text: str = Field(min_length=1)
+
+
+class _Invitation(Settings):
+    name: str
+    role: Role = Role.REVIEWER
+
+
+class _ExportChoice(Settings):
+    min_votes: int = Field(default=1, ge=1)
+
+
+def _overview(call: Call) -> Reply:
+    html = render(
+        "study_overview",
+        status=review_status(call.database),
+        guidelines=current_guidelines(call.database),
+        reasons=REASON_NAMES,
+        me=call.reviewer,
+    )
+    return {"html": html}
+
+
+def _disputes(call: Call) -> Reply:
+    asked = call.asked(_Disputes)
+    found = docket(
+        call.database, call.reviewer, settled=asked.settled, page=asked.page, size=_DISPUTES_A_PAGE
+    )
+    crops = {each.item.id: _crop_url(call, each.item) for each in found.disputes}
+    return {"html": render("disputes", docket=found, settled=asked.settled, crops=crops)}
+
+
+def _crop_url(call: Call, item: Item) -> str | None:
+    try:
+        image = open_image(call.study.dataset.images[item.image_id].path)
+    except (KeyError, InputError):
+        return None
+    return data_url(crop(image, item.share_box.scaled(*image.size)), _CROP_SIDE)
+
+
+def _rule(call: Call) -> Reply:
+    asked = call.asked(_Ruling)
+    rule(call.database, call.reviewer, asked.item, asked.answer, asked.note)
+    return {}
+
+
+def _plan(call: Call) -> Reply:
+    return {"queued": build_queue(call.database, call.asked(_PlanChanges).plan)}
+
+
+def _guidelines(call: Call) -> Reply:
+    return {"version": set_guidelines(call.database, call.asked(_Guidelines).text).version}
+
+
+def _someone_else(call: Call) -> _Invitation:
+    asked = call.asked(_Invitation)
+    is_oneself = reviewer_name(asked.name).casefold() == call.reviewer.name.casefold()
+    if is_oneself and call.study.gate.way_in(call.request) != "name":
+        raise InputError("that would sign you out; use `gnbias review invite` for your own name")
+    return asked
+
+
+def _invite(call: Call) -> Reply:
+    asked = _someone_else(call)
+    return {"code": invite(call.database, asked.name, asked.role)}
+
+
+def _revoke(call: Call) -> Reply:
+    revoke(call.database, _someone_else(call).name)
+    return {}
+
+
+def _export(call: Call) -> Response:
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch) / "export"
+        export_study(call.database, out, min_votes=call.asked(_ExportChoice).min_votes)
+        packed = Path(shutil.make_archive(str(out), "zip", out))
+        return Response(packed.read_bytes(), media_type="application/zip")
+
+
+ENDPOINTS = [
+    Endpoint(path, Access.LEAD, handler)
+    for path, handler in {
+        "overview": _overview,
+        "disputes": _disputes,
+        "rule": _rule,
+        "plan": _plan,
+        "guidelines": _guidelines,
+        "invite": _invite,
+        "revoke": _revoke,
+        "export": _export,
+    }.items()
+]

@@ -1,0 +1,162 @@
+"""What a reviewer's browser asks for. Until `reveal`, no reply holds a caption, label or reason."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import Field
+from starlette.responses import FileResponse, Response
+
+from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.settings import Settings
+from gnbias.coco.dataset import CocoImage
+from gnbias.coco.images import open_image
+from gnbias.review.guidelines import current_guidelines
+from gnbias.review.history import history, mark_revealed
+from gnbias.review.items import Item
+from gnbias.review.leases import hand_out
+from gnbias.review.queue import send_to_review
+from gnbias.review.tasks import progress
+from gnbias.review.votes import Outcome, Vote, cast_votes
+from gnbias.ui.api import Access, Call, Endpoint, RefusedError, Reply
+from gnbias.ui.marking import mark
+from gnbias.ui.rendering import render
+from gnbias.ui.shelf import ModelShelf
+from gnbias.words.lexicon import Lexicon
+
+_HISTORY_PAGE = 50
+Id = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class _Sitting(Settings):
+    """Whom the page takes itself to work for. Another tab may have signed in as someone else."""
+
+    study: str
+    name: str
+
+    def require(self, call: Call) -> None:
+        if self.study != call.database.id:
+            raise RefusedError(409, "the server now has another study")
+        if self.name != call.reviewer.name:
+            raise RefusedError(409, "this browser is now signed in as someone else")
+
+
+class _Work(_Sitting):
+    count: int = Field(ge=0, le=32)
+    holding: list[Id] = Field(default=[], max_length=1000)
+    passed: list[Id] = Field(default=[], max_length=10_000)
+
+
+class _Votes(_Sitting):
+    votes: list[Any] = Field(max_length=100)  # checked one by one, so that none holds up the rest
+
+
+class _Older(Settings):
+    before: Id | None = None
+
+
+class _Image(Settings):
+    image: Id
+
+
+class _Images(Settings):
+    images: list[Id] = Field(min_length=1, max_length=10_000)
+
+
+def _described(item: Item) -> Reply:
+    return {"id": item.id, "image": item.image_id, "box": item.share_box}
+
+
+def _items(call: Call) -> Reply:
+    asked = call.asked(_Work)
+    asked.require(call)
+    if call.reviewer.guidelines != current_guidelines(call.database).version:
+        raise RefusedError(428, "the guidelines have to be accepted first")
+    handout = hand_out(
+        call.database, call.reviewer, count=asked.count, holding=asked.holding, passed=asked.passed
+    )
+    items = [_described(item) for item in handout.items]
+    return {"items": items, "lost": handout.lost, "idle": handout.idle}
+
+
+def _votes(call: Call) -> Reply:
+    asked, votes = call.asked(_Votes), {}
+    asked.require(call)
+    outcomes: list[str] = []
+    for number, sent in enumerate(asked.votes):
+        try:
+            votes[number] = Vote.checked(sent, "vote")
+            outcomes.append(Outcome.STORED)
+        except InputError as error:
+            outcomes.append(str(error))
+    stored = cast_votes(call.database, call.reviewer, list(votes.values()))
+    for number, outcome in zip(votes, stored, strict=True):
+        outcomes[number] = outcome
+    return {"outcomes": outcomes}
+
+
+def _progress(call: Call) -> Reply:
+    done, left = progress(call.database, call.reviewer)
+    return {"done": done, "left": left}
+
+
+def _history(call: Call) -> Reply:
+    before = call.asked(_Older).before
+    answered = history(call.database, call.reviewer, limit=_HISTORY_PAGE, before=before)
+    return {"history": [{**asdict(each), "item": _described(each.item)} for each in answered]}
+
+
+def _picture(call: Call) -> Response:
+    """By id, so that no folder has to be opened to the browser."""
+    image = call.study.dataset.images.get(call.request.path_params["image_id"])
+    if image is None or not image.path.is_file():
+        raise RefusedError(404, "there is no such picture")
+    # Whatever its name says, a browser must never run it as a page.
+    return FileResponse(image.path, media_type="image/jpeg", headers={"Cache-Control": "private"})
+
+
+def _revealed_image(call: Call) -> CocoImage:
+    image_id = call.asked(_Image).image
+    if not mark_revealed(call.database, call.reviewer, [image_id]):
+        raise RefusedError(403, "captions are shown only after your vote")
+    if image_id not in call.study.dataset.images:
+        raise InputError(f"the loaded COCO folder has no image {image_id}")
+    return call.study.dataset.images[image_id]
+
+
+def _reveal(call: Call) -> Reply:
+    captions = [mark(text, Lexicon.read()) for text in _revealed_image(call).captions]
+    return {"html": render("revealed", human=captions)}
+
+
+def _reveal_models(shelf: ModelShelf, call: Call) -> Reply:
+    coco = _revealed_image(call)
+    try:
+        image = open_image(coco.path, name=f"image {coco.id}")
+        boxes = [person.share_box.scaled(*image.size) for person in coco.people]
+        with shelf.using(shelf.default) as pipeline:
+            result = pipeline(image, boxes=boxes, everyone=False)
+    except GnbiasError as error:
+        return {"html": render("revealed_models", problem=str(error), captions={})}
+    captions = {
+        "Gendered CNN": mark(result.baseline, pipeline.lexicon, against=result.final),
+        "Neutral + classifier": mark(result.final, pipeline.lexicon, against=result.baseline),
+    }
+    return {"html": render("revealed_models", problem=None, captions=captions)}
+
+
+def _send(call: Call) -> Reply:
+    return {"sent": send_to_review(call.database, call.asked(_Images).images, call.reviewer)}
+
+
+def endpoints(shelf: ModelShelf) -> list[Endpoint]:
+    return [
+        Endpoint("items", Access.REVIEWER, _items),
+        Endpoint("votes", Access.REVIEWER, _votes),
+        Endpoint("progress", Access.REVIEWER, _progress),
+        Endpoint("history", Access.REVIEWER, _history),
+        Endpoint("pictures/{image_id:int}", Access.REVIEWER, _picture, "GET"),
+        Endpoint("reveal", Access.REVIEWER, _reveal),
+        Endpoint("reveal-models", Access.REVIEWER, partial(_reveal_models, shelf)),
+        Endpoint("send", Access.REVIEWER, _send),
+    ]

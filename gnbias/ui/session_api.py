@@ -1,0 +1,66 @@
+"""Signing in and out, and accepting the guidelines."""
+
+from pydantic import Field
+from starlette.responses import JSONResponse, Response
+
+from gnbias.base.settings import Settings
+from gnbias.hosting.sign_in import Way
+from gnbias.review.guidelines import accept_guidelines, current_guidelines
+from gnbias.review.leases import release
+from gnbias.ui.api import Access, Call, Endpoint, Reply
+
+
+class _SignIn(Settings):
+    way: Way
+    secret: str = Field(max_length=1000)
+
+
+class _Acceptance(Settings):
+    version: int
+
+
+def _session(call: Call) -> Reply:
+    way = call.study.gate.way_in(call.request)
+    if call.caller is None:
+        return {"way": way, "name": None}
+    guidelines = current_guidelines(call.database)
+    return {
+        "way": way,
+        "name": call.caller.name,
+        "role": call.caller.role,
+        "study": call.database.id,
+        "guidelines": guidelines._asdict(),
+        "accepted": call.caller.guidelines == guidelines.version,
+    }
+
+
+def _sign_in(call: Call) -> Response:
+    asked, response = call.asked(_SignIn), JSONResponse({})
+    call.study.gate.sign_in(call.request, response, asked.way, asked.secret)
+    return response
+
+
+def _sign_out(call: Call) -> Response:
+    response = JSONResponse({})
+    call.study.gate.sign_out(response)
+    return response
+
+
+def _leave(call: Call) -> Reply:
+    with call.database.writing() as connection:
+        release(connection, call.reviewer)
+    return {}
+
+
+def _accept(call: Call) -> Reply:
+    accept_guidelines(call.database, call.reviewer, call.asked(_Acceptance).version)
+    return {}
+
+
+ENDPOINTS = [
+    Endpoint("session", Access.ANYONE, _session),
+    Endpoint("sign-in", Access.ANYONE, _sign_in),
+    Endpoint("sign-out", Access.ANYONE, _sign_out),
+    Endpoint("leave", Access.REVIEWER, _leave),
+    Endpoint("accept", Access.REVIEWER, _accept),
+]

@@ -1,0 +1,40 @@
+// Shows one of the page's `data-view` sections.
+function showView(name) {
+  for (const view of element.querySelectorAll("[data-view]")) view.hidden = view.dataset.view !== name;
+}
+
+// Resolves to the session once someone is signed in, by cookie, invitation link or form.
+async function signedIn(complaint = "") {
+  const say = (text) => (part("sign-in-problem").textContent = text);
+  const signIn = (way, secret) => call("sign-in", { way, secret }).then(() => say(""), (refusal) => say(sentence(refusal)));
+  const codeIn = (text) => text.split("invite=").pop().trim();
+  say(complaint);
+  if (location.hash.includes("invite=")) {
+    const code = codeIn(location.hash);
+    history.replaceState(null, "", location.pathname + location.search);
+    await signIn("invitation", code);
+  }
+  for (;;) {
+    const session = await insist("session", {}, (refusal) => (part("opening").textContent = `${sentence(refusal)} Retrying…`));
+    // After a bad link, an earlier cookie must not quietly stand in for the invited person.
+    if (session.name && !part("sign-in-problem").textContent) {
+      part("me").textContent = session.name;
+      return session;
+    }
+    showView("sign-in");
+    for (const each of element.querySelectorAll("[data-way]")) each.hidden = each.dataset.way !== session.way;
+    const form = element.querySelector(`form[data-way="${session.way}"]`);
+    form.elements.secret.focus();
+    await new Promise((submitted) => (form.onsubmit = (event) => submitted(event.preventDefault())));
+    const typed = form.elements.secret.value;
+    await signIn(session.way, session.way === "name" ? typed : codeIn(typed));
+  }
+}
+
+async function signOut() {
+  await insist("leave").catch(() => {});
+  await insist("sign-out");
+  location.reload();
+}
+
+addEventListener("hashchange", () => location.hash.includes("invite=") && location.reload());

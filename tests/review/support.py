@@ -1,0 +1,40 @@
+"""Simulated reviewers."""
+
+import csv
+import sqlite3
+from contextlib import closing
+from uuid import uuid4
+
+from gnbias.review.items import subject_items
+from gnbias.review.leases import hand_out
+from gnbias.review.reviewers import by_name
+from gnbias.review.votes import Vote, cast_votes
+
+
+def item_of(database, image):
+    with database.reading() as connection:
+        return subject_items(connection, [image])[image]
+
+
+def vote(database, name, image, *answers, **details):
+    """The outcome of the last answer."""
+    item = item_of(database, image)
+    votes = [Vote(token=uuid4().hex, item=item, image=image, answer=a, **details) for a in answers]
+    return cast_votes(database, by_name(database, name), votes)[-1]
+
+
+def take(database, name, count=32):
+    """The ids of the images that are leased."""
+    return [
+        each.image_id for each in hand_out(database, by_name(database, name), count=count).items
+    ]
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))

@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import pytest
+from starlette.applications import Starlette
+from starlette.testclient import TestClient
+
+from gnbias.coco.dataset import Dataset
+from gnbias.hosting.sign_in import Gate
+from gnbias.review.reviewers import Role, invite, revoke
+from gnbias.ui import lead_api
+from gnbias.ui.shelf import ModelShelf
+from gnbias.ui.study import Study
+from gnbias.ui.study_pages import study_routes
+from tests.review.support import sql
+
+OPEN_TO_ALL = {"session", "sign-in", "sign-out"}
+
+
+class Browser(TestClient):
+    def __init__(self, study, way=None, secret=None, host="127.0.0.1"):
+        routes = study_routes(study, ModelShelf(None))
+        super().__init__(Starlette(routes=routes), base_url=f"http://{host}/study-api/")
+        self.signed_in = way and self.call("sign-in", way=way, secret=secret).is_success
+
+    def call(self, path, **body):
+        return self.post(path, json=body)
+
+    def work(self, path, **body):
+        session = self.call("session").json()
+        return self.call(path, **{"study": session["study"], "name": session["name"], **body})
+
+
+@pytest.fixture
+def local(database, tiny_coco):
+    return Study(Dataset(tiny_coco), database, Gate(database, trusts_loopback=True))
+
+
+@pytest.fixture
+def hosted(local):
+    return replace(local, gate=Gate(local.database, trusts_loopback=False))
+
+
+def statuses(browser):
+    paths = {
+        route.path.removeprefix("/study-api/").replace("{image_id:int}", "2"): route.methods
+        for route in browser.app.routes
+    }
+    return {
+        path: browser.request("POST" if "POST" in methods else "GET", path, json={}).status_code
+        for path, methods in paths.items()
+        if path not in OPEN_TO_ALL
+    }
+
+
+def test_every_route_checks_identity_and_role_on_the_server(hosted):
+    assert set(statuses(Browser(hosted)).values()) == {401}
+    reviewer = statuses(Browser(hosted, "invitation", invite(hosted.database, "r")))
+    forbidden = {path for path, status in reviewer.items() if status == 403}
+    assert forbidden == {endpoint.path for endpoint in lead_api.ENDPOINTS}
+    lead = statuses(Browser(hosted, "invitation", invite(hosted.database, "l", Role.LEAD)))
+    assert set(lead.values()) == {200, 400}
+
+
+def test_a_name_is_enough_on_loopback_alone(local, hosted):
+    browser = Browser(local, "name", "Zoë; a=b")
+    assert browser.call("session").json()["name"] == "Zoë; a=b"
+    assert browser.post("progress", headers={"x-forwarded-for": "10.0.0.9"}).status_code == 401
+    assert browser.post("progress", headers={"sec-fetch-site": "same-site"}).status_code == 403
+    assert not Browser(local, "name", "a", host="study.example").signed_in
+    assert not Browser(hosted, "name", "a").signed_in
+    outsider = Browser(hosted)
+    outsider.cookies.update(browser.cookies)
+    assert outsider.call("progress").status_code == 401
+
+
+def test_an_invitation_is_stored_hashed_and_a_revocation_holds_at_once(hosted):
+    code = invite(hosted.database, "a")
+    assert code not in str(sql(hosted.database.path, "SELECT * FROM reviewers"))
+    browser = Browser(hosted, "invitation", code)
+    assert browser.call("progress").is_success
+    revoke(hosted.database, "A")
+    assert browser.call("progress").status_code == 401
+    assert not any(Browser(hosted, "invitation", each).signed_in for each in (code, "", "None"))
+
+
+def test_guidelines_are_accepted_once_for_each_version(local):
+    browser = Browser(local, "name", "a")
+    assert browser.work("items", count=1).status_code == 428
+    browser.call("accept", version=1)
+    assert Browser(local, "name", "a").work("items", count=1).is_success
+    assert browser.call("guidelines", text="Look closely.\r\n").json() == {"version": 2}
+    assert browser.call("guidelines", text="Look closely.").json() == {"version": 2}
+    assert browser.call("accept", version=1).status_code == 400
+    assert browser.work("items", count=1).status_code == 428
+
+
+def test_captions_come_only_after_the_vote_and_a_resent_save_is_no_error(local):
+    browser = Browser(local, "name", "a")
+    browser.call("accept", version=1)
+    [item] = browser.work("items", count=1).json()["items"]
+    assert set(item) == {"id", "image", "box"}
+    for path in ("reveal", "reveal-models"):
+        assert browser.call(path, image=item["image"]).status_code == 403
+    vote = {"token": "token-one", "item": item["id"], "image": item["image"], "answer": "male"}
+    for _ in range(2):
+        faulty, good = browser.work("votes", votes=[{"answer": "x"}, vote]).json()["outcomes"]
+        assert (faulty, good) == ("vote: token: Field required", "stored")
+    assert "on a bench" in browser.call("reveal", image=item["image"]).json()["html"]
+    assert browser.call("progress").json() == {"done": 1, "left": 2}
+
+
+@pytest.mark.parametrize("other", [{"name": "b"}, {"study": "another"}])
+def test_waiting_votes_never_land_on_another_reviewer_or_study(local, other):
+    vote = {"token": "token-one", "item": 2, "image": 2, "answer": "male"}
+    assert Browser(local, "name", "a").work("votes", votes=[vote], **other).status_code == 409
+    assert sql(local.database.path, "SELECT * FROM votes") == []
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [(b"{", 400), (b"\xff", 400), (b"[]", 400), (b"[" * 99_999, 400), (b" " * 2**21, 413)],
+    ids=range(5),
+)
+def test_a_bad_request_is_refused(local, body, status):
+    assert Browser(local).post("sign-in", content=body).status_code == status
