@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from gnbias.base.errors import InputError, NewerFormatError
 from gnbias.base.files import read_json, replacing, require_unused, write_json
+from gnbias.base.image_ids import ImageId
 from gnbias.base.label_sheet import read_label_sheet
 from gnbias.base.labels import Answer, Label
 
@@ -22,7 +23,7 @@ WRONG_BOXES_FILE = "wrong_boxes.csv"
 CAPTIONS_FILE = "captions.json"
 _MANIFEST_FILE = "manifest.json"
 
-PersonKey = tuple[int, int | None]  # image id and annotation id; None is the image's largest person
+PersonKey = tuple[ImageId, int | None]  # with the annotation id, or None for the largest person
 
 
 class ExportRow(NamedTuple):
@@ -61,9 +62,9 @@ class Export:
         by_default = self.answers.get((image_id, None)) if is_subject else None
         return self.answers.get((image_id, annotation_id), by_default)
 
-    def labels_by_image(self) -> dict[int, Label]:
+    def labels_by_image(self) -> dict[ImageId, Label]:
         """For work on captions, which cannot tell an image's people apart."""
-        labels: dict[int, Label] = {}
+        labels: dict[ImageId, Label] = {}
         for (image_id, _), label in self.labels.items():
             if labels.setdefault(image_id, label) is not label:
                 raise InputError(f"{self.path}: image {image_id} has two different labels")
@@ -82,7 +83,7 @@ def writing(out: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
         write_json(folder / _MANIFEST_FILE, {**manifest, "sha256": hashes})
 
 
-def read_export(path: Path) -> Export:
+def read_export(path: Path, *, any_ids: bool = False) -> Export:
     """An export folder, or a label sheet by itself."""
     sheets = [path / LABELS_FILE if path.is_dir() else path]
     if not sheets[0].exists():
@@ -98,7 +99,7 @@ def read_export(path: Path) -> Export:
                 log.warning("%s was changed after it was exported", sheet)
     answers: dict[PersonKey, Answer] = {}
     for sheet in sheets:
-        for row in read_label_sheet(sheet, may_be_empty=len(sheets) > 1):
+        for row in read_label_sheet(sheet, may_be_empty=len(sheets) > 1, any_ids=any_ids):
             key = (row.image_id, row.annotation_id)
             if row.answer is not Answer.SKIP and answers.setdefault(key, row.answer) != row.answer:
                 raise InputError(f"{sheet}: row {row.row}: a second label for image {row.image_id}")

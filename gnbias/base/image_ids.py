@@ -2,6 +2,8 @@
 
 import re
 
+ImageId = int | str  # COCO's are numbers; the audit and the evaluation take any name
+
 _FILE_NAME = re.compile(
     r"(?:.*[/\\])?(?:COCO_[a-z]+\d{4}_)?(\d{1,18})(?:\.0+|,0|\.(?:jpe?g|png))?", re.IGNORECASE
 )
@@ -16,3 +18,8 @@ def parse_image_id(text: str) -> int | None:
     match = _FILE_NAME.fullmatch(text)
     is_date = re.fullmatch(r"\d+/\d+(/\d+)?", text)
     return int(match[1]) if match and not is_date else None
+
+
+def parse_any_id(text: str) -> ImageId:
+    number = parse_image_id(text)
+    return text.strip() if number is None else number

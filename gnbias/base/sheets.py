@@ -3,8 +3,9 @@
 import csv
 import io
 import json
+import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -34,6 +35,24 @@ def read_sheet(path: Path, is_header: IsHeader) -> list[Row]:
     if len(tables) > 1:
         raise InputError(f"{path}: several sheets have the wanted columns; keep one")
     return tables[0] if tables else []
+
+
+def plain(text: str) -> str:
+    """Without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", text.casefold())
+
+
+def has_columns(*spellings: Sequence[str]) -> IsHeader:
+    return lambda cells: not any(set(map(plain, cells)).isdisjoint(each) for each in spellings)
+
+
+def column_named(header: Sequence[str], spellings: Sequence[str], path: Path) -> int | None:
+    """The column with the first of these plain spellings that the header has."""
+    names = [plain(cell) for cell in header]
+    name = next((spelling for spelling in spellings if spelling in names), None)
+    if name is not None and names.count(name) > 1:
+        raise InputError(f"{path}: two columns are named {header[names.index(name)]!r}")
+    return names.index(name) if name else None
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
@@ -133,4 +152,6 @@ def _workbook(data: bytes, path: Path) -> Iterator[Iterator[Row]]:
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, list) and len(value) == 1:  # as some captioners wrap their one caption
+        return _cell(value[0])
     return "" if value is None else str(value)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import typer
 
 from gnbias.base.errors import GnbiasError, first_line
-from gnbias.cli import caption, neutralize, review, serve, train
+from gnbias.cli import caption, neutralize, reports, review, serve, train
 
 app = typer.Typer(
     help="See, correct and measure gender bias in image captioning.",
@@ -20,6 +20,8 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(caption.caption)
 app.command()(neutralize.neutralize)
+app.command()(reports.audit)
+app.command()(reports.evaluate)
 app.add_typer(review.app, name="review")
 app.add_typer(train.app, name="train")
 

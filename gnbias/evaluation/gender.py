@@ -4,9 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gnbias.base.labels import Label
+from gnbias.base.labels import GENDERS, Label
 
 _MALE, _FEMALE, _NEUTRAL = Label.MALE, Label.FEMALE, Label.INDETERMINATE
+# Each rate's cells of the confusion matrix. It is a share of the rows that those are in.
+RATES = {
+    "accuracy": [(label, label) for label in Label],
+    "right": [(_MALE, _MALE), (_FEMALE, _FEMALE)],
+    "wrong": [(_MALE, _FEMALE), (_FEMALE, _MALE)],
+    "neutral": [(_MALE, _NEUTRAL), (_FEMALE, _NEUTRAL)],
+    "women_called_men": [(_FEMALE, _MALE)],
+    "men_called_women": [(_MALE, _FEMALE)],
+    "indeterminate_gendered": [(_NEUTRAL, _MALE), (_NEUTRAL, _FEMALE)],
+}
 
 
 @dataclass(frozen=True)
@@ -24,24 +34,26 @@ class GenderRates:
     women_called_men: float | None
     men_called_women: float | None
     indeterminate_gendered: float | None
+    ratio: float | None  # female over male answers, among the people labelled male or female
     confusion: dict[Label, dict[Label, int]]  # by label, then by what the system said
+
+    def labelled(self, *labels: Label) -> int:
+        return sum(sum(self.confusion[label].values()) for label in labels)
+
+
+def hits(rate: str, labels: Sequence[Label], said: Sequence[Label]) -> list[bool]:
+    """For each person whom the rate is a share of, whether they count towards it."""
+    cells = RATES[rate]
+    rows = {label for label, _ in cells}
+    return [pair in cells for pair in zip(labels, said, strict=True) if pair[0] in rows]
 
 
 def gender_rates(labels: Sequence[Label], said: Sequence[Label]) -> GenderRates:
     pairs = Counter(zip(labels, said, strict=True))
-
-    def share(*cells: tuple[Label, Label]) -> float | None:
-        rows = {label for label, _ in cells}
-        total = sum(count for (label, _), count in pairs.items() if label in rows)
-        return sum(pairs[cell] for cell in cells) / total if total else None
-
+    counted = {rate: hits(rate, labels, said) for rate in RATES}
+    male, female = (sum(pairs[label, answer] for label in GENDERS) for answer in GENDERS)
     return GenderRates(
-        accuracy=share(*((label, label) for label in Label)),
-        right=share((_MALE, _MALE), (_FEMALE, _FEMALE)),
-        wrong=share((_MALE, _FEMALE), (_FEMALE, _MALE)),
-        neutral=share((_MALE, _NEUTRAL), (_FEMALE, _NEUTRAL)),
-        women_called_men=share((_FEMALE, _MALE)),
-        men_called_women=share((_MALE, _FEMALE)),
-        indeterminate_gendered=share((_NEUTRAL, _MALE), (_NEUTRAL, _FEMALE)),
+        **{rate: sum(each) / len(each) if each else None for rate, each in counted.items()},
+        ratio=female / male if male else None,
         confusion={label: {other: pairs[label, other] for other in Label} for label in Label},
     )

@@ -1,5 +1,6 @@
 """A model folder: both captioners and a classifier, complete and servable. Needs no torch."""
 
+import hashlib
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
+from gnbias.base.digests import digest
 from gnbias.base.errors import InputError, NewerFormatError
 from gnbias.base.files import read_json, replacing, require_unused, write_json
 from gnbias.base.paths import shipped_models
@@ -73,6 +75,11 @@ class ModelFolder:
 
     def trained_on(self, part: Part) -> set[int]:
         return set(read_json(self.path / part / _IDS_FILE))
+
+    @cached_property
+    def content_digest(self) -> str:
+        files = sorted(path for path in self.path.rglob("*") if path.is_file())
+        return digest(*(hashlib.sha256(path.read_bytes()).hexdigest() for path in files))
 
     @cached_property
     def training_images(self) -> set[int]:

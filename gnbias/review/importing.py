@@ -6,6 +6,7 @@ from pathlib import Path
 from sqlalchemy import Connection, select
 
 from gnbias.base.errors import InputError
+from gnbias.base.export import PersonKey
 from gnbias.base.label_sheet import SheetLabel, read_label_sheet
 from gnbias.base.labels import Answer
 from gnbias.review import schema
@@ -34,7 +35,7 @@ def _answers_by_item(
     connection: Connection, rows: list[SheetLabel], path: Path
 ) -> dict[int, Answer]:
     items = schema.items
-    item_ids: dict[tuple[int, int | None], int] = {}
+    item_ids: dict[PersonKey, int] = {}
     columns = select(items.c.id, items.c.image_id, items.c.annotation_id).order_by(items.c.id)
     for item_id, image_id, annotation_id in connection.execute(columns):
         item_ids[image_id, annotation_id] = item_id

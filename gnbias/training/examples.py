@@ -68,7 +68,7 @@ def _example(
 
 
 def _report_use(export: Export, dataset: Dataset, used: int) -> None:
-    images = [dataset.images.get(image_id) for image_id, _ in export.labels]
+    images = [dataset.images.get(int(image_id)) for image_id, _ in export.labels]
     held_out = sum(image is not None and image.split is not Split.TRAIN for image in images)
     unknown = len(images) - held_out - used
     if images and unknown == len(images):

@@ -7,6 +7,7 @@ from gradio.components.navbar import Navbar
 
 from gnbias.base.errors import InputError
 from gnbias.coco.images import MAX_BYTES
+from gnbias.reports.writing import STYLE_SHEETS
 from gnbias.ui.compare_page import ComparePage
 from gnbias.ui.rendering import STATIC, html_block, render
 from gnbias.ui.shelf import ModelShelf
@@ -73,7 +74,7 @@ def run_app(
             prevent_thread_lock=True,
             quiet=True,
             theme=_theme(),
-            css_paths=sorted(STATIC.glob("*.css")),
+            css_paths=[*STYLE_SHEETS, *sorted(STATIC.glob("*.css"))],
             app_kwargs={"routes": study_routes(study, shelf) if study else []},
             blocked_paths=_database_files(study) if study else [],
             max_file_size=MAX_BYTES,

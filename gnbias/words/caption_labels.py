@@ -8,6 +8,8 @@ from gnbias.base.labels import Label
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.parse import Caption
 
+# REVISE's 1,000 px² in COCO's usual 640 × 480, as a share, since files may have been resized.
+TOO_SMALL_SHARE = 1000 / (640 * 480)
 _SURE_GENDERED = 3
 _SURE_NEUTRAL = 4
 

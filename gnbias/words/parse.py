@@ -8,7 +8,7 @@ from gnbias.words.lexicon import Lexicon, Noun, Phrase, PronounRole
 from gnbias.words.text import POSSESSIVE, Word, require_caption_length, split_words
 
 _SINGULAR_ARTICLES = ("a", "an", "one")
-_LONGEST_COMPOUND = 4  # words, as in "professional cross country skier"
+LONGEST_COMPOUND = 4  # words, as in "professional cross country skier"
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,10 @@ class Pronoun(Span):
 
 
 class Caption:
-    """A parsed caption. Rules look only at neighbouring words: there is no tagger."""
+    """A parsed caption. Rules look only at neighbouring words: there is no tagger.
+
+    readings.py relies on how far they look, and a test holds the two together.
+    """
 
     def __init__(self, text: str, lexicon: Lexicon) -> None:
         require_caption_length(text, repr(text[:30]))
@@ -208,15 +211,18 @@ class Caption:
         # "a female cross country skier". In doubt it is a noun, since dropping one loses a person.
         return (
             head is not None
-            and head.first - last <= _LONGEST_COMPOUND
+            and head.first - last <= LONGEST_COMPOUND
             and all(self._could_be_noun(self.after(index)) for index in range(last, head.first - 1))
             and self._joined(head.first - 1)
         )
 
+    @staticmethod
+    def looks_like_verb(word: str) -> bool:
+        return word.endswith(("ing", "ed", "s")) and not word.endswith("ss")
+
     def _could_be_noun(self, word: str) -> bool:
-        looks_like_verb = word.endswith(("ing", "ed", "s")) and not word.endswith("ss")
         return word in self.lexicon.modifiers or not (
-            not word or looks_like_verb or word in self.lexicon.function_words
+            not word or self.looks_like_verb(word) or word in self.lexicon.function_words
         )
 
     def _pronoun(self, span: Span) -> Pronoun:

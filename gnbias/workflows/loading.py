@@ -10,11 +10,8 @@ from gnbias.review.items import Candidate, add_candidates, flag_images, loaded_i
 from gnbias.review.plan import Reason, read_plan
 from gnbias.review.queue import build_queue
 from gnbias.training.recipe import Recipe
-from gnbias.words.caption_labels import tally_captions
+from gnbias.words.caption_labels import TOO_SMALL_SHARE, tally_captions
 from gnbias.words.lexicon import Lexicon
-
-# REVISE's 1,000 px² in COCO's usual 640 × 480, as a share, since files may have been resized.
-_TOO_SMALL_SHARE = 1000 / (640 * 480)
 
 
 @dataclass(frozen=True)
@@ -92,6 +89,6 @@ def _candidate(image: CocoImage, lexicon: Lexicon | None) -> Candidate:
         Reason.CONFLICT: tally.conflicts,
         # Some annotators gendered the person, and at least as many would not.
         Reason.FEW_GENDERED: names_one_gender and tally.neutral >= tally.gendered,
-        Reason.TOO_SMALL: names_one_gender and image.people[0].share_box.area < _TOO_SMALL_SHARE,
+        Reason.TOO_SMALL: names_one_gender and image.people[0].share_box.area < TOO_SMALL_SHARE,
     }
     return Candidate(image, tally.label, [reason for reason in applies if applies[reason]])

@@ -2,6 +2,8 @@ let apiRoot = "/study-api";
 const RETRY_MS = 1000;
 const part = (name) => element.querySelector(`[data-part="${name}"]`);
 const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
+// A hidden tab draws no frames.
+const afterFrame = () => Promise.race([new Promise(requestAnimationFrame), pause(100)]).then(() => pause(0));
 
 // `status` is 0 where the server did not answer.
 class Refusal extends Error {

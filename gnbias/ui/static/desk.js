@@ -114,8 +114,12 @@ class Desk {
     const isOutdated = () => turn !== this.turn;
     this.past = past;
     this.onScreen = null;
-    this.showSurroundings();
-    const refill = past ? null : this.supply.topUp();
+    part("reveal").hidden = true;
+    // Only the picture is drawn before the next frame. The rest can wait for the one after.
+    const refill = afterFrame().then(() => {
+      this.showSurroundings();
+      if (!past && !Number.isNaN(this.turn)) return this.supply.topUp();
+    });
     const wanted = () => past?.item ?? this.supply.next;
     if (!wanted()?.picture && (this.stage.item || wanted())) this.stage.say("Loading…");
     if (!wanted()) await refill;
@@ -158,7 +162,6 @@ class Desk {
     const place = this.history.indexOf(this.past);
     const first = Math.max(place - 2, 0);
     showHistory(this.history.slice(first, first + HISTORY_SHOWN), this.past, (entry) => this.look(entry));
-    part("reveal").hidden = true;
     part("back").hidden = !this.past;
     part("earlier").textContent = this.past ? answerName(this.past.answer) : "";
     part("undo").disabled = part("show-captions").disabled = !this.history.length;

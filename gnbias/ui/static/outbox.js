@@ -39,6 +39,7 @@ class Outbox {
   }
 
   async sendAll() {
+    await afterFrame();
     while (this.votes.length) {
       const votes = this.votes.slice(0, VOTES_A_REQUEST);
       try {

@@ -24,7 +24,7 @@ const pixelBox = ({ picture, box }) => box.map((share, side) => share * (side % 
 function draw(canvas, picture, [x, y, w, h], scale = 1) {
   canvas.width = Math.max(1, Math.round(w * scale));
   canvas.height = Math.max(1, Math.round(h * scale));
-  const pen = canvas.getContext("2d");
+  const pen = canvas.getContext("2d", { alpha: false, willReadFrequently: true });
   pen.drawImage(picture, x, y, w, h, 0, 0, canvas.width, canvas.height);
 }
 

@@ -1,0 +1,117 @@
+"""How an image's annotators agree on gender (thesis 3.1.3), and how they name a pair (3.1.4)."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gnbias.audit.analysis import Analysis
+from gnbias.words.caption_labels import TOO_SMALL_SHARE
+from gnbias.words.corpus import Mask
+
+SIZE_EDGES = (0, TOO_SMALL_SHARE, 0.02, 0.1, 0.3, float("inf"))
+SIZE_NAMES = ("under 0.33%", "0.33 to 2%", "2 to 10%", "10 to 30%", "over 30%")
+
+
+@dataclass(frozen=True)
+class Conflict:
+    male: int
+    female: int
+    neutral: int
+    images: int
+
+
+@dataclass(frozen=True)
+class NeutralWordUse:
+    """Figure 3.5 or 3.6: images with `captions` captions, of which 1, 2, … give the one gender."""
+
+    captions: int
+    male: list[int]
+    female: list[int]
+    # For male and for female: the images where all captions give the gender, and all but one.
+    contingency: list[list[int]]
+    chi_squared: float | None
+    p_value: float | None
+
+
+@dataclass(frozen=True)
+class PairPhrases:
+    both: int  # captions with a singular noun of each gender
+    man_and_woman: int
+    woman_and_man: int
+
+    @property
+    def share(self) -> float | None:
+        return self.man_and_woman / self.both if self.both else None
+
+
+@dataclass(frozen=True)
+class SizeRow:
+    size: str
+    images: int
+    male: int  # captions that name one person
+    female: int
+    neutral: int
+
+
+def unanimous_tallies(
+    analysis: Analysis, *, plural: bool, any_noun: bool = False
+) -> NDArray[np.intp]:
+    """Each image's tally, or zeros unless all its captions name one person, or one group.
+
+    The thesis counts only nouns from its lists. `any_noun` also takes "skier" for a neutral word.
+    """
+    readings = analysis.readings
+    named = readings["one_group" if plural else "one"] & (readings["plain_noun"] | any_noun)
+    tallies = analysis.tallies(named)
+    return np.asarray(tallies * (tallies.sum(1) == analysis.captions_an_image)[:, None])
+
+
+def conflicts(analysis: Analysis, *, any_noun: bool = False) -> list[Conflict]:
+    tallies = unanimous_tallies(analysis, plural=False, any_noun=any_noun)
+    rows, counts = np.unique(tallies[tallies[:, :2].all(1)], axis=0, return_counts=True)
+    return [
+        Conflict(*row, count) for row, count in zip(rows.tolist(), counts.tolist(), strict=True)
+    ]  # type: ignore[call-arg]
+
+
+def usual_caption_count(analysis: Analysis) -> int:
+    """One caption cannot disagree, so it is the commonest count above that."""
+    return int(np.bincount(analysis.captions_an_image, minlength=3)[2:].argmax()) + 2
+
+
+def neutral_word_use(analysis: Analysis, *, plural: bool) -> NeutralWordUse:
+    from scipy.stats import chi2_contingency  # takes a second to import
+
+    tallies, captions = unanimous_tallies(analysis, plural=plural), usual_caption_count(analysis)
+    tallies = tallies[(tallies.sum(1) == captions) & ~tallies[:, :2].all(1)]
+    male, female = (np.bincount(tallies[:, n], minlength=captions + 1)[1:].tolist() for n in (0, 1))
+    table = [[counts[-1], counts[-2]] for counts in (male, female)]
+    if not (np.sum(table, 0).all() and np.sum(table, 1).all()):
+        return NeutralWordUse(captions, male, female, table, None, None)
+    test = chi2_contingency(table)
+    return NeutralWordUse(captions, male, female, table, float(test.statistic), float(test.pvalue))
+
+
+def pair_phrases(analysis: Analysis) -> PairPhrases:
+    fields = ("man_and_woman", "man_first", "woman_first")
+    return PairPhrases(*(int(analysis.readings[name].sum()) for name in fields))
+
+
+def size_classes(analysis: Analysis) -> list[Mask]:
+    """For each size, the images whose largest person has it and whose captions name one person."""
+    sizes = np.array([analysis.source.sizes.get(each, 0) for each in analysis.image_ids], float)
+    alone = analysis.by_image(analysis.readings["several"]) == 0
+    alone &= analysis.by_image(analysis.readings["one"]) > 0
+    return [alone & (sizes > low) & (sizes <= high) for low, high in pairwise(SIZE_EDGES)]
+
+
+def gendering_by_size(analysis: Analysis) -> list[SizeRow]:
+    if not analysis.source.sizes:
+        return []
+    tallies = analysis.tallies(analysis.readings["one"])
+    return [
+        SizeRow(name, int(chosen.sum()), *tallies[chosen].sum(0).tolist())
+        for name, chosen in zip(SIZE_NAMES, size_classes(analysis), strict=True)
+    ]

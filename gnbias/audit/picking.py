@@ -1,0 +1,52 @@
+"""The images behind a row of the audit. report.py writes the keys that are read here."""
+
+import numpy as np
+
+from gnbias.audit import annotators
+from gnbias.audit.analysis import Analysis
+from gnbias.audit.label_bias import captions_with_phrase
+from gnbias.base.errors import InputError
+from gnbias.base.image_ids import ImageId
+from gnbias.base.labels import Label
+from gnbias.words.corpus import Mask
+from gnbias.words.text import split_words
+
+
+def pick(analysis: Analysis, key: str) -> tuple[str, list[ImageId]]:
+    """What the key means, in words, and its images."""
+    try:
+        title, chosen = _chosen(analysis, key)
+    except (ValueError, IndexError):
+        raise InputError("the audit has no such row") from None
+    return title, [analysis.image_ids[index] for index in np.flatnonzero(chosen)]
+
+
+def _chosen(analysis: Analysis, key: str) -> tuple[str, Mask]:
+    def images_of(captions: Mask) -> Mask:
+        return analysis.by_image(captions) > 0
+
+    match key.split(":", 1):
+        case ["conflict", tally]:
+            male, female, neutral = map(int, tally.split())
+            tallies = annotators.unanimous_tallies(analysis, plural=False)
+            title = f"{male} male, {female} female and {neutral} neutral captions"
+            return title, np.asarray((tallies == (male, female, neutral)).all(1))
+        case ["singular" | "plural" as number, gendered]:
+            tallies = annotators.unanimous_tallies(analysis, plural=number == "plural")
+            is_usual = tallies.sum(1) == annotators.usual_caption_count(analysis)
+            genders = np.sort(tallies[:, :2], axis=1)
+            title = f"{int(gendered)} captions with one gender’s {number} noun, the rest neutral"
+            return title, is_usual & (genders == (0, int(gendered))).all(1)
+        case ["pair", "man_and_woman" | "man_first" | "woman_first" as reading]:
+            return "A man and a woman in one caption", images_of(analysis.readings[reading])
+        case ["size", name]:
+            chosen = annotators.size_classes(analysis)[annotators.SIZE_NAMES.index(name)]
+            is_gendered = ~analysis.says[Label.INDETERMINATE]
+            return f"A gendered person of {name} of the picture", chosen & images_of(is_gendered)
+        case ["phrase", text]:
+            phrase = " ".join(word.text for word in split_words(text))
+            return f"“{phrase}”", images_of(captions_with_phrase(analysis, phrase))
+        case ["word", word]:
+            captions = captions_with_phrase(analysis, word) & ~analysis.says[Label.INDETERMINATE]
+            return f"“{word}” in a gendered caption", images_of(captions)
+    raise ValueError(key)

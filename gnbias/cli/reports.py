@@ -1,0 +1,148 @@
+"""`gnbias audit` and `gnbias evaluate`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from gnbias.base.errors import InputError
+from gnbias.cli.options import AsJson, LexiconFile
+from gnbias.words.lexicon import Lexicon, Style
+
+if TYPE_CHECKING:
+    from gnbias.reports.tables import Report
+
+Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Write one page, with plots.")]
+Tables = Annotated[Path | None, Option("--tables", metavar="DIR", help="Write CSV and LaTeX.")]
+Saved = Annotated[Path | None, Option("--save", metavar="FILE", help="Write all figures as JSON.")]
+Instances = Annotated[
+    Path | None, Option("--instances", metavar="FILE", help="COCO's boxes, for figures by size.")
+]
+SplitName = Annotated[
+    str | None, Option("--split", metavar="NAME", help="Of a COCO folder or Karpathy's file.")
+]
+
+
+def audit(
+    captions: Annotated[Path, Argument(metavar="CAPTIONS", help="A captions file or COCO folder.")],
+    labels: Annotated[
+        Path | None, Option(metavar="EXPORT", help="Also audit the captions as these correct them.")
+    ] = None,
+    instances: Instances = None,
+    split: SplitName = None,
+    lexicon: LexiconFile = None,
+    as_json: AsJson = False,
+    html: Html = None,
+    tables: Tables = None,
+    save: Saved = None,
+) -> None:
+    """Measure the gender bias in a data set's captions (thesis chapter 3)."""
+    from gnbias.audit.findings import audit_file
+    from gnbias.audit.report import audit_report
+
+    _check_outputs([html, save], [captions, labels, instances])
+    found = audit_file(
+        captions, labels=labels, instances=instances, split=split, lexicon=Lexicon.read(lexicon)
+    )
+    if as_json:
+        typer.echo(json.dumps(asdict(found)))
+    _write(found, audit_report(found), as_json, html, tables, save)
+
+
+def evaluate(
+    references: Annotated[
+        Path, Option(metavar="CAPTIONS", help="The human captions: a file or a COCO folder.")
+    ],
+    results: Annotated[
+        list[Path] | None, Argument(metavar="RESULTS...", help="A file for each system.")
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="CSV", help="A sheet or an export. Default: from the captions.")
+    ] = None,
+    training: Annotated[
+        Path | None, Option(metavar="CAPTIONS", help="For the unusual set and amplification.")
+    ] = None,
+    instances: Instances = None,
+    split: SplitName = None,
+    models: Annotated[
+        Path | None, Option(metavar="DIR", help="Also run this model folder, or `shipped`.")
+    ] = None,
+    classifier: Annotated[
+        list[Path] | None, Option(metavar="CSV", help="Also score a classifier's labels.")
+    ] = None,
+    swap: Annotated[
+        int, Option(metavar="N", min=0, help="With --models: the context swap, on N people.")
+    ] = 0,
+    lic: Annotated[bool, Option("--lic", help="Also measure LIC.")] = False,
+    spice: Annotated[
+        Path | None, Option(metavar="DIR", help="A folder with CoreNLP 3.6.0's two jars.")
+    ] = None,
+    style: Annotated[Style, Option(help="Of the neutralised scoring.")] = Style.NATURAL,
+    lexicon: LexiconFile = None,
+    as_json: AsJson = False,
+    html: Html = None,
+    tables: Tables = None,
+    save: Saved = None,
+) -> None:
+    """Score captions for quality and gender bias (thesis 3.2 and chapter 4)."""
+    from gnbias.evaluation.report import evaluation_report
+    from gnbias.models.folder import ModelFolder
+    from gnbias.workflows.evaluating import evaluate_files
+
+    _check_outputs([html, save], [references, labels, training, instances, *(results or [])])
+    is_shipped = models == Path("shipped") and not models.exists()
+    found = evaluate_files(
+        results or [],
+        references,
+        labels=labels,
+        training=training,
+        instances=instances,
+        split=split,
+        models=ModelFolder(None if is_shipped else models) if models else None,
+        classifiers=classifier or [],
+        swap_people=swap,
+        with_lic=lic,
+        spice=spice,
+        style=style,
+        lexicon=Lexicon.read(lexicon),
+    )
+    if as_json:
+        contrasts = {each.system: asdict(each) for each in found.contrasts}
+        shared = {"labels_from": found.labels_from or "captions", "tokenizer": found.tokenizer}
+        for each in found.systems:
+            typer.echo(json.dumps({**each.as_line(), **shared, "paired": contrasts.get(each.name)}))
+    _write(found, evaluation_report(found), as_json, html, tables, save)
+
+
+def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    read = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.is_dir() or path.resolve() in read:
+            raise InputError(f"{path}: this is a folder or an input; name another file")
+
+
+def _write(
+    found: object,
+    report: "Report",
+    as_json: bool,
+    html: Path | None,
+    tables: Path | None,
+    save: Path | None,
+) -> None:
+    from gnbias.base.stored import store
+    from gnbias.reports import writing
+
+    if as_json:
+        for warning in report.warnings:
+            typer.echo(f"Warning: {warning}", err=True)
+    else:
+        writing.print_report(report)
+    if save:
+        store(found, save)
+    if tables:
+        writing.write_tables(report, tables)
+    if html:
+        writing.write_html(report, html)

@@ -1,0 +1,28 @@
+"""Bootstrap intervals over images. The seed is fixed, so equal counts draw equal samples."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gnbias.base.intervals import RESAMPLES, Estimate, percentile_interval
+
+_CELLS_A_STEP = 4_000_000
+
+
+def resampled_weights(count: int) -> Iterator[NDArray[np.float64]]:
+    """Blocks of rows, each row saying how often each image was drawn."""
+    chance, rows = np.random.default_rng(0), max(_CELLS_A_STEP // count, 1)
+    for start in range(0, RESAMPLES, rows):
+        block = min(rows, RESAMPLES - start)
+        drawn = chance.integers(count, size=(block, count)) + count * np.arange(block)[:, None]
+        yield np.bincount(drawn.ravel(), minlength=block * count).reshape(block, count) * 1.0
+
+
+def mean_of(values: ArrayLike) -> Estimate | None:
+    """For a paired interval, pass the differences."""
+    numbers = np.asarray(values, dtype=float)
+    if not len(numbers):
+        return None
+    sums = np.concatenate([weights @ numbers for weights in resampled_weights(len(numbers))])
+    return percentile_interval(numbers.mean(), sums / len(numbers))

@@ -1,0 +1,55 @@
+"""SPICE, from pycocoevalcap's jar and the CoreNLP jars that the user supplies.
+
+pycocoevalcap's wrapper would download them over plain HTTP, and write into site-packages.
+"""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from pycocoevalcap.spice import spice
+
+from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.files import read_json, write_json
+from gnbias.evaluation.quality import Case
+
+_JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
+_MAIN_CLASS = "edu.anu.spice.SpiceScorer"
+
+
+def require_spice(folder: Path) -> None:
+    for name in _JARS:
+        if not (folder / name).is_file():
+            raise InputError(f"{folder}: SPICE needs {name} in this folder")
+    if not shutil.which("java"):
+        raise InputError("SPICE needs Java, and java is not on the PATH")
+
+
+def spice_by_case(cases: Sequence[Case], folder: Path) -> dict[Case, float]:
+    own = Path(spice.__file__).parent
+    jars = [own / spice.SPICE_JAR, own / "lib" / "*", *(folder.resolve() / name for name in _JARS)]
+    distinct = list(dict.fromkeys(cases))
+    with tempfile.TemporaryDirectory() as scratch:
+        asked, scored = Path(scratch, "in.json"), Path(scratch, "out.json")
+        entries = [
+            {"image_id": n, "test": c.caption, "refs": c.references} for n, c in enumerate(distinct)
+        ]
+        write_json(asked, entries)
+        java = ["java", "-Xmx8G", "-cp", os.pathsep.join(map(str, jars)), _MAIN_CLASS]
+        result = subprocess.run(
+            [*java, str(asked), "-out", str(scored), "-silent"],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+        if result.returncode != 0 or not scored.is_file():
+            cause = next((line for line in result.stderr.splitlines() if "Exception" in line), "")
+            raise GnbiasError(f"SPICE failed (it needs Java 8): {cause[:200]}")
+        return {
+            distinct[int(each["image_id"])]: float(each["scores"]["All"]["f"] or 0)
+            for each in read_json(scored)
+        }

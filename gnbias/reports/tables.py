@@ -1,0 +1,81 @@
+"""A report as plain data: sections of tables and plots, which any output can then write."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from gnbias.base.intervals import Estimate
+from gnbias.base.templates import UNDEFINED, fixed, percent, points
+
+Cell = str | int | float | Estimate | None
+Kind = Literal["text", "count", "share", "score", "points"]
+_WRITERS: dict[Kind, Callable[[Any], str]] = {
+    "text": str,
+    "count": "{:,}".format,
+    "share": percent,
+    "score": fixed,
+    "points": points,
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = "text"
+
+    def written(self, cell: Cell) -> str:
+        if cell is None:
+            return UNDEFINED
+        return cell if isinstance(cell, str) else _WRITERS[self.kind](cell)
+
+
+def columns(kind: Kind, *names: str) -> list[Column]:
+    return [Column(name, kind) for name in names]
+
+
+@dataclass(frozen=True)
+class Table:
+    key: str  # names its files
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+    picks: Sequence[str] = ()  # for each row, what a page asks for to see its images
+    folded: bool = False  # a detail, which a page keeps closed and a terminal leaves out
+
+    def written(self) -> list[list[str]]:
+        return [
+            [column.written(cell) for column, cell in zip(self.columns, row, strict=True)]
+            for row in self.rows
+        ]
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    kind: Literal["lines", "bars", "stacks", "intervals"]
+    categories: Sequence[str]
+    series: dict[str, Sequence[Any]]  # a value for each category; for intervals, an Estimate
+    axis: str  # what the values are
+    across: str = ""  # what the categories are
+    are_shares: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str
+    tables: Sequence[Table] = ()
+    plots: Sequence[Plot] = ()
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    facts: Sequence[str]
+    sections: Sequence[Section]
+    warnings: Sequence[str] = field(default_factory=list)
+
+    @property
+    def tables(self) -> list[Table]:
+        return [table for section in self.sections for table in section.tables]
