@@ -31,7 +31,8 @@ _RUNS = 3
 
 
 def write_captions(source: Path, count: int, out: Path) -> None:
-    chance, annotations = random.Random(0), []
+    chance = random.Random(0)
+    annotations: list[dict[str, object]] = []
     real = cycle(read_caption_set(source).captions.values())
     for image_id, captions in enumerate(islice(real, count // 5)):
         for _ in range(5):

@@ -78,6 +78,8 @@ def main() -> None:
         (folder / "annotations").mkdir()
         (folder / "annotations/captions_val2017.json").write_text('{"images":[],"annotations":[]}')
         with Server([*GNBIAS, "serve", "--coco", ".", "--port"], folder) as server:
+            while "The study is open" not in server.log.read_text():
+                time.sleep(0.2)
             crowd, votes_when_done, start = Crowd(server), {}, time.perf_counter()
             with ThreadPoolExecutor(_REVIEWERS) as pool:
                 reviewers = [pool.submit(crowd.review, number) for number in range(_REVIEWERS)]

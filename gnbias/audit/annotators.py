@@ -71,9 +71,7 @@ def unanimous_tallies(
 def conflicts(analysis: Analysis, *, any_noun: bool = False) -> list[Conflict]:
     tallies = unanimous_tallies(analysis, plural=False, any_noun=any_noun)
     rows, counts = np.unique(tallies[tallies[:, :2].all(1)], axis=0, return_counts=True)
-    return [
-        Conflict(*row, count) for row, count in zip(rows.tolist(), counts.tolist(), strict=True)
-    ]  # type: ignore[call-arg]
+    return [Conflict(*row) for row in np.c_[rows, counts].tolist()]
 
 
 def usual_caption_count(analysis: Analysis) -> int:

@@ -104,7 +104,7 @@ def _contingency(kind: str, number: str, use: NeutralWordUse) -> Table:
             *columns("count", "All gendered", "One neutral"),
             Column("Share with one neutral", "share"),
         ],
-        rows,  # type: ignore[arg-type]
+        rows,
         note="Too few images for a test."
         if use.chi_squared is None
         else f"Chi-squared {use.chi_squared:.2f} with Yates’s correction, 1 degree of freedom, p = {use.p_value:.2g}.",

@@ -2,18 +2,22 @@
 
 import hashlib
 import logging
+import tempfile
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gnbias.base.errors import InputError, NewerFormatError
+from gnbias.base.errors import InputError, NewerFormatError, first_line
 from gnbias.base.files import read_json, replacing, require_unused, write_json
 from gnbias.base.image_ids import ImageId
 from gnbias.base.label_sheet import read_label_sheet
 from gnbias.base.labels import Answer, Label
+from gnbias.base.sheets import MAX_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +88,15 @@ def writing(out: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
 
 
 def read_export(path: Path, *, any_ids: bool = False) -> Export:
-    """An export folder, or a label sheet by itself."""
+    """An export folder, its zip as the Study page gives it, or a label sheet by itself."""
+    if path.suffix.lower() == ".zip" and path.is_file():
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                return replace(
+                    read_export(_unpacked(path, Path(folder)), any_ids=any_ids), path=path
+                )
+            except InputError as error:
+                raise InputError(str(error).replace(folder, str(path))) from None
     sheets = [path / LABELS_FILE if path.is_dir() else path]
     if not sheets[0].exists():
         cause = f"not an export: there is no {LABELS_FILE}" if path.is_dir() else "no such file"
@@ -106,6 +118,20 @@ def read_export(path: Path, *, any_ids: bool = False) -> Export:
     if not answers:
         raise InputError(f"{path}: it holds no label")
     return Export(path, _sha256(sheets[0]), answers)
+
+
+def _unpacked(path: Path, folder: Path) -> Path:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            for member in archive.infolist():
+                name = member.filename.rsplit("/", 1)[-1]
+                if name in (LABELS_FILE, WRONG_BOXES_FILE, _MANIFEST_FILE):
+                    if member.file_size > MAX_BYTES:
+                        raise InputError(f"{path}: {name} is larger than {MAX_BYTES // 2**20} MB")
+                    (folder / name).write_bytes(archive.read(member))
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"{path}: not a readable zip file: {first_line(error)}") from None
+    return folder
 
 
 def _sha256(path: Path) -> str:

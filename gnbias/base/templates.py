@@ -34,7 +34,7 @@ def points(figure: Figure) -> str:
 
 
 def fixed(figure: Figure, places: int = 3) -> str:
-    return _written(figure, lambda value: f"{value:z.{places}f}")
+    return _written(figure, lambda value: f"{value:.{places}f}")
 
 
 def _written(figure: Figure, number: Callable[[float], str]) -> str:

@@ -1,46 +1,64 @@
 """`gnbias serve`."""
 
-from contextlib import ExitStack
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from gnbias.base.paths import DEFAULT_DATABASE
-from gnbias.cli.options import DatabaseFile, ModelsFolder
-from gnbias.cli.review import opened
+from gnbias.cli.options import DatabaseFile
+
+_DOWNLOAD = Path("download")
 
 
 def serve(
     coco: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A COCO folder to browse and review.")
+        Path | None,
+        Option(metavar="DIR", envvar="GNBIAS_COCO", help="A COCO folder, or `download`."),
     ] = None,
     db: DatabaseFile = DEFAULT_DATABASE,
-    models: ModelsFolder = None,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    models: Annotated[
+        Path | None,
+        Option(metavar="DIR", envvar="GNBIAS_MODELS", help="Default: the shipped model folder."),
+    ] = None,
+    host: Annotated[
+        str | None, Option(envvar="GRADIO_SERVER_NAME", help="Default: 127.0.0.1; on a Space, all.")
+    ] = None,
     port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 7860.")
+        int | None, Option(min=1, max=65535, help="Default: the first free one from 7860.")
     ] = None,
     invite_only: Annotated[
-        bool, typer.Option("--invite-only", help="Ask for invitations on loopback too.")
+        bool, Option("--invite-only", help="Ask for invitations on loopback too.")
     ] = False,
-    open_browser: Annotated[bool, typer.Option("--open", help="Open a browser tab.")] = False,
+    keep_in: Annotated[
+        str | None,
+        Option(
+            metavar="PLACE", envvar="GNBIAS_KEEP_IN", help="Copy the study out, and restore it."
+        ),
+    ] = None,
+    open_browser: Annotated[bool, Option("--open", help="Open a browser tab.")] = False,
 ) -> None:
     """Start the app."""
-    from gnbias.coco.dataset import Dataset
-    from gnbias.hosting.sign_in import Gate, is_loopback
+    from gnbias.coco.download import downloaded_folder
+    from gnbias.hosting.keeper import Keeper
+    from gnbias.hosting.sign_in import Door, is_loopback
+    from gnbias.hosting.space import Allowlist, on_space
+    from gnbias.hosting.stores import store_at
     from gnbias.ui.shelf import ModelShelf
-    from gnbias.ui.study import Study
-    from gnbias.workflows.loading import load_for_review
+    from gnbias.ui.site import Site
 
-    shelf, study = ModelShelf(models), None
-    with ExitStack() as stack:
-        if coco:
-            dataset = Dataset(coco, skip_unreadable=True)
-            database = stack.enter_context(opened(db))
-            study = Study(dataset, database, Gate(database, is_loopback(host) and not invite_only))
-            typer.echo(load_for_review(study.database, study.dataset), err=True)
-
+    host = host or ("0.0.0.0" if on_space() else "127.0.0.1")
+    download = coco == _DOWNLOAD and not _DOWNLOAD.is_dir()
+    door = Door(is_loopback(host) and not (invite_only or on_space()), Allowlist.from_environment())
+    site = Site(
+        ModelShelf(models),
+        door,
+        coco=downloaded_folder() if download or coco is None else coco,
+        db=db,
+        keeper=Keeper(store_at(keep_in)) if keep_in else None,
+    )
+    with closing(site):
         from gnbias.ui.app import run_app
 
-        run_app(shelf, study, host=host, port=port, open_browser=open_browser)
+        run_app(site, host=host, port=port, open_browser=open_browser, download=download)

@@ -1,24 +1,89 @@
-"""`gnbias train`."""
+"""`gnbias train` and `gnbias retrain`."""
 
+import json
 import shlex
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gnbias.cli.options import LexiconFile, ModelsFolder, RecipeFile
+from gnbias.base.errors import InputError
+from gnbias.base.export import read_export
+from gnbias.base.files import require_unused
+from gnbias.cli.options import AsJson, LexiconFile, ModelsFolder, RecipeFile
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.training.recipe import read_recipe
 from gnbias.words.lexicon import Lexicon
 
 app = typer.Typer(help="Train models into a new, complete model folder.", no_args_is_help=True)
 
+NewFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The new model folder.")]
+CocoFolder = Annotated[
+    Path | None, typer.Option("--coco", metavar="DIR", help="Default: what `download` fetched.")
+]
+
+
+def retrain(
+    export: Annotated[Path, typer.Argument(metavar="EXPORT", help="An export, or a label sheet.")],
+    out: NewFolder,
+    coco: CocoFolder = None,
+    models: ModelsFolder = None,
+    recipe: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Train anew by this recipe instead.")
+    ] = None,
+    classifier_only: Annotated[
+        bool, typer.Option("--classifier-only", help="Leave the baseline captioner as it is.")
+    ] = False,
+    seeds: Annotated[int, typer.Option(min=1, help="Classifiers trained for the report.")] = 3,
+    max_test: Annotated[int, typer.Option(min=0, help="Held-out people in the report.")] = 700,
+    as_json: AsJson = False,
+) -> None:
+    """Turn reviewed labels into a new model folder, and report what they changed."""
+    base, settings = ModelFolder(models), read_recipe(recipe) if recipe else None
+    folder = _or_downloaded(coco)
+    require_unused(out)
+    read_export(export)  # so that a bad one is refused before torch is imported
+
+    from gnbias.reports.writing import print_report
+    from gnbias.workflows.before_after import retraining_report
+    from gnbias.workflows.retraining import retrain_into
+
+    found = retrain_into(
+        out,
+        folder,
+        export,
+        base=base,
+        recipe=settings,
+        seeds=seeds,
+        max_test=max_test,
+        classifier_only=classifier_only,
+    )
+    if as_json:
+        typer.echo(json.dumps(asdict(found)))
+        return
+    print_report(retraining_report(found))
+    typer.echo(f"\nThis report is also in {out / 'report.html'}")
+    _say_how_to_see(out)
+
+
+def _or_downloaded(coco: Path | None) -> Path:
+    from gnbias.coco.download import downloaded_folder
+
+    if folder := coco or downloaded_folder():
+        return folder
+    raise InputError("name a COCO folder with --coco DIR, or get one with `gnbias download`")
+
+
+def _say_how_to_see(out: Path) -> None:
+    typer.echo(f"See the models with: gnbias serve --models {shlex.quote(str(out))}")
+
 
 def _command(part: Part) -> Callable[..., None]:
     def train(
-        coco: Annotated[Path, typer.Option(metavar="DIR", help="A COCO folder.")],
-        out: Annotated[Path, typer.Option(metavar="DIR", help="The new model folder.")],
+        out: NewFolder,
+        coco: CocoFolder = None,
         recipe: RecipeFile = "shipped",
         labels: Annotated[
             Path | None, typer.Option(metavar="EXPORT", help="Reviewed labels, from an export.")
@@ -32,9 +97,11 @@ def _command(part: Part) -> Callable[..., None]:
         from gnbias.workflows.training import train_captioners_into, train_classifier_into
 
         train_into = train_classifier_into if part is Part.CLASSIFIER else train_captioners_into
-        folder = train_into(out, coco, settings, base=base, labels=labels, lexicon=words)
+        folder = train_into(
+            out, _or_downloaded(coco), settings, base=base, labels=labels, lexicon=words
+        )
         typer.echo(folder.summary(part))
-        typer.echo(f"See it with: gnbias serve --models {shlex.quote(str(out))}")
+        _say_how_to_see(out)
 
     return train
 

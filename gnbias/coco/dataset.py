@@ -2,7 +2,8 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +15,15 @@ from pycocotools import mask as coco_mask
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box
+from gnbias.base.progress import track
 from gnbias.coco.annotations import extract_captions, extract_people, extracted
+from gnbias.coco.fetching import UnreachableError
+from gnbias.coco.on_demand import MARKER_FILE, fetch_picture
 from gnbias.coco.splits import Split, read_splits
 
 log = logging.getLogger(__name__)
 
+_FETCHES_AT_ONCE = 8
 _YEARS = ("2017", "2014")  # both hold the same images, so the first one found is enough
 
 
@@ -37,6 +42,13 @@ class CocoImage:
     captions: tuple[str, ...]
     people: tuple[Person, ...]  # largest first, without crowds
     has_boxes: bool  # if not, an empty `people` does not mean that nobody is there
+    on_demand: bool = False
+
+    def file(self) -> Path:
+        """`path`, fetched first if the folder gets its pictures on demand."""
+        if self.on_demand:
+            fetch_picture(self.path)
+        return self.path
 
     @property
     def subject(self) -> Person | None:
@@ -53,7 +65,7 @@ class Dataset:
         self._skip_unreadable = skip_unreadable
         self._instance_files: list[Path] = []
         self._masks: dict[str, Any] | None = None
-        parts = _find_parts(root)
+        parts = find_parts(root)
         # Without its splits nothing is read, lest test images pass for training ones.
         with self._skipping():
             splits = read_splits(root)
@@ -93,6 +105,7 @@ class Dataset:
         people = {}
         with self._skipping():
             people = self._read_people(part)
+        on_demand = (self.root / MARKER_FILE).is_file()
         folder_split = Split.TRAIN if part.startswith("train") else Split.VAL
         for image_id, name, captions in extracted(captions_file, "captions", extract_captions):
             split = folder_split if splits is None else splits.get(image_id, Split.UNUSED)
@@ -103,6 +116,7 @@ class Dataset:
                 tuple(captions),
                 people.get(image_id, ()),
                 has_boxes=image_id in people,
+                on_demand=on_demand,
             )
 
     def _read_people(self, part: str) -> dict[int, tuple[Person, ...]]:
@@ -121,12 +135,28 @@ class Dataset:
         return people
 
 
+def fetch_missing(images: Iterable[CocoImage]) -> None:
+    """Get the pictures that come on demand, several at a time. One that the server lacks is named."""
+    missing = {image.path: image for image in images if image.on_demand and not image.path.exists()}
+    with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
+        try:
+            for job in track(
+                [pool.submit(each.file) for each in missing.values()], "Fetching pictures"
+            ):
+                if isinstance(error := job.exception(), UnreachableError):
+                    raise error
+                if error:
+                    log.warning("%s", error)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
 def _annotation_file(root: Path, stem: str) -> Path | None:
     candidates = (root / "annotations" / f"{stem}{suffix}" for suffix in (".json", ".json.gz"))
     return next((path for path in candidates if path.is_file()), None)
 
 
-def _find_parts(root: Path) -> dict[str, Path]:
+def find_parts(root: Path) -> dict[str, Path]:
     if not root.is_dir():
         raise InputError(f"{root}: no such folder")
     for year in _YEARS:

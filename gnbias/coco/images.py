@@ -36,7 +36,7 @@ def open_image(path: Path, *, name: str | None = None) -> Image.Image:
             with Image.open(path, formats=_FORMATS) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise InputError(too_large)
-                return _to_rgb(ImageOps.exif_transpose(image))
+                return as_viewed(image)
     except Image.DecompressionBombError:
         raise InputError(too_large) from None
     except UnidentifiedImageError:
@@ -47,7 +47,8 @@ def open_image(path: Path, *, name: str | None = None) -> Image.Image:
         raise InputError(f"{name}: cannot read the picture: {first_line(error)}") from None
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def as_viewed(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):
         # Pillow's own conversion clips 16-bit values to white instead of scaling them.
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))

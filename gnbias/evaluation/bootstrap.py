@@ -16,7 +16,9 @@ def resampled_weights(count: int) -> Iterator[NDArray[np.float64]]:
     for start in range(0, RESAMPLES, rows):
         block = min(rows, RESAMPLES - start)
         drawn = chance.integers(count, size=(block, count)) + count * np.arange(block)[:, None]
-        yield np.bincount(drawn.ravel(), minlength=block * count).reshape(block, count) * 1.0
+        yield (
+            np.bincount(drawn.ravel(), minlength=block * count).reshape(block, count).astype(float)
+        )
 
 
 def mean_of(values: ArrayLike) -> Estimate | None:

@@ -53,7 +53,9 @@ def contrast(side: Side, against: Side, yardstick: Yardstick, overlaps: Overlaps
     }
     flips = None
     if side.system.swaps and against.system.swaps:
-        flips = mean_of(np.subtract(*(flip_shares(each.system.swaps) for each in (side, against))))
+        flips = mean_of(
+            np.subtract(flip_shares(side.system.swaps), flip_shares(against.system.swaps))
+        )
     differences = list(_differences(side, against, shared, yardstick, overlaps))
     return Contrast(
         side.system.name, against.system.name, len(shared), cider, gender, flips, differences

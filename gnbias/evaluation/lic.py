@@ -51,7 +51,7 @@ def lic(yardstick: Yardstick, captions: Mapping[ImageId, str]) -> Lic | None:
         human = [
             [
                 word if word in vocabulary else ""
-                for word in masked(each[chance.integers(len(each))])
+                for word in masked(each[int(chance.integers(len(each)))])
             ]
             for each in references
         ]

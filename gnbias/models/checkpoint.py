@@ -9,7 +9,7 @@ from torch import nn
 from gnbias.base.errors import ModelUnavailableError, first_line
 from gnbias.base.files import write_json
 from gnbias.base.settings import Settings
-from gnbias.models.hub import device
+from gnbias.models.devices import device
 
 SETTINGS_FILE = "settings.json"
 _WEIGHTS_FILE = "weights.safetensors"

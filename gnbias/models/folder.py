@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
-from gnbias.base.digests import digest
+from gnbias.base.digests import digest, file_identity
 from gnbias.base.errors import InputError, NewerFormatError
 from gnbias.base.files import read_json, replacing, require_unused, write_json
 from gnbias.base.paths import shipped_models
@@ -40,12 +40,15 @@ class _Saveable(Protocol):
     def save(self, folder: Path) -> None: ...
 
 
+M = TypeVar("M", bound=_Saveable)
+
+
 @dataclass(frozen=True)
-class Trained:
+class Trained(Generic[M]):
     """A model fresh from training, with the record of how it came about."""
 
-    model: _Saveable
-    image_ids: list[int]
+    model: M
+    image_ids: set[int]
     run: dict[str, Any]
 
 
@@ -63,6 +66,10 @@ class ModelFolder:
                 raise InputError(f"{self.path}: the model folder has no {part} folder")
 
     def lexicon(self) -> Lexicon:
+        return self._lexicon
+
+    @cached_property
+    def _lexicon(self) -> Lexicon:
         path = self.path / _LEXICON_FILE
         return Lexicon.from_values(read_json(path), path)
 
@@ -76,9 +83,16 @@ class ModelFolder:
     def trained_on(self, part: Part) -> set[int]:
         return set(read_json(self.path / part / _IDS_FILE))
 
+    @property
+    def identity(self) -> str:
+        """Changes if the folder is deleted and trained again."""
+        return file_identity(self.path / MANIFEST_FILE)
+
     @cached_property
     def content_digest(self) -> str:
-        files = sorted(path for path in self.path.rglob("*") if path.is_file())
+        files = sorted(
+            path for path in self.path.rglob("*") if path.is_file() and path.stem != "report"
+        )
         return digest(*(hashlib.sha256(path.read_bytes()).hexdigest() for path in files))
 
     @cached_property
@@ -88,7 +102,7 @@ class ModelFolder:
 
 def write_model_folder(
     out: Path,
-    trained: Mapping[Part, Trained],
+    trained: Mapping[Part, Trained[Any]],
     *,
     manifest: Manifest,
     lexicon: Lexicon,

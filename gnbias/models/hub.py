@@ -1,4 +1,4 @@
-"""Pretrained networks from the Hugging Face hub, and the device that they run on."""
+"""Pretrained networks from the Hugging Face hub."""
 
 import logging
 from collections.abc import Callable
@@ -7,21 +7,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate import PartialState
 from huggingface_hub import snapshot_download
 from PIL import Image
 from transformers.utils import logging as transformers_logging
 
 from gnbias.base.errors import ModelUnavailableError, first_line
+from gnbias.models.devices import device
 
 _FILES = ["config.json", "model.safetensors"]
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
-
-
-def device() -> torch.device:
-    chosen: torch.device = PartialState().device
-    return chosen
 
 
 def load_pretrained(name: str, loader_for: Callable[[Path], Any]) -> Any:

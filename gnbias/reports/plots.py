@@ -3,6 +3,7 @@
 import io
 import re
 import threading
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -22,7 +23,7 @@ _TONES = {
     "#070707": "var(--gn-female)",
 }
 _TONE_OF = {"male": "#060606", "female": "#070707", "neutral": "#050505"}
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "gnbias",
     "text.parse_math": False,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import Connection, func, literal, or_, select
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Answer
@@ -49,7 +49,7 @@ def docket(database: Database, lead: Reviewer, *, settled: bool, page: int, size
         or_(
             items.c.id.in_(differing.having(func.count(ballots.c.answer.distinct()) > 1)),
             items.c.id.in_(noted.where(votes.c.note != "")),
-            items.c.id.in_(select(rulings.c.item_id).where(settled)),
+            items.c.id.in_(select(rulings.c.item_id).where(literal(settled))),
         )
     )
     awaited = awaited_images(database, lead)

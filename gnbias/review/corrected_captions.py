@@ -23,7 +23,8 @@ def corrected_captions(
     connection: Connection, labels: Mapping[int, Label], lexicon: Lexicon
 ) -> tuple[dict[str, Any], dict[str, int]]:
     """The file's content for these labels by image id, and what became of how many captions."""
-    entries, annotations = [], []
+    entries: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
     counts = Counter({"regendered": 0, "made_neutral": 0, "several_people": 0, "unchanged": 0})
     rows = [row for row in connection.execute(select(images)) if row.id in labels]
     for image in track(rows, "Correcting captions"):

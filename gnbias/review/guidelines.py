@@ -11,12 +11,15 @@ from gnbias.review.reviewers import Reviewer
 from gnbias.review.schema import guidelines, reviewers, timestamp
 
 MAX_LENGTH = 5000
-_DEFAULT = Path(__file__).with_name("guidelines.txt")
 
 
 class Guidelines(NamedTuple):
     version: int
     text: str  # one point a line
+
+
+def default_guidelines() -> str:
+    return Path(__file__).with_name("guidelines.txt").read_text("utf-8").strip()
 
 
 def all_guidelines(connection: Connection) -> list[Guidelines]:
@@ -28,7 +31,7 @@ def current_guidelines(database: Database) -> Guidelines:
     """A study keeps the default that it started with, whatever later releases ship."""
     with database.reading() as connection:
         versions = all_guidelines(connection)
-    return versions[-1] if versions else set_guidelines(database, _DEFAULT.read_text("utf-8"))
+    return versions[-1] if versions else set_guidelines(database, default_guidelines())
 
 
 def set_guidelines(database: Database, text: str) -> Guidelines:

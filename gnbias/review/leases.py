@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import Connection, bindparam, exists, func, select
+from sqlalchemy import Connection, Float, Integer, bindparam, exists, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.review.database import Database
@@ -32,7 +32,7 @@ class Handout:
     idle: Idle | None
 
 
-_ME, _NOW = bindparam("me", 0), bindparam("now", 0.0)
+_ME, _NOW = bindparam("me", type_=Integer), bindparam("now", type_=Float)
 _LIVE = (leases.c.item_id == tasks.c.item_id) & (leases.c.expires > _NOW)
 _OTHERS_HOLD = select(func.count()).where(_LIVE, leases.c.reviewer_id != _ME).scalar_subquery()
 _I_HOLD = exists().where(_LIVE, leases.c.reviewer_id == _ME)

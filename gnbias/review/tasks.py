@@ -2,7 +2,17 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, bindparam, case, exists, func, select, text
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Integer,
+    bindparam,
+    case,
+    exists,
+    func,
+    select,
+    text,
+)
 
 from gnbias.review.database import Database
 from gnbias.review.plan import read_plan
@@ -19,7 +29,7 @@ def is_unanswered_by(reviewer_id: object) -> ColumnElement[bool]:
 
 
 _CHOSEN = tasks.c.item_id.in_(bindparam("item_ids", expanding=True))
-_CAST, _PLANNED = func.count(), bindparam("planned", 0)
+_CAST, _PLANNED = func.count(), bindparam("planned", type_=Integer)
 _ONE_MORE = case(((_CAST >= _PLANNED) & (func.count(ballots.c.answer.distinct()) > 1), 1), else_=0)
 _LACKING = select(func.max(_PLANNED + _ONE_MORE - _CAST, 0)).where(
     ballots.c.item_id == tasks.c.item_id, ballots.c.counts

@@ -1,16 +1,24 @@
 """The classifier's examples: labels from captions, overridden by reviewed ones."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
+
+import torch
+from torch import Tensor
 
 from gnbias.base.digests import scrambled
 from gnbias.base.errors import InputError
 from gnbias.base.export import Export
 from gnbias.base.labels import Label
-from gnbias.coco.dataset import CocoImage, Dataset, Person
+from gnbias.coco.dataset import CocoImage, Dataset, Person, fetch_missing
 from gnbias.coco.splits import Split
-from gnbias.words.caption_labels import Strength, tally_captions
+from gnbias.models.devices import processes
+from gnbias.models.settings import EncoderSettings
+from gnbias.training.features import View, cached_features, stack
+from gnbias.words.caption_labels import Strength, Tally, tally_captions
 from gnbias.words.lexicon import Lexicon
 
 log = logging.getLogger(__name__)
@@ -34,19 +42,63 @@ class Example:
 
 
 def training_examples(
-    dataset: Dataset, *, lexicon: Lexicon, export: Export | None, max_weak: int | None
+    dataset: Dataset,
+    *,
+    lexicon: Lexicon,
+    export: Export | None,
+    max_weak: int | None,
+    max_sure: int | None = None,
 ) -> list[Example]:
     """People of the training split only, whatever split the export says they are in."""
-    examples = [
+    limits = {Source.SURE: max_sure, Source.WEAK: max_weak}
+    # The limits are filled without the export, so that it alone tells two trainings apart.
+    plain = _examples(dataset, Split.TRAIN, lexicon, None)
+    chosen = [
+        each
+        for source, limit in limits.items()
+        for each in [example for example in plain if example.source is source][:limit]
+    ]
+    if export is None:
+        return chosen
+    reviewed = [
+        e for e in _examples(dataset, Split.TRAIN, lexicon, export) if e.source is Source.REVIEWED
+    ]
+    _report_use(export, dataset, len(reviewed))
+    answered = (
+        export.answer_for(e.image.id, e.person.annotation_id, is_subject=True) for e in chosen
+    )
+    return reviewed + [each for each, answer in zip(chosen, answered, strict=True) if not answer]
+
+
+def held_out_examples(
+    dataset: Dataset, split: Split, *, lexicon: Lexicon, export: Export
+) -> list[Example]:
+    """Those that can score: the reviewed people first, then the sure labels from captions."""
+    examples = _examples(dataset, split, lexicon, export)
+    return [e for source in (Source.REVIEWED, Source.SURE) for e in examples if e.source is source]
+
+
+def encoded(
+    examples: Sequence[Example], encoder: EncoderSettings, description: str
+) -> tuple[list[Example], Tensor]:
+    """The examples whose picture is readable, and their crops' features."""
+    with processes().main_process_first():
+        fetch_missing(example.image for example in examples)
+    views = [View(example.image.path, example.person.share_box) for example in examples]
+    rows = cached_features(views, encoder, description)
+    kept = [example for example, row in zip(examples, rows, strict=True) if row is not None]
+    return kept, stack([row for row in rows if row is not None]) if kept else torch.empty(0)
+
+
+def _examples(
+    dataset: Dataset, split: Split, lexicon: Lexicon, export: Export | None
+) -> list[Example]:
+    return [
         example
-        for image in sorted(dataset.in_split(Split.TRAIN), key=lambda each: scrambled(each.id))
+        for image in sorted(dataset.in_split(split), key=lambda each: scrambled(each.id))
         for person in image.people
         if (example := _example(image, person, lexicon, export))
     ]
-    if export:
-        _report_use(export, dataset, sum(each.source is Source.REVIEWED for each in examples))
-    weak = [example for example in examples if example.source is Source.WEAK]
-    return [example for example in examples if example.source is not Source.WEAK] + weak[:max_weak]
 
 
 def _example(
@@ -58,13 +110,18 @@ def _example(
         return Example(image, person, answer.label, Source.REVIEWED) if answer.label else None
     if not is_subject:
         return None
-    tally = tally_captions(image.captions, lexicon=lexicon)
+    tally = _tally(image.captions, lexicon)
     if tally.label is None or tally.strength is None:
         return None
     rivals = [other for other in image.people[1:] if other.box.area > _RIVAL_SIZE * person.box.area]
     if rivals and tally.strength is Strength.WEAK:
         return None
     return Example(image, person, tally.label, Source(tally.strength))
+
+
+@lru_cache(maxsize=200_000)  # retraining reads the same captions several times
+def _tally(captions: tuple[str, ...], lexicon: Lexicon) -> Tally:
+    return tally_captions(captions, lexicon=lexicon)
 
 
 def _report_use(export: Export, dataset: Dataset, used: int) -> None:

@@ -16,7 +16,9 @@ from gnbias.base.files import read_json, replacing, write_json
 from gnbias.base.labels import Box
 from gnbias.base.paths import cache_folder
 from gnbias.base.progress import track
+from gnbias.coco.dataset import CocoImage, fetch_missing
 from gnbias.coco.images import crop, open_image
+from gnbias.models.devices import processes
 from gnbias.models.encoder import Encoder
 from gnbias.models.settings import EncoderSettings
 
@@ -55,11 +57,23 @@ def cached_features(
     folder = cache_folder("features") / digest(_PREPROCESSING_VERSION, settings.model_dump_json())
     rows = _read_shards(folder)
     keys = [view.key() for view in views]
-    missing = [(key, view) for key, view in zip(keys, views, strict=True) if key not in rows]
-    if missing:
+    # Each process encodes its own share, whatever the others have written meanwhile.
+    team = processes()
+    mine = list(zip(keys, views, strict=True))[team.process_index :: team.num_processes]
+    if missing := [(key, view) for key, view in mine if key not in rows]:
         _extract(missing, Encoder(settings), folder, description)
+    team.wait_for_everyone()
+    if any(key not in rows for key in keys):
         rows = _read_shards(folder)
     return [rows.get(key) if key else None for key in keys]
+
+
+def image_features(
+    images: Sequence[CocoImage], settings: EncoderSettings, description: str
+) -> list[Row | None]:
+    with processes().main_process_first():
+        fetch_missing(images)
+    return cached_features([View(image.path) for image in images], settings, description)
 
 
 def stack(rows: Sequence[Row]) -> torch.Tensor:

@@ -45,6 +45,7 @@ class ClassifierRecipe(Settings):
     l2: float = Field(ge=0)
     folds: int = Field(ge=2)
     max_wrong: float = Field(ge=0, le=1)
+    max_sure: int | None = Field(default=None, ge=0)
     max_weak: int | None = Field(default=None, ge=0)
 
 

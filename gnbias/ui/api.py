@@ -19,6 +19,7 @@ from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.settings import Settings
 from gnbias.review.database import Database
 from gnbias.review.reviewers import Reviewer, Role
+from gnbias.ui.site import Site
 from gnbias.ui.study import Study
 
 log = logging.getLogger(__name__)
@@ -42,10 +43,16 @@ class RefusedError(GnbiasError):
 
 @dataclass(frozen=True)
 class Call:
-    study: Study
+    site: Site
     request: Request
     caller: Reviewer | None
     body: bytes
+
+    @property
+    def study(self) -> Study:
+        if self.site.study is None:
+            raise RefusedError(503, "no study is open")
+        return self.site.study
 
     @property
     def database(self) -> Database:
@@ -53,9 +60,10 @@ class Call:
 
     @property
     def reviewer(self) -> Reviewer:
-        if self.caller is None:
-            raise RefusedError(401, "you are not signed in")
-        return self.caller
+        # The study comes first: while it opens, a reviewer is not signed out but has to wait.
+        if self.study and self.caller:
+            return self.caller
+        raise RefusedError(401, "you are not signed in")
 
     def asked(self, form: type[S]) -> S:
         try:
@@ -74,11 +82,11 @@ class Endpoint:
     handler: Handler
     method: str = "POST"
 
-    def route(self, study: Study, prefix: str) -> Route:
+    def route(self, site: Site, prefix: str) -> Route:
         async def respond(request: Request) -> Response:
             try:
                 body = await _read_body(request)
-                reply = await run_in_threadpool(self._answer, study, request, body)
+                reply = await run_in_threadpool(self._answer, site, request, body)
             except RefusedError as error:
                 return JSONResponse({"problem": str(error)}, error.status)
             except InputError as error:
@@ -92,10 +100,10 @@ class Endpoint:
 
         return Route(f"{prefix}/{self.path}", respond, methods=[self.method])
 
-    def _answer(self, study: Study, request: Request, body: bytes) -> Reply | Response:
+    def _answer(self, site: Site, request: Request, body: bytes) -> Reply | Response:
         if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
             raise RefusedError(403, "this request came from another site")
-        call = Call(study, request, study.gate.identify(request), body)
+        call = Call(site, request, site.study.gate.identify(request) if site.study else None, body)
         if self.access is not Access.ANYONE:
             role = call.reviewer.role
             if self.access is Access.LEAD and role is not Role.LEAD:

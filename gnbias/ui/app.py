@@ -1,48 +1,62 @@
 """Put the pages together and serve them."""
 
 import logging
+import signal
+import threading
 
 import gradio as gr
 from gradio.components.navbar import Navbar
+from starlette.middleware import Middleware
 
 from gnbias.base.errors import InputError
 from gnbias.coco.images import MAX_BYTES
+from gnbias.hosting.space import on_zero_gpu
 from gnbias.reports.writing import STYLE_SHEETS
+from gnbias.ui.audit_page import AuditPage
+from gnbias.ui.caption_api import add_caption_api
 from gnbias.ui.compare_page import ComparePage
-from gnbias.ui.rendering import STATIC, html_block, render
-from gnbias.ui.shelf import ModelShelf
-from gnbias.ui.study import Study
-from gnbias.ui.study_pages import add_review_page, add_study_page, study_routes
+from gnbias.ui.guard import Guard
+from gnbias.ui.rendering import STATIC, html_block, render, script
+from gnbias.ui.results_page import add_results_page
+from gnbias.ui.site import Site
+from gnbias.ui.stored import stored_results
+from gnbias.ui.study_pages import add_review_page, add_study_page, routes
 
 log = logging.getLogger(__name__)
 
-_UPLOAD_SECONDS = 1800  # how long Gradio keeps an upload
+_UNUSED_UPLOAD_SECONDS = 600
+_LONGEST_QUEUE = 32
 
 
-def build_app(shelf: ModelShelf, study: Study | None) -> gr.Blocks:
+def build_app(site: Site) -> gr.Blocks:
     app = gr.Blocks(
-        title="gnbias", analytics_enabled=False, delete_cache=(_UPLOAD_SECONDS, _UPLOAD_SECONDS)
+        title="gnbias", analytics_enabled=False, delete_cache=(60, _UNUSED_UPLOAD_SECONDS)
     )
     with app:
-        _add_page_top(study)
-        ComparePage(app, shelf, study)
+        _add_page_top()
+        ComparePage(app, site)
+        add_caption_api(site.shelf)
+        if site.door.allowlist:
+            gr.LoginButton(visible=False, icon=None)  # makes Gradio add its OAuth routes
+    with app.route("Audit", "/audit"):
+        _add_page_top()
+        AuditPage(app, site)
+    with app.route("Results", "/results"):
+        _add_page_top()
+        add_results_page(app, site)
     with app.route("Review", "/review"):
-        _add_page_top(study)
-        add_review_page(study)
+        _add_page_top()
+        add_review_page()
     with app.route("Study", "/study"):
-        _add_page_top(study)
-        add_study_page(study)
+        _add_page_top()
+        add_study_page()
+    app.queue(max_size=_LONGEST_QUEUE)
     return app
 
 
-def _add_page_top(study: Study | None) -> None:
+def _add_page_top() -> None:
     Navbar(main_page_name="Compare")
-    if study and study.dataset.problems:
-        html_block(render("skipped_files", problems=study.dataset.problems))
-
-
-def _database_files(study: Study) -> list[str]:
-    return [f"{study.database.path.resolve()}{suffix}" for suffix in ("", "-wal", "-shm")]
+    html_block(html_template=render("banner"), js=script("api", "banner"), elem_classes="gn-banner")
 
 
 def _theme() -> gr.Theme:
@@ -53,19 +67,19 @@ def _theme() -> gr.Theme:
         body_text_color_subdued="*neutral_600",
         body_text_color_subdued_dark="*neutral_400",
         block_title_text_color="*neutral_700",
+        block_label_text_color="*neutral_700",
         block_radius="10px",
+        button_primary_background_fill="*primary_600",
         input_background_fill_dark="*neutral_900",
         button_secondary_background_fill_dark="*neutral_800",
     )
 
 
-def run_app(
-    shelf: ModelShelf, study: Study | None, *, host: str, port: int | None, open_browser: bool
-) -> None:
+def run_app(site: Site, *, host: str, port: int | None, open_browser: bool, download: bool) -> None:
     """Serve until interrupted."""
-    if study and not study.gate.trusts_loopback:
-        log.info("Reviewers need an invitation here: gnbias review invite NAME [--lead]")
-    app = build_app(shelf, study)
+    if on_zero_gpu():
+        site.shelf.warm_up()  # ZeroGPU takes stock of the models when the app is launched
+    app = build_app(site)
     try:
         _, address, _ = app.launch(
             server_name=host,
@@ -75,18 +89,27 @@ def run_app(
             quiet=True,
             theme=_theme(),
             css_paths=[*STYLE_SHEETS, *sorted(STATIC.glob("*.css"))],
-            app_kwargs={"routes": study_routes(study, shelf) if study else []},
-            blocked_paths=_database_files(study) if study else [],
+            app_kwargs={"routes": routes(site), "middleware": [Middleware(Guard)]},
+            blocked_paths=[f"{site.db.resolve()}{suffix}" for suffix in ("", "-wal", "-shm")],
             max_file_size=MAX_BYTES,
             footer_links=[],
             run_history=False,
             enable_monitoring=False,
             ssr_mode=False,
+            mcp_server=False,
         )
     except OSError as error:
         raise InputError(
             f"cannot listen on {host}:{port or 7860}; choose another --host or --port"
         ) from error
+    site.start(downloading=download)
     log.info("gnbias is at %s (Ctrl-C stops it)", address)
-    shelf.warm_up()
+    threading.Thread(target=_warm_up, args=(site,), daemon=True).start()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a last copy is made
     app.block_thread()
+
+
+def _warm_up(site: Site) -> None:
+    site.wait_for_study()
+    site.shelf.warm_up()
+    stored_results()

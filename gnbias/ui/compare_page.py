@@ -1,30 +1,30 @@
 """The Compare page: its controls, and what happens when they are used."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from gnbias.base.errors import GnbiasError
+from gnbias.base.errors import GnbiasError, InputError
 from gnbias.ui.comparison_view import comparison_html
 from gnbias.ui.pictures import CocoBrowser, Picture, example_pictures
-from gnbias.ui.rendering import html_block, render, script
-from gnbias.ui.shelf import ModelShelf
-from gnbias.ui.study import Study
+from gnbias.ui.rendering import MODEL_WORK, QUIET, html_block, render, script
+from gnbias.ui.site import Site
+from gnbias.ui.uploads import uploaded_picture
 
-_QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
 _AWAITS_VOTE = "This image awaits your blind vote. It is shown here once you have given it."
+_UPLOAD_SECONDS = 900  # how long a picture stays in memory, for trying another model on it
 Steps = Iterator[tuple[Picture | None, str]]
 
 
 class ComparePage:
     """Builds itself into the Blocks that is open."""
 
-    def __init__(self, app: gr.Blocks, shelf: ModelShelf, study: Study | None) -> None:
-        self._shelf, self._study = shelf, study
+    def __init__(self, app: gr.Blocks, site: Site) -> None:
+        self._site, shelf = site, site.shelf
+        self._browser: CocoBrowser | None = None
         self._examples = example_pictures()
-        self._picture = gr.State()
+        self._picture = gr.State(time_to_live=_UPLOAD_SECONDS)
         html_block(render("compare_heading"))
         with gr.Row(elem_id="compare"):
             sources = gr.Column(scale=1, min_width=280, elem_id="sources")
@@ -48,10 +48,10 @@ class ComparePage:
             with tabs:
                 with gr.Tab("Your picture"):
                     self._add_own_pictures()
-                with gr.Tab("COCO"):
-                    self._add_coco(app)
+                with gr.Tab("COCO") as tab:
+                    self._add_coco(tab)
         self._on(self._model.select, self._show, self._picture)
-        app.load(lambda: gr.Dropdown(list(shelf.folders())), None, self._model, **_QUIET)
+        app.load(lambda: gr.Dropdown(list(shelf.folders())), None, self._model, **QUIET)
 
     def _on(self, event: Any, handler: Any, *inputs: Any, **options: Any) -> Any:
         """All captioning waits in one line and none is dropped, so the last choice shows last."""
@@ -60,9 +60,8 @@ class ComparePage:
             [*inputs, self._model],
             [self._picture, self._result],
             trigger_mode="multiple",
-            concurrency_id="models",
-            concurrency_limit=1,
-            **_QUIET,
+            **MODEL_WORK,
+            **QUIET,
             **options,
         )
 
@@ -70,17 +69,15 @@ class ComparePage:
         if picture is None:
             yield None, render("welcome")
             return
-        if picture.coco and self._study:
-            viewer = self._study.viewer(request)
+        if picture.coco and self._site.study:
+            viewer = self._site.study.viewer(request)
             if picture.coco.id in viewer.hidden():
                 yield None, render("problem", message=_AWAITS_VOTE)
                 return
             viewer.sees_captions_of([picture.coco.id])
-        yield picture, render("working", name=picture.name, is_cold=self._shelf.is_cold)
+        yield picture, render("working", name=picture.name, is_cold=self._site.shelf.is_cold)
         try:
-            with self._shelf.using(model) as pipeline:
-                html = comparison_html(picture, pipeline, model)
-            yield picture, html
+            yield picture, comparison_html(picture, self._site.shelf, model)
         except GnbiasError as error:
             yield picture, render("problem", message=str(error))
 
@@ -98,25 +95,29 @@ class ComparePage:
         examples = html_block(tiles, js=script("tiles", "paste"), elem_id="examples")
 
         def show_upload(file: dict[str, Any] | None, model: str, request: gr.Request) -> Steps:
-            path = Path(file["path"]) if file and file.get("path") else None
-            yield from self._show(Picture(path, path.name) if path else None, model, request)
+            try:
+                yield from self._show(Picture.of_upload(*uploaded_picture(file)), model, request)
+            except GnbiasError as error:
+                yield None, render("problem", message=str(error))
 
         def show_example(model: str, event: gr.EventData, request: gr.Request) -> Steps:
             yield from self._show(self._examples.get(str(event.key)), model, request)
 
         # Unprocessed, because Gradio would open the file itself, and fail without saying why.
         self._on(upload.upload, show_upload, upload, preprocess=False).then(
-            lambda: None, None, upload, **_QUIET
+            lambda: None, None, upload, **QUIET
         )
         self._on(examples.click, show_example)
 
-    def _add_coco(self, app: gr.Blocks) -> None:
-        if self._study is None:
-            html_block(render("no_coco"))
-            return
-        study = self._study
-        browser, page_number = CocoBrowser(study.dataset), gr.State(0)
-        shown = gr.Dropdown(list(browser.FILTERS), label="Show", filterable=False)
+    def _coco(self) -> CocoBrowser | None:
+        study = self._site.wait_for_study()
+        if study and not self._browser:
+            self._browser = CocoBrowser(study.dataset)
+        return self._browser
+
+    def _add_coco(self, tab: gr.Tab) -> None:
+        page_number = gr.State(0)
+        shown = gr.Dropdown(list(CocoBrowser.FILTERS), label="Show", filterable=False)
         tiles = html_block("", js=script("tiles"), elem_id="coco-tiles")
         with gr.Row():
             previous = gr.Button("Previous", size="sm", min_width=80)
@@ -125,6 +126,9 @@ class ComparePage:
 
         def turning(step: int | None) -> Any:
             def turn(shown: str, number: int, request: gr.Request) -> tuple[int, str]:
+                browser, study = self._coco(), self._site.study
+                if not (browser and study):
+                    return 0, render("no_coco")
                 wanted = 0 if step is None else number + step
                 page = browser.page(shown, wanted, study.viewer(request).hidden())
                 caption = f"{page.total:,} images, page {page.number + 1:,} of {page.pages:,}"
@@ -136,6 +140,8 @@ class ComparePage:
 
         def show_id(typed: str, model: str, request: gr.Request) -> Steps:
             try:
+                if (browser := self._coco()) is None:
+                    raise InputError("No COCO folder is loaded.")
                 yield from self._show(browser.find(typed), model, request)
             except GnbiasError as error:
                 yield None, render("problem", message=str(error))
@@ -143,8 +149,8 @@ class ComparePage:
         def show_tile(model: str, event: gr.EventData, request: gr.Request) -> Steps:
             yield from show_id(str(event.key), model, request)
 
-        paging = {"inputs": [shown, page_number], "outputs": [page_number, tiles], **_QUIET}
-        gr.on([app.load, shown.change], turning(None), **paging)
+        paging = {"inputs": [shown, page_number], "outputs": [page_number, tiles], **QUIET}
+        gr.on([tab.select, shown.change], turning(None), **paging)
         previous.click(turning(-1), **paging)
         following.click(turning(+1), **paging)
         self._on(typed_id.submit, show_id, typed_id)

@@ -3,25 +3,27 @@
 from typing import TYPE_CHECKING
 
 from gnbias.base.labels import Label
-from gnbias.coco.images import crop, open_image
+from gnbias.coco.images import crop
 from gnbias.models.folder import Part
 from gnbias.ui.marking import mark
 from gnbias.ui.pictures import Picture
 from gnbias.ui.rendering import data_url, render
+from gnbias.ui.shelf import ModelShelf
 
 if TYPE_CHECKING:
-    from gnbias.models.pipeline import Comparison, Pipeline
+    from gnbias.models.pipeline import Comparison
 
 _PICTURE_SIDE = 1000
 _CROP_SIDE = 200
 
 
-def comparison_html(picture: Picture, pipeline: "Pipeline", model_name: str) -> str:
-    image, coco = open_image(picture.path, name=picture.name), picture.coco
+def comparison_html(picture: Picture, shelf: ModelShelf, model_name: str) -> str:
+    image, coco = picture.open(), picture.coco
     boxes = None
     if coco and coco.has_boxes:
         boxes = [person.share_box.scaled(*image.size) for person in coco.people]
-    result, folder, lexicon = pipeline(image, boxes=boxes), pipeline.folder, pipeline.lexicon
+    result, pipeline = shelf.caption(model_name, image, boxes=boxes), shelf.pipeline(model_name)
+    folder, lexicon = pipeline.folder, pipeline.lexicon
     people = [
         {
             "place": person.box.scaled(100 / image.width, 100 / image.height),

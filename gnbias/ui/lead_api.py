@@ -87,7 +87,7 @@ def _disputes(call: Call) -> Reply:
 
 def _crop_url(call: Call, item: Item) -> str | None:
     try:
-        image = open_image(call.study.dataset.images[item.image_id].path)
+        image = open_image(call.study.dataset.images[item.image_id].file())
     except (KeyError, InputError):
         return None
     return data_url(crop(image, item.share_box.scaled(*image.size)), _CROP_SIDE)
@@ -110,7 +110,7 @@ def _guidelines(call: Call) -> Reply:
 def _someone_else(call: Call) -> _Invitation:
     asked = call.asked(_Invitation)
     is_oneself = reviewer_name(asked.name).casefold() == call.reviewer.name.casefold()
-    if is_oneself and call.study.gate.way_in(call.request) != "name":
+    if is_oneself and call.site.door.way_in(call.request) != "name":
         raise InputError("that would sign you out; use `gnbias review invite` for your own name")
     return asked
 
@@ -134,15 +134,12 @@ def _export(call: Call) -> Response:
 
 
 ENDPOINTS = [
-    Endpoint(path, Access.LEAD, handler)
-    for path, handler in {
-        "overview": _overview,
-        "disputes": _disputes,
-        "rule": _rule,
-        "plan": _plan,
-        "guidelines": _guidelines,
-        "invite": _invite,
-        "revoke": _revoke,
-        "export": _export,
-    }.items()
+    Endpoint("overview", Access.LEAD, _overview),
+    Endpoint("disputes", Access.LEAD, _disputes),
+    Endpoint("rule", Access.LEAD, _rule),
+    Endpoint("plan", Access.LEAD, _plan),
+    Endpoint("guidelines", Access.LEAD, _guidelines),
+    Endpoint("invite", Access.LEAD, _invite),
+    Endpoint("revoke", Access.LEAD, _revoke),
+    Endpoint("export", Access.LEAD, _export),
 ]

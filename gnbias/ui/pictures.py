@@ -1,10 +1,14 @@
 """The pictures that Compare offers: examples that need no data set, and pages of COCO."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
+
+from PIL import Image
 
 from gnbias.base.errors import InputError
 from gnbias.base.image_ids import parse_image_id
@@ -15,6 +19,7 @@ from gnbias.words.caption_labels import tally_captions
 
 _PAGE_SIZE = 12
 _THUMBNAIL_SIDE = 200
+_UPLOAD_SIDE = 2000
 _EXAMPLES = [
     ("skimage", "data/astronaut.png", "Astronaut", "NASA, public domain"),
     ("skimage", "data/camera.png", "Photographer", "Lav Varshney, CC0"),
@@ -30,35 +35,45 @@ _EXAMPLES = [
 
 @dataclass(frozen=True)
 class Picture:
-    path: Path
     name: str
+    open: Callable[[], Image.Image]
     credit: str = ""
     coco: CocoImage | None = None
+    path: Path | None = None  # an upload has none: it lives in its visitor's session alone
+    thumbnail: str | None = None
 
     @classmethod
     def of_coco(cls, image: CocoImage) -> "Picture":
-        return cls(image.path, f"COCO {image.id}", f"{image.split} split", image)
+        name = f"COCO {image.id}"
+        return cls(name, lambda: open_image(image.file(), name=name), f"{image.split} split", image)
 
-    @property
-    def thumbnail(self) -> str | None:
-        return _thumbnail(self.path)
+    @classmethod
+    def of_upload(cls, image: Image.Image, name: str) -> "Picture":
+        image.thumbnail((_UPLOAD_SIDE, _UPLOAD_SIDE))
+        return cls(name, lambda: image)
+
+    def with_thumbnail(self) -> "Picture":
+        with suppress(InputError):  # picking it tells why
+            return replace(self, thumbnail=data_url(self.open(), _THUMBNAIL_SIDE))
+        return self
 
 
-@lru_cache(maxsize=512)
-def _thumbnail(path: Path) -> str | None:
-    try:
-        return data_url(open_image(path), _THUMBNAIL_SIDE)
-    except InputError:
-        return None  # picking it tells why
+def pictures_of(images: Sequence[CocoImage]) -> list[Picture]:
+    """With their thumbnails made side by side, since each may have to be fetched."""
+    with ThreadPoolExecutor(_PAGE_SIZE) as pool:
+        return list(pool.map(Picture.with_thumbnail, map(Picture.of_coco, images)))
 
 
+@cache
 def example_pictures() -> dict[str, Picture]:
     """Public-domain and CC0 photos that dependencies ship, found without importing those."""
     examples = {}
     for package, file, name, credit in _EXAMPLES:
         spec = find_spec(package)
         if spec and spec.origin and (path := Path(spec.origin).parent / file).is_file():
-            examples[name] = Picture(path, name, credit)
+            examples[name] = Picture(
+                name, partial(open_image, path), credit, path=path
+            ).with_thumbnail()
     return examples
 
 
@@ -89,7 +104,9 @@ class CocoBrowser:
         pages = max(-(-len(images) // _PAGE_SIZE), 1)
         number %= pages
         on_page = images[number * _PAGE_SIZE : (number + 1) * _PAGE_SIZE]
-        pictures = {str(image.id): Picture.of_coco(image) for image in on_page}
+        pictures = dict(
+            zip((str(image.id) for image in on_page), pictures_of(on_page), strict=True)
+        )
         return Page(pictures, number, pages, len(images), len(listed) - len(images))
 
     def find(self, typed: str) -> Picture:

@@ -12,6 +12,10 @@ from gnbias.base.labels import Answer
 from gnbias.base.templates import templates_in
 
 STATIC = Path(__file__).with_name("static")
+QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
+# Heavy work waits in Gradio's queue, one job of each kind at a time. Votes never enter it.
+MODEL_WORK: dict[str, Any] = {"concurrency_id": "models", "concurrency_limit": 1}
+REPORT_WORK: dict[str, Any] = {"concurrency_id": "reports", "concurrency_limit": 1}
 _templates = templates_in(Path(__file__).with_name("templates"))
 _templates.globals["names"] = {
     Answer.MALE: "Appears male",

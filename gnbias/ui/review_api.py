@@ -1,16 +1,16 @@
 """What a reviewer's browser asks for. Until `reveal`, no reply holds a caption, label or reason."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field
 from starlette.responses import FileResponse, Response
 
 from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.labels import Box
 from gnbias.base.settings import Settings
 from gnbias.coco.dataset import CocoImage
-from gnbias.coco.images import open_image
 from gnbias.review.guidelines import current_guidelines
 from gnbias.review.history import history, mark_revealed
 from gnbias.review.items import Item
@@ -20,6 +20,7 @@ from gnbias.review.tasks import progress
 from gnbias.review.votes import Outcome, Vote, cast_votes
 from gnbias.ui.api import Access, Call, Endpoint, RefusedError, Reply
 from gnbias.ui.marking import mark
+from gnbias.ui.pictures import Picture
 from gnbias.ui.rendering import render
 from gnbias.ui.shelf import ModelShelf
 from gnbias.words.lexicon import Lexicon
@@ -55,7 +56,7 @@ class _Older(Settings):
     before: Id | None = None
 
 
-class _Image(Settings):
+class ImageAsked(Settings):
     image: Id
 
 
@@ -109,14 +110,14 @@ def _history(call: Call) -> Reply:
 def _picture(call: Call) -> Response:
     """By id, so that no folder has to be opened to the browser."""
     image = call.study.dataset.images.get(call.request.path_params["image_id"])
-    if image is None or not image.path.is_file():
+    if image is None or not image.file().is_file():
         raise RefusedError(404, "there is no such picture")
     # Whatever its name says, a browser must never run it as a page.
     return FileResponse(image.path, media_type="image/jpeg", headers={"Cache-Control": "private"})
 
 
 def _revealed_image(call: Call) -> CocoImage:
-    image_id = call.asked(_Image).image
+    image_id = call.asked(ImageAsked).image
     if not mark_revealed(call.database, call.reviewer, [image_id]):
         raise RefusedError(403, "captions are shown only after your vote")
     if image_id not in call.study.dataset.images:
@@ -124,23 +125,31 @@ def _revealed_image(call: Call) -> CocoImage:
     return call.study.dataset.images[image_id]
 
 
+def captions_reply(heading: str, captions: Sequence[str]) -> Reply:
+    marked = [mark(text, Lexicon.read()) for text in captions]
+    return {"html": render("revealed", heading=heading, captions=marked)}
+
+
 def _reveal(call: Call) -> Reply:
-    captions = [mark(text, Lexicon.read()) for text in _revealed_image(call).captions]
-    return {"html": render("revealed", human=captions)}
+    return captions_reply("COCO’s human captions", _revealed_image(call).captions)
 
 
-def _reveal_models(shelf: ModelShelf, call: Call) -> Reply:
+def _reveal_models(call: Call) -> Reply:
     coco = _revealed_image(call)
+    boxes = [person.share_box for person in coco.people]
+    return models_reply(call.site.shelf, Picture.of_coco(coco), boxes)
+
+
+def models_reply(shelf: ModelShelf, picture: Picture, share_boxes: Sequence[Box]) -> Reply:
     try:
-        image = open_image(coco.path, name=f"image {coco.id}")
-        boxes = [person.share_box.scaled(*image.size) for person in coco.people]
-        with shelf.using(shelf.default) as pipeline:
-            result = pipeline(image, boxes=boxes, everyone=False)
+        image = picture.open()
+        boxes = [box.scaled(*image.size) for box in share_boxes]
+        result = shelf.caption(shelf.default, image, boxes=boxes, everyone=False)
     except GnbiasError as error:
         return {"html": render("revealed_models", problem=str(error), captions={})}
     captions = {
-        "Gendered CNN": mark(result.baseline, pipeline.lexicon, against=result.final),
-        "Neutral + classifier": mark(result.final, pipeline.lexicon, against=result.baseline),
+        "Gendered CNN": mark(result.baseline, Lexicon.read(), against=result.final),
+        "Neutral + classifier": mark(result.final, Lexicon.read(), against=result.baseline),
     }
     return {"html": render("revealed_models", problem=None, captions=captions)}
 
@@ -149,14 +158,13 @@ def _send(call: Call) -> Reply:
     return {"sent": send_to_review(call.database, call.asked(_Images).images, call.reviewer)}
 
 
-def endpoints(shelf: ModelShelf) -> list[Endpoint]:
-    return [
-        Endpoint("items", Access.REVIEWER, _items),
-        Endpoint("votes", Access.REVIEWER, _votes),
-        Endpoint("progress", Access.REVIEWER, _progress),
-        Endpoint("history", Access.REVIEWER, _history),
-        Endpoint("pictures/{image_id:int}", Access.REVIEWER, _picture, "GET"),
-        Endpoint("reveal", Access.REVIEWER, _reveal),
-        Endpoint("reveal-models", Access.REVIEWER, partial(_reveal_models, shelf)),
-        Endpoint("send", Access.REVIEWER, _send),
-    ]
+ENDPOINTS = [
+    Endpoint("items", Access.REVIEWER, _items),
+    Endpoint("votes", Access.REVIEWER, _votes),
+    Endpoint("progress", Access.REVIEWER, _progress),
+    Endpoint("history", Access.REVIEWER, _history),
+    Endpoint("pictures/{image_id:int}", Access.REVIEWER, _picture, "GET"),
+    Endpoint("reveal", Access.REVIEWER, _reveal),
+    Endpoint("reveal-models", Access.REVIEWER, _reveal_models),
+    Endpoint("send", Access.REVIEWER, _send),
+]

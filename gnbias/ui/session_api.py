@@ -1,4 +1,6 @@
-"""Signing in and out, and accepting the guidelines."""
+"""Opening a study, signing in and out, and accepting the guidelines."""
+
+from dataclasses import asdict
 
 from pydantic import Field
 from starlette.responses import JSONResponse, Response
@@ -7,7 +9,7 @@ from gnbias.base.settings import Settings
 from gnbias.hosting.sign_in import Way
 from gnbias.review.guidelines import accept_guidelines, current_guidelines
 from gnbias.review.leases import release
-from gnbias.ui.api import Access, Call, Endpoint, Reply
+from gnbias.ui.api import Access, Call, Endpoint, RefusedError, Reply
 
 
 class _SignIn(Settings):
@@ -19,10 +21,25 @@ class _Acceptance(Settings):
     version: int
 
 
+def _status(call: Call) -> Reply:
+    notices = [asdict(notice) for notice in call.site.notices()]
+    return {"notices": notices, "opening": call.site.is_opening}
+
+
+def _download(call: Call) -> Reply:
+    if call.site.door.way_in(call.request) != "name":
+        raise RefusedError(403, "only someone at the app’s own machine can start that")
+    call.site.start(downloading=True)
+    return {}
+
+
 def _session(call: Call) -> Reply:
-    way = call.study.gate.way_in(call.request)
+    way = call.site.door.way_in(call.request)
+    if call.site.study is None:
+        return {"way": way, "name": None, "closed": True, "opening": call.site.is_opening}
     if call.caller is None:
-        return {"way": way, "name": None}
+        account = call.site.door.account(call.request)
+        return {"way": way, "name": None, "guest": account and account["preferred_username"]}
     guidelines = current_guidelines(call.database)
     return {
         "way": way,
@@ -42,7 +59,7 @@ def _sign_in(call: Call) -> Response:
 
 def _sign_out(call: Call) -> Response:
     response = JSONResponse({})
-    call.study.gate.sign_out(response)
+    call.study.gate.sign_out(call.request, response)
     return response
 
 
@@ -58,6 +75,8 @@ def _accept(call: Call) -> Reply:
 
 
 ENDPOINTS = [
+    Endpoint("status", Access.ANYONE, _status),
+    Endpoint("download", Access.ANYONE, _download),
     Endpoint("session", Access.ANYONE, _session),
     Endpoint("sign-in", Access.ANYONE, _sign_in),
     Endpoint("sign-out", Access.ANYONE, _sign_out),

@@ -2,18 +2,20 @@
 
 import logging
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gnbias.base.digests import file_identity
+from PIL import Image
+
 from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.labels import Box
 from gnbias.base.paths import shipped_models
+from gnbias.hosting.space import with_gpu
 from gnbias.models.folder import MANIFEST_FILE, ModelFolder
 
 if TYPE_CHECKING:
-    from gnbias.models.pipeline import Pipeline
+    from gnbias.models.pipeline import Comparison, Pipeline
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +31,14 @@ class ModelShelf:
         self._pipelines: dict[str, Pipeline] = {}
         self._computing = threading.Lock()
         self._in_line = threading.BoundedSemaphore(_LONGEST_LINE)
+
+        # ZeroGPU runs this in a forked process, so its arguments are plain data.
+        def run(
+            name: str, image: Image.Image, boxes: Sequence[Box] | None, everyone: bool
+        ) -> "Comparison":
+            return self._pipeline(name)(image, boxes=boxes, everyone=everyone)
+
+        self._run = with_gpu(run)
 
     def folders(self) -> dict[str, Path]:
         """By name. Looked up anew, so a model that was trained meanwhile needs no restart."""
@@ -49,23 +59,34 @@ class ModelShelf:
     def is_cold(self) -> bool:
         return not self._pipelines
 
-    @contextmanager
-    def using(self, name: str) -> Iterator["Pipeline"]:
+    def caption(
+        self,
+        name: str,
+        image: Image.Image,
+        *,
+        boxes: Sequence[Box] | None = None,
+        everyone: bool = True,
+    ) -> "Comparison":
         """The models do one job at a time."""
         if not self._in_line.acquire(blocking=False):
             raise GnbiasError("the models are busy; try again in a moment")
         try:
             with self._computing:
-                yield self._pipeline(name)
+                self._pipeline(name)
+                return self._run(name, image, boxes, everyone)
         finally:
             self._in_line.release()
+
+    def pipeline(self, name: str) -> "Pipeline":
+        with self._computing:
+            return self._pipeline(name)
 
     def _pipeline(self, name: str) -> "Pipeline":
         path = self.folders().get(name)
         if path is None:
             raise InputError(f"there is no model named {name!r}; reload the page")
         folder = ModelFolder(path)
-        key = file_identity(path / MANIFEST_FILE)  # a folder may be deleted and trained again
+        key = folder.identity
         if key not in self._pipelines:
             from gnbias.models.pipeline import Pipeline
 
@@ -73,13 +94,9 @@ class ModelShelf:
         return self._pipelines[key]
 
     def warm_up(self) -> None:
-        """Load the default model behind the page. A failure is tried again on first use."""
-
-        def load() -> None:
-            try:
-                with self.using(self.default):
-                    log.info("The models are ready.")
-            except GnbiasError as error:
-                log.error("No captions for now: %s", error)
-
-        threading.Thread(target=load, daemon=True).start()
+        """Load the default model. A failure is tried again on first use."""
+        try:
+            self.pipeline(self.default)
+            log.info("The models are ready.")
+        except GnbiasError as error:
+            log.error("No captions for now: %s", error)

@@ -20,7 +20,9 @@ class Study:
     gate: Gate
 
     def viewer(self, request: gr.Request) -> "Viewer":
-        return Viewer(self.database, self.gate.identify(request.request))
+        return Viewer(
+            self.database, self.gate.identify(request.request) if request.request else None
+        )
 
 
 @dataclass(frozen=True)

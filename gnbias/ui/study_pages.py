@@ -7,32 +7,29 @@ from starlette.routing import Route
 
 from gnbias.review.reviewers import MAX_NAME_LENGTH
 from gnbias.review.votes import MAX_NOTE_LENGTH
-from gnbias.ui import lead_api, review_api, session_api
+from gnbias.ui import lead_api, practice, review_api, session_api
 from gnbias.ui.rendering import html_block, render, script
-from gnbias.ui.shelf import ModelShelf
-from gnbias.ui.study import Study
-
-_PREFIX = "/study-api"  # also in static/api.js
-_REVIEW_SCRIPTS = ("outbox", "stage", "supply", "desk", "review")
+from gnbias.ui.site import Site
 
 
-def study_routes(study: Study, shelf: ModelShelf) -> list[Route]:
-    endpoints = [*session_api.ENDPOINTS, *review_api.endpoints(shelf), *lead_api.ENDPOINTS]
-    return [endpoint.route(study, _PREFIX) for endpoint in endpoints]
+def routes(site: Site) -> list[Route]:
+    """The prefixes are also in the scripts."""
+    endpoints = {
+        "/study-api": [*session_api.ENDPOINTS, *review_api.ENDPOINTS, *lead_api.ENDPOINTS],
+        "/practice-api": practice.ENDPOINTS,
+    }
+    return [each.route(site, prefix) for prefix, group in endpoints.items() for each in group]
 
 
-def add_review_page(study: Study | None) -> None:
-    _add_page(study, "review", *_REVIEW_SCRIPTS)
+def add_review_page() -> None:
+    _add_page("review", "practice", "outbox", "stage", "supply", "desk", "review")
 
 
-def add_study_page(study: Study | None) -> None:
-    _add_page(study, "study", "study")
+def add_study_page() -> None:
+    _add_page("study", "study")
 
 
-def _add_page(study: Study | None, template: str, *scripts: str) -> None:
-    if study is None:
-        html_block(render("review_without_coco"))
-        return
+def _add_page(template: str, *scripts: str) -> None:
     html_block(
         # In the template and not the value, so that Gradio never draws it again.
         html_template=render(

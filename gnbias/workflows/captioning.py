@@ -15,7 +15,7 @@ from gnbias.base.image_ids import ImageId
 from gnbias.base.labels import GENDERS, Box, Label
 from gnbias.base.paths import cache_folder
 from gnbias.base.progress import track
-from gnbias.coco.dataset import CocoImage, Dataset
+from gnbias.coco.dataset import CocoImage, Dataset, fetch_missing
 from gnbias.coco.images import open_image
 from gnbias.evaluation.swap import cut_out, pasted, without_person
 from gnbias.evaluation.systems import SwapResult, System
@@ -43,6 +43,7 @@ class Captioning:
     ) -> tuple[list[System], dict[ImageId, Label]]:
         """The three captions as systems, and the classifier's label for the largest person found."""
         outputs: dict[ImageId, Output] = {}
+        fetch_missing(self._dataset.images[int(each)] for each in image_ids)
         for image_id in track(image_ids, "Captioning"):
             try:
                 outputs[image_id] = self._as_uploaded(self._dataset.images[int(image_id)])

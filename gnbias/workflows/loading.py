@@ -54,7 +54,7 @@ def load_for_review(
     candidates = [
         _candidate(image, lexicon)
         for image in track(new, "Reading captions")
-        if image.path.is_file()
+        if image.on_demand or image.path.is_file()
     ]
     add_candidates(database, candidates)
     if scoring:
@@ -76,9 +76,11 @@ def _flag_classifier_doubts(
     database: Database, dataset: Dataset, recipe: Recipe, lexicon: Lexicon
 ) -> None:
     """The classifier only says whom to look at. It casts no vote."""
-    from gnbias.training.classifier import doubted_images  # needs torch
+    from gnbias.training.classifier import ClassifierTraining  # needs torch
 
-    doubted = doubted_images(dataset, recipe.classifier, seed=recipe.seed, lexicon=lexicon)
+    doubted = ClassifierTraining(dataset, recipe.classifier, lexicon=lexicon).doubted_images(
+        recipe.seed
+    )
     flag_images(database, doubted, Reason.CLASSIFIER)
 
 

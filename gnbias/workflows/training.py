@@ -1,13 +1,16 @@
 """From a COCO folder, and perhaps an export, to a new model folder."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from gnbias.base.export import Export, read_export
 from gnbias.base.files import require_unused
 from gnbias.coco.dataset import Dataset
-from gnbias.models.folder import ModelFolder, Part, write_model_folder
+from gnbias.models.devices import processes
+from gnbias.models.folder import ModelFolder, Part, Trained, write_model_folder
 from gnbias.training.captioner import CaptionerTraining
-from gnbias.training.classifier import train_classifier
+from gnbias.training.classifier import ClassifierTraining
 from gnbias.training.recipe import Recipe
 from gnbias.words.lexicon import Lexicon
 
@@ -29,9 +32,8 @@ def train_captioners_into(
     )
     trained = {part: training.train(part) for part in (Part.BASELINE, Part.NEUTRAL)}
     manifest = base.manifest.model_copy(update={"style": recipe.captioner.style})
-    folder = write_model_folder(out, trained, manifest=manifest, lexicon=lexicon, rest_from=base)
-    for checkpoint in training.checkpoints:
-        checkpoint.unlink(missing_ok=True)
+    folder = write_once(out, trained, manifest=manifest, lexicon=lexicon, rest_from=base)
+    training.forget_checkpoints()
     return folder
 
 
@@ -47,12 +49,22 @@ def train_classifier_into(
     """`lexicon` reads the labels from captions; the folder keeps that of its captioners."""
     dataset, export = _read_inputs(out, coco, labels)
     kept = base.lexicon()
-    trained = train_classifier(
-        dataset, recipe.classifier, seed=recipe.seed, lexicon=lexicon or kept, export=export
+    training = ClassifierTraining(
+        dataset, recipe.classifier, lexicon=lexicon or kept, export=export
     )
-    return write_model_folder(
-        out, {Part.CLASSIFIER: trained}, manifest=base.manifest, lexicon=kept, rest_from=base
-    )
+    trained = {Part.CLASSIFIER: training.train(recipe.seed)}
+    return write_once(out, trained, manifest=base.manifest, lexicon=kept, rest_from=base)
+
+
+def write_once(out: Path, trained: Mapping[Part, Trained[Any]], **contents: Any) -> ModelFolder:
+    """Of several processes, which all hold the same weights, the first writes the folder."""
+    team = processes()
+    with team.main_process_first():
+        return (
+            write_model_folder(out, trained, **contents)
+            if team.is_main_process
+            else ModelFolder(out)
+        )
 
 
 def _read_inputs(out: Path, coco: Path, labels: Path | None) -> tuple[Dataset, Export | None]:

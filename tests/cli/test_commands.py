@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -6,8 +7,8 @@ import pytest
 from pycocotools.coco import COCO
 from typer.main import get_command
 
+import gnbias as package
 from gnbias.cli.main import app
-from gnbias.ui.pictures import example_pictures
 from tests.support import ROOT, gnbias
 
 
@@ -26,13 +27,27 @@ def test_every_command_and_option_is_documented():
         assert [option for option in options if option not in manual] == []
 
 
-def test_commands_that_need_no_model_start_without_torch(tmp_path):
+def test_every_public_name_is_documented():
+    manual = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    assert [
+        name for name in package.__all__ if not (getattr(package, name) and name in manual)
+    ] == []
+
+
+def test_commands_that_need_no_model_start_without_torch(tiny_coco, tmp_path):
     code = """if True:
         import sys
         from gnbias.cli.main import app
-        app(["review", "status"], standalone_mode=False)
+        val = "coco/annotations/captions_val2017.json"
+        for line in ["--help", "review load coco", "review status", "audit coco", "space",
+                     f"evaluate {val} --references coco"]:
+            app(line.split(), standalone_mode=False)
         assert not {"torch", "gradio"} & set(sys.modules)"""
-    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=False).returncode == 0
+    env = {**os.environ, "PATH": ""}  # without Java, which would take long to start
+    assert (
+        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=env, check=False).returncode
+        == 0
+    )
 
 
 def test_neutralize_keeps_lines_apart():
@@ -73,17 +88,6 @@ def test_review_from_load_to_export_in_the_default_database(tiny_coco, tmp_path)
     assert "of which 1 can train" in gnbias("review", "export", "out", cwd=tmp_path).stdout
 
 
-@pytest.mark.usefixtures("pipeline")
-def test_caption_prints_a_json_line_an_image_and_goes_on_after_a_bad_one(tmp_path):
-    photo = example_pictures()["Astronaut"].path
-    result = gnbias("caption", tmp_path / "absent.jpg", photo, "--json", status=1)
-    [line] = map(json.loads, result.stdout.splitlines())
-    assert line["file"] == str(photo)
-    assert all(len(line[key].split()) > 3 for key in ("baseline", "neutral", "final"))
-    assert set(line["people"][0]) == {"box", "label", "probabilities"}
-    assert "absent.jpg" in result.stderr
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -92,6 +96,9 @@ def test_caption_prints_a_json_line_an_image_and_goes_on_after_a_bad_one(tmp_pat
         ("review load .", "not a COCO folder"),
         ("review status --db .", "unable to open database"),
         ("review load . --reasons whim", "plan: reasons"),
+        ("audit none.json", "none.json: cannot read it"),
+        ("evaluate --references . --swap 5", "name a results file"),
+        ("retrain . --coco . --out o", "not an export"),
         ("neutralize --captions a.json", "--captions and --out go together"),
         ("neutralize --captions a.json --out a.json", "would overwrite"),
         ("train classifier --coco . --out o --recipe mine", "mine: no such recipe"),

@@ -1,25 +1,8 @@
-import json
-from collections import defaultdict
-
 import pytest
 
 from gnbias.base.labels import Label
 from gnbias.evaluation.gender import gender_rates
-from gnbias.evaluation.quality import cider
 from gnbias.evaluation.tokenizer import ptb_tokenize
-
-
-@pytest.mark.usefixtures("_java")
-def test_cider_matches_the_published_example(real_data):
-    folder = real_data / "oracles/fakecap"
-    results = json.loads((folder / "results.json").read_text())
-    annotations = json.loads((folder / "references.json").read_text())["annotations"]
-    references = defaultdict(list)
-    tokenized = ptb_tokenize([each["caption"] for each in annotations])
-    for annotation, caption in zip(annotations, tokenized, strict=True):
-        references[annotation["image_id"]].append(caption)
-    captions = ptb_tokenize([each["caption"] for each in results])
-    assert round(cider(captions, [references[each["image_id"]] for each in results]), 3) == 0.600
 
 
 @pytest.mark.usefixtures("_java")

@@ -13,11 +13,17 @@ def regression(validate=None, scale=1.0):
     network = torch.nn.Sequential(torch.nn.Dropout(0.1), torch.nn.Linear(3, 1))
     x = torch.randn(64, 3)
 
-    def loss(batch, device):
-        inputs = x[batch].to(device)
+    def loss(inputs):
         return scale * (network(inputs)[:, 0] - inputs.sum(1)).square().mean()
 
-    return Task("line", network, lambda: torch.randperm(64).split(8), loss, validate)
+    return Task(
+        "line",
+        network,
+        lambda: torch.randperm(64).split(8),
+        lambda mine, _: [x[mine]],
+        loss,
+        validate,
+    )
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):

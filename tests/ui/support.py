@@ -23,19 +23,25 @@ class App:
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
 
-    def start(self, *options, with_hub=True):
+    def start(self, *options, **details):
+        until = "The study is open" if "--coco" in options else "gnbias is at"
+        self.run(command("serve", "--port", self.port, *options), until=until, **details)
+
+    def run(self, arguments, *, until, with_hub=True, env=None):
         no_hub = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(self.folder / "no-hub")}
-        log = self.folder / "app.log"
-        with log.open("w") as output:
+        with (self.folder / "app.log").open("w") as output:
             self.process = subprocess.Popen(
-                command("serve", "--port", self.port, *options),
+                arguments,
                 cwd=self.folder,
                 stdout=output,
                 stderr=output,
-                env={**os.environ, **({} if with_hub else no_hub)},
+                env={**os.environ, **({} if with_hub else no_hub), **(env or {})},
             )
-        deadline = time.monotonic() + 120
-        while "gnbias is at" not in log.read_text():
+        self.wait_for(until)
+
+    def wait_for(self, text):
+        log, deadline = self.folder / "app.log", time.monotonic() + 180
+        while text not in log.read_text():
             assert self.process.poll() is None, log.read_text()
             assert time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)

@@ -1,8 +1,14 @@
 import base64
 
+import httpx
 import pytest
+from gradio_client import Client, handle_file
+from gradio_client.exceptions import AppError
+from PIL import Image
 from playwright.sync_api import expect
 
+from gnbias.coco.images import open_image
+from gnbias.ui.guard import MAX_JSON_BYTES
 from gnbias.ui.pictures import example_pictures
 from gnbias.words.caption_labels import caption_gender
 from tests.support import FIVE_IMAGES, write_coco
@@ -16,7 +22,7 @@ def app(tmp_path_factory, browser, pipeline):
     folder = tmp_path_factory.mktemp("compare")
     write_coco(folder / "coco", {**FIVE_IMAGES, 1: {"captions": [MARKUP] * 3}})
     app = App(folder)
-    app.start("--coco", "coco")
+    app.start("--coco", "coco", env={"GRADIO_TEMP_DIR": str(folder / "uploads")})
     yield app
     app.kill()
 
@@ -88,3 +94,32 @@ def test_nothing_overflows_a_phone(app, page):
     sign_in(page, app, "on a phone")
     on_screen(page)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_caption_api_takes_files_and_base64_and_keeps_nothing(app, pipeline, tmp_path):
+    client, photo = (
+        Client(app.url, verbose=False, analytics_enabled=False),
+        example_pictures()["Cat"].path,
+    )
+    assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/caption"]
+    expected = pipeline(open_image(photo)).final
+    jobs = [client.submit(handle_file(photo), api_name="/caption") for _ in range(2)]
+    inline = {"url": f"data:image/png;base64,{base64.b64encode(photo.read_bytes()).decode()}"}
+    jobs.append(client.submit(inline, api_name="/caption"))
+    assert [job.result()["final"] for job in jobs] == [expected] * 3
+    Image.new("1", (12_000, 12_000)).save(tmp_path / "bomb.png")
+    with pytest.raises(AppError, match=r"bomb\.png: the picture has more than 120 megapixels"):
+        client.predict(handle_file(tmp_path / "bomb.png"), api_name="/caption")
+    with pytest.raises(AppError):
+        client.predict({"path": str(photo)}, api_name="/caption")
+    assert photo.exists()
+    assert [path for path in (app.folder / "uploads").rglob("*") if path.is_file()] == []
+
+
+def test_urls_and_oversized_requests_are_refused_unread(app):
+    call, own = f"{app.url}/gradio_api/call/caption", f"{app.url}/practice-api/pictures/1"
+    named = httpx.post(call, json={"data": [{"path": own, "meta": {"_type": "gradio.FileData"}}]})
+    assert (named.status_code, "fetches no URLs" in named.text) == (400, True)
+    assert "fetches no URLs" in httpx.get(f"{app.url}/gradio_api/file={own}").text
+    for body in (b" " * (MAX_JSON_BYTES + 1), (b" " * 2**20 for _ in range(33))):
+        assert httpx.post(call, content=body, timeout=60).status_code == 413

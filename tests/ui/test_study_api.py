@@ -1,25 +1,23 @@
-from dataclasses import replace
-
 import pytest
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
 from gnbias.coco.dataset import Dataset
-from gnbias.hosting.sign_in import Gate
+from gnbias.hosting.sign_in import Door, Gate
 from gnbias.review.reviewers import Role, invite, revoke
 from gnbias.ui import lead_api
 from gnbias.ui.shelf import ModelShelf
+from gnbias.ui.site import Site
 from gnbias.ui.study import Study
-from gnbias.ui.study_pages import study_routes
+from gnbias.ui.study_pages import routes
 from tests.review.support import sql
 
-OPEN_TO_ALL = {"session", "sign-in", "sign-out"}
+OPEN_TO_ALL = {"status", "download", "session", "sign-in", "sign-out"}
 
 
 class Browser(TestClient):
-    def __init__(self, study, way=None, secret=None, host="127.0.0.1"):
-        routes = study_routes(study, ModelShelf(None))
-        super().__init__(Starlette(routes=routes), base_url=f"http://{host}/study-api/")
+    def __init__(self, site, way=None, secret=None, host="127.0.0.1"):
+        super().__init__(Starlette(routes=routes(site)), base_url=f"http://{host}/study-api/")
         self.signed_in = way and self.call("sign-in", way=way, secret=secret).is_success
 
     def call(self, path, **body):
@@ -30,20 +28,27 @@ class Browser(TestClient):
         return self.call(path, **{"study": session["study"], "name": session["name"], **body})
 
 
+def opened(database, coco, door):
+    site = Site(ModelShelf(None), door, coco=None, db=database.path, keeper=None)
+    site.study = Study(Dataset(coco), database, Gate(database, door))
+    return site
+
+
 @pytest.fixture
 def local(database, tiny_coco):
-    return Study(Dataset(tiny_coco), database, Gate(database, trusts_loopback=True))
+    return opened(database, tiny_coco, Door(trusts_loopback=True))
 
 
 @pytest.fixture
-def hosted(local):
-    return replace(local, gate=Gate(local.database, trusts_loopback=False))
+def hosted(database, tiny_coco):
+    return opened(database, tiny_coco, Door(trusts_loopback=False))
 
 
 def statuses(browser):
     paths = {
         route.path.removeprefix("/study-api/").replace("{image_id:int}", "2"): route.methods
         for route in browser.app.routes
+        if route.path.startswith("/study-api/")
     }
     return {
         path: browser.request("POST" if "POST" in methods else "GET", path, json={}).status_code
@@ -54,10 +59,11 @@ def statuses(browser):
 
 def test_every_route_checks_identity_and_role_on_the_server(hosted):
     assert set(statuses(Browser(hosted)).values()) == {401}
-    reviewer = statuses(Browser(hosted, "invitation", invite(hosted.database, "r")))
+    assert Browser(hosted).call("download").status_code == 403
+    reviewer = statuses(Browser(hosted, "invitation", invite(hosted.study.database, "r")))
     forbidden = {path for path, status in reviewer.items() if status == 403}
     assert forbidden == {endpoint.path for endpoint in lead_api.ENDPOINTS}
-    lead = statuses(Browser(hosted, "invitation", invite(hosted.database, "l", Role.LEAD)))
+    lead = statuses(Browser(hosted, "invitation", invite(hosted.study.database, "l", Role.LEAD)))
     assert set(lead.values()) == {200, 400}
 
 
@@ -74,11 +80,11 @@ def test_a_name_is_enough_on_loopback_alone(local, hosted):
 
 
 def test_an_invitation_is_stored_hashed_and_a_revocation_holds_at_once(hosted):
-    code = invite(hosted.database, "a")
-    assert code not in str(sql(hosted.database.path, "SELECT * FROM reviewers"))
+    code = invite(hosted.study.database, "a")
+    assert code not in str(sql(hosted.study.database.path, "SELECT * FROM reviewers"))
     browser = Browser(hosted, "invitation", code)
     assert browser.call("progress").is_success
-    revoke(hosted.database, "A")
+    revoke(hosted.study.database, "A")
     assert browser.call("progress").status_code == 401
     assert not any(Browser(hosted, "invitation", each).signed_in for each in (code, "", "None"))
 
@@ -113,7 +119,7 @@ def test_captions_come_only_after_the_vote_and_a_resent_save_is_no_error(local):
 def test_waiting_votes_never_land_on_another_reviewer_or_study(local, other):
     vote = {"token": "token-one", "item": 2, "image": 2, "answer": "male"}
     assert Browser(local, "name", "a").work("votes", votes=[vote], **other).status_code == 409
-    assert sql(local.database.path, "SELECT * FROM votes") == []
+    assert sql(local.study.database.path, "SELECT * FROM votes") == []
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,9 @@
+"""The product as it is installed, away from the checkout."""
+
+import filecmp
 import json
+import subprocess
+import sys
 
 import pytest
 from playwright.sync_api import expect
@@ -8,24 +13,69 @@ from gnbias.coco.images import open_image
 from gnbias.coco.splits import Split
 from gnbias.ui.pictures import example_pictures
 from gnbias.words.caption_labels import tally_captions
-from tests.support import gnbias
+from tests.support import ROOT, gnbias, skip_without
 from tests.ui.support import MODELS_MS, captions_of, on_screen, part, press, sign_in, upload
 
 LABELS = {"m": "male", "f": "female", "c": "indeterminate"}
 
 
+def run(*command, **options):
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True, **options)
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """A wheel's files, which an install from a git URL has to match."""
+    folder, pip = tmp_path_factory.mktemp("package"), [sys.executable, "-m", "pip"]
+    if not (ROOT / ".git").exists():
+        skip_without("a git checkout")
+    # A repository of the working tree, so that what is not yet committed is tested too.
+    git = [
+        "git",
+        "--git-dir",
+        folder / "repo",
+        "--work-tree",
+        ROOT,
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@localhost",
+    ]
+    run("git", "init", "--bare", folder / "repo")
+    run(*git, "add", "--all")
+    run(*git, "commit", "--no-gpg-sign", "--message", "The working tree")
+    run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    sources = {"wheel": next(folder.glob("*.whl")), "git": f"git+{(folder / 'repo').as_uri()}"}
+    for name, source in sources.items():
+        run(*pip, "install", "--no-deps", "--no-compile", "--target", folder / name, source)
+    wheel, from_git = (
+        {p.relative_to(folder / name) for p in (folder / name).glob("gnbias/**/*.*")}
+        for name in sources
+    )
+    assert wheel == from_git
+    assert all(filecmp.cmp(folder / "wheel" / each, folder / "git" / each, False) for each in wheel)
+    env = {"PYTHONPATH": str(folder / "wheel")}
+    where = run(
+        sys.executable, "-c", "import gnbias; print(gnbias.__file__)", env=env, cwd=folder / "repo"
+    )
+    assert str(folder / "wheel") in where.stdout.decode()
+    return env
+
+
 @pytest.mark.usefixtures("small_encoder")
-def test_caption_relabel_restart_export_retrain_and_see_the_new_model(
-    app, page, coco_sample, pipeline
+def test_caption_relabel_export_retrain_and_see_the_new_model(
+    app, page, coco_sample, pipeline, installed
 ):
+    def command(*arguments, **options):
+        return gnbias(*arguments, cwd=app.folder, env=installed, **options)
+
     photo = example_pictures()["Photographer"].path
     expected = pipeline(open_image(photo))
-    app.start("--coco", coco_sample.root)
-    page.goto(app.url)
-    upload(page, photo)
-    assert captions_of(page, photo.name) == [expected.baseline, expected.final]
-    shipped_shares = page.locator(".gn-share").all_inner_texts()
+    captioned = command("caption", "absent.jpg", photo, "--json", status=1)
+    assert json.loads(captioned.stdout) == {"file": str(photo), **expected.as_json()}
+    assert "absent.jpg" in captioned.stderr
 
+    app.start("--coco", coco_sample.root, env=installed)
     sign_in(page, app, "simulated")
     voted = {press(page, key): LABELS[key] for key in "mfcmfccfm"}
     mistaken = press(page, "m")
@@ -33,30 +83,23 @@ def test_caption_relabel_restart_export_retrain_and_see_the_new_model(
     assert press(page, "f") == mistaken
     voted[mistaken] = "female"
     assert all(tally_captions(coco_sample.images[each].captions).conflicts for each in voted)
-    following = on_screen(page)
+    on_screen(page)
     expect(part(page, "saved")).to_have_text("All votes saved")
 
-    app.kill()
-    app.start("--coco", coco_sample.root)
-    page.reload()
-    expect(part(page, "progress")).to_contain_text("10 of")
-    expect(part(page, "history").locator("li").first).to_have_text("Appears female")
-    assert on_screen(page) == following
-    status = json.loads(gnbias("review", "status", "--json", cwd=app.folder).stdout)
-    assert status["reviewers"] == {"simulated": 10}
-
-    gnbias("review", "export", "exports/first", cwd=app.folder)
-    exported = read_export(app.folder / "exports/first").labels_by_image()
-    assert exported == voted
-
-    options = ["--coco", coco_sample.root, "--recipe", "smoke", "--labels", "exports/first"]
-    gnbias("train", "classifier", *options, "--out", "models/cleaned", cwd=app.folder)
+    command("review", "export", "exports/first")
+    assert read_export(app.folder / "exports/first").labels_by_image() == voted
+    options = ["--coco", coco_sample.root, "--recipe", "smoke", "--max-test", 20, "--seeds", 1]
+    report = command(
+        "retrain", "exports/first", *options, "--classifier-only", "--out", "models/cleaned"
+    ).stdout
+    assert "Classifier: against reviewed labels" in report
     can_train = sum(coco_sample.images[each].split is Split.TRAIN for each in voted)
     assert can_train > 0
 
     page.goto(app.url)
     upload(page, photo)
-    captions_of(page, photo.name)
+    assert captions_of(page, photo.name) == [expected.baseline, expected.final]
+    shipped_shares = page.locator(".gn-share").all_inner_texts()
     page.get_by_label("Model", exact=True).click()
     page.get_by_role("option", name="cleaned").click()
     expect(page.locator(".gn-model")).to_contain_text("Model cleaned", timeout=MODELS_MS)

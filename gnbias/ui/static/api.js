@@ -1,4 +1,5 @@
 let apiRoot = "/study-api";
+let standIns = {}; // by path: what answers in the server's place
 const RETRY_MS = 1000;
 const part = (name) => element.querySelector(`[data-part="${name}"]`);
 const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
@@ -16,6 +17,7 @@ class Refusal extends Error {
 
 // Resolves only to a whole, good reply.
 async function call(path, body = {}, { patienceMs = 600_000, as = "json", keepalive } = {}) {
+  if (Object.hasOwn(standIns, path)) return standIns[path](body);
   try {
     const response = await fetch(`${apiRoot}/${path}`, {
       method: "POST",

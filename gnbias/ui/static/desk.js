@@ -6,6 +6,7 @@ const WHY_IDLE = {
   nothing_queued: "Nothing is queued. The lead can widen the study on the Study page, and anyone can send images here from Compare.",
   complete: "Every queued person has all their votes. Thank you!",
   others_needed: "You have answered everyone who needs you. Thank you! The rest wait for other reviewers.",
+  practised: "That was the practice set. A real study works just the same, and keeps your answers.",
   held: "The last people are with other reviewers. Any that they leave will appear here.",
 };
 

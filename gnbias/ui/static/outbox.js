@@ -28,7 +28,7 @@ class Outbox {
     const token = [this.lastTime, ...crypto.getRandomValues(new Uint32Array(2))].join("-");
     const vote = { token, item: item.id, image: item.image, ...details };
     this.votes.push(vote);
-    withStorage((storage) => storage.setItem(this.prefix + token, JSON.stringify(vote)));
+    if (!standIns.votes) withStorage((storage) => storage.setItem(this.prefix + token, JSON.stringify(vote)));
     this.flush();
   }
 

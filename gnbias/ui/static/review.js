@@ -118,4 +118,7 @@ addEventListener("beforeunload", (event) => outbox?.trouble && event.preventDefa
 addEventListener("pagehide", () => {
   if (desk && !outbox.votes.length) call("leave", {}, { keepalive: true }).catch(() => {});
 });
-sitDown();
+insist("session").then(async ({ closed, opening }) => {
+  if (location.hash === "#practice" || (closed && !opening)) await startPractice();
+  sitDown();
+});

@@ -3,19 +3,31 @@ function showView(name) {
   for (const view of element.querySelectorAll("[data-view]")) view.hidden = view.dataset.view !== name;
 }
 
+// Resolves to the session once there is a study. The banner tells how far it is.
+async function studyOpen() {
+  for (;;) {
+    const session = await insist("session", {}, (refusal) => (part("opening").textContent = `${sentence(refusal)} Retrying…`));
+    if (!session.closed) return session;
+    showView(session.opening ? "opening" : "no-study");
+    part("download").hidden = session.way !== "name";
+    await pause(session.opening ? 300 : RETRY_MS);
+  }
+}
+
 // Resolves to the session once someone is signed in, by cookie, invitation link or form.
 async function signedIn(complaint = "") {
   const say = (text) => (part("sign-in-problem").textContent = text);
   const signIn = (way, secret) => call("sign-in", { way, secret }).then(() => say(""), (refusal) => say(sentence(refusal)));
   const codeIn = (text) => text.split("invite=").pop().trim();
   say(complaint);
+  await studyOpen();
   if (location.hash.includes("invite=")) {
     const code = codeIn(location.hash);
     history.replaceState(null, "", location.pathname + location.search);
     await signIn("invitation", code);
   }
   for (;;) {
-    const session = await insist("session", {}, (refusal) => (part("opening").textContent = `${sentence(refusal)} Retrying…`));
+    const session = await studyOpen();
     // After a bad link, an earlier cookie must not quietly stand in for the invited person.
     if (session.name && !part("sign-in-problem").textContent) {
       part("me").textContent = session.name;
@@ -23,6 +35,8 @@ async function signedIn(complaint = "") {
     }
     showView("sign-in");
     for (const each of element.querySelectorAll("[data-way]")) each.hidden = each.dataset.way !== session.way;
+    if (session.guest) say(`${session.guest} is not on this study’s list of reviewers.`);
+    if (session.way === "hub") return new Promise(() => {}); // its link leaves the page
     const form = element.querySelector(`form[data-way="${session.way}"]`);
     form.elements.secret.focus();
     await new Promise((submitted) => (form.onsubmit = (event) => submitted(event.preventDefault())));
@@ -37,4 +51,10 @@ async function signOut() {
   location.reload();
 }
 
-addEventListener("hashchange", () => location.hash.includes("invite=") && location.reload());
+part("download").onclick = async () => {
+  await insist("download");
+  dispatchEvent(new Event("gnbias-status"));
+};
+// Inside the frame of huggingface.co, a browser may refuse the sign-in cookie.
+if (window !== top) part("hub").target = "_blank";
+addEventListener("hashchange", () => location.reload());

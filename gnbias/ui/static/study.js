@@ -41,7 +41,7 @@ const FORMS = {
     const zip = await call("export", { min_votes: numberIn(fields, "min_votes") }, { as: "blob" });
     const download = `gnbias-export-${new Date().toISOString().slice(0, 10)}.zip`;
     Object.assign(document.createElement("a"), { href: URL.createObjectURL(zip), download }).click();
-    return `Downloaded ${download}. Unpack it, and give the folder to gnbias retrain.`;
+    return `Downloaded ${download}. gnbias retrain takes it as it is.`;
   },
 };
 

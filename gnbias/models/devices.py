@@ -1,0 +1,20 @@
+"""The device that this process computes on, and its place among the others."""
+
+import os
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
+
+
+def processes() -> PartialState:
+    """Accelerate joins processes on CPUs only if its very first call says so."""
+    several_without_gpu = (
+        int(os.environ.get("WORLD_SIZE") or 1) > 1 and not torch.cuda.is_available()
+    )
+    return PartialState(cpu=several_without_gpu or parse_flag_from_env("ACCELERATE_USE_CPU"))
+
+
+def device() -> torch.device:
+    chosen: torch.device = processes().device
+    return chosen

@@ -1,0 +1,7 @@
+// Opens as a dialog, so that the report behind it keeps its place.
+watch("value", () => {
+  const dialog = element.querySelector("dialog");
+  if (!dialog) return;
+  dialog.close();
+  dialog.showModal();
+});

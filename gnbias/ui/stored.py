@@ -1,0 +1,23 @@
+"""The shipped findings, which the Audit and Results pages show before anything is computed."""
+
+from functools import cache
+
+from gnbias.audit import findings
+from gnbias.audit.report import audit_report
+from gnbias.base.paths import shipped
+from gnbias.base.stored import read_stored
+from gnbias.evaluation import results
+from gnbias.evaluation.report import evaluation_report
+from gnbias.reports.writing import report_html
+
+
+@cache
+def stored_audit() -> str:
+    audit = read_stored(findings.Audit, shipped("assets/results/audit.json"), findings.FORMAT)
+    return report_html(audit_report(audit))
+
+
+@cache
+def stored_results() -> str:
+    path = shipped("assets/results/evaluation.json")
+    return report_html(evaluation_report(read_stored(results.Evaluation, path, results.FORMAT)))

@@ -1,0 +1,234 @@
+"""From reviewed labels to a new model folder, with a report of what they changed."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from gnbias.base.export import Export, read_export
+from gnbias.base.files import require_unused
+from gnbias.base.labels import Label
+from gnbias.base.stored import store
+from gnbias.coco.dataset import Dataset
+from gnbias.coco.splits import Split
+from gnbias.evaluation.quality import cider_by_image
+from gnbias.evaluation.tokenizer import plain_tokenize
+from gnbias.models.captioner import Captioner
+from gnbias.models.classifier import LABELS, CropClassifier, decide
+from gnbias.models.devices import processes
+from gnbias.models.folder import ModelFolder, Part, Trained
+from gnbias.reports.writing import write_html
+from gnbias.training.captioner import CaptionerTraining, captions_of, chosen_images, corrected
+from gnbias.training.classifier import ClassifierTraining
+from gnbias.training.examples import Example, Source, encoded, held_out_examples, training_examples
+from gnbias.training.features import image_features
+from gnbias.training.recipe import CaptionerRecipe, ClassifierRecipe, Recipe
+from gnbias.words.caption_labels import caption_gender
+from gnbias.workflows.before_after import (
+    Change,
+    Retraining,
+    change,
+    gender_changes,
+    retraining_report,
+)
+from gnbias.workflows.training import write_once
+
+# Refining keeps what the earlier model knew: a short run at a low rate, on a few more images.
+_REFINING_EPOCHS = 2
+_REFINING_RATE_SHARE = 0.1
+_REFINING_OTHERS = 1000
+_FEW_LABELS = 100
+
+
+def retrain_into(
+    out: Path,
+    coco: Path,
+    labels: Path,
+    *,
+    base: ModelFolder,
+    recipe: Recipe | None = None,
+    seeds: int = 3,
+    max_test: int = 700,
+    classifier_only: bool = False,
+) -> Retraining:
+    """Without a `recipe`, each model is trained by the one that `base` records for it."""
+    require_unused(out)
+    export, dataset = read_export(labels), Dataset(coco)
+    split = Split.TEST if dataset.in_split(Split.TEST) else Split.VAL
+    test = held_out_examples(dataset, split, lexicon=base.lexicon(), export=export)
+    unseen = [each for each in test if each.image.id not in base.training_images]
+    run = _Run(dataset, export, base, recipe, unseen[:max_test])
+    if len(unseen) < len(test):
+        run.warnings.append(
+            f"{len(test) - len(unseen):,} {split} images are left out, as the earlier models were trained on them."
+        )
+    if len(run.test) < _FEW_LABELS:
+        run.warnings.append(f"Only {len(run.test)} held-out people have a label, so expect noise.")
+    classifier = run.retrain_classifier(seeds)
+    baseline, cider = ({}, None) if classifier_only else run.retrain_baseline(split)
+    reused = ", ".join(part for part in Part if part not in run.trained)
+    run.steps.append(f"Reused as they were: {reused}.")
+    found = Retraining(
+        export.sha256, run.steps, split, seeds, classifier, baseline, cider, run.warnings
+    )
+    write_once(out, run.trained, manifest=base.manifest, lexicon=base.lexicon(), rest_from=base)
+    if processes().is_main_process:
+        store(found, out / "report.json")
+        write_html(retraining_report(found), out / "report.html")
+    return found
+
+
+@dataclass
+class _Run:
+    dataset: Dataset
+    export: Export
+    base: ModelFolder
+    recipe: Recipe | None
+    test: list[Example]
+    trained: dict[Part, Trained[Any]] = field(default_factory=dict)
+    steps: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def retrain_classifier(self, seeds: int) -> dict[str, dict[str, Change]]:
+        part, lexicon = Part.CLASSIFIER, self.base.lexicon()
+        recipe = (
+            self.recipe.classifier
+            if self.recipe
+            else ClassifierRecipe.checked(*self._recorded(part))
+        )
+        plain = training_examples(
+            self.dataset,
+            lexicon=lexicon,
+            export=None,
+            max_weak=recipe.max_weak,
+            max_sure=recipe.max_sure,
+        )
+        is_refined = self._must_refine(part, {each.image.id for each in plain})
+        start = CropClassifier.load(self.base.path / part) if is_refined else None
+        if is_refined:
+            recipe = recipe.model_copy(update={"max_sure": _REFINING_OTHERS, "max_weak": 0})
+        after, before = (
+            ClassifierTraining(self.dataset, recipe, lexicon=lexicon, export=export, start=start)
+            for export in (self.export, None)
+        )
+        first = self._seed(part)
+        was, now = ([each.train(first + n) for n in range(seeds)] for each in (before, after))
+        self._keep(
+            part, now[0], is_refined
+        )  # the first, since picking the best would tune on the test
+        if not any(each.source is Source.REVIEWED for each in after.examples):
+            self.warnings.append(
+                "No reviewed label is in the training split, so none could teach anything."
+            )
+        test, features = encoded(self.test, recipe.encoder, "Encoding held-out people")
+
+        def said(model: CropClassifier) -> list[Label]:
+            return [
+                LABELS[n]
+                for n in decide(model.head.probabilities(features), model.settings.threshold)
+            ]
+
+        return (
+            _changes(test, *([said(each.model) for each in side] for side in (was, now)))
+            if test
+            else {}
+        )
+
+    def retrain_baseline(self, split: Split) -> tuple[dict[str, dict[str, Change]], Change | None]:
+        part, lexicon = Part.BASELINE, self.base.lexicon()
+        recipe = (
+            self.recipe.captioner if self.recipe else CaptionerRecipe.checked(*self._recorded(part))
+        )
+        images = chosen_images(self.dataset, Split.TRAIN, recipe.max_images)
+        is_refined = self._must_refine(part, {image.id for image in images})
+        pool = chosen_images(self.dataset, Split.TRAIN, None) if is_refined else images
+        changed = {
+            each.id: each
+            for each in pool
+            if corrected(each, self.export, lexicon) != list(each.captions)
+        }
+        if not changed:
+            self.steps.append("The labels correct none of the baseline’s training captions.")
+            return {}, None
+        before = Captioner.load(self.base.path / part)
+        if is_refined:
+            others = [image for image in pool if image.id not in changed]
+            images = [*changed.values(), *others[:_REFINING_OTHERS]]
+            rate = recipe.schedule.learning_rate * _REFINING_RATE_SHARE
+            schedule = recipe.schedule.model_copy(
+                update={"epochs": _REFINING_EPOCHS, "learning_rate": rate}
+            )
+            recipe = recipe.model_copy(update={"schedule": schedule})
+            self.warnings.append(
+                "The baseline has had more training than the neutral captioner, which is part of any change. To compare the two, train both with `gnbias train captioner --labels`."
+            )
+        elif self.recipe:
+            self.warnings.append(
+                "The baseline follows the given recipe, and the neutral captioner does not."
+            )
+        training = CaptionerTraining(
+            self.dataset,
+            recipe,
+            seed=self._seed(part),
+            lexicon=lexicon,
+            export=self.export,
+            images=images,
+            validates=not is_refined and split is not Split.VAL,  # never choose on what is scored
+        )
+        trained = training.train(part, start=before if is_refined else None)
+        self.steps.append(f"The labels correct the captions of {len(changed):,} training images.")
+        self._keep(part, trained, is_refined)
+        training.forget_checkpoints()
+        return self._compare_captioners(before, trained.model)
+
+    def _compare_captioners(
+        self, *models: Captioner
+    ) -> tuple[dict[str, dict[str, Change]], Change | None]:
+        lexicon, images = self.base.lexicon(), [each.image for each in self.test]
+        rows = [
+            image_features(images, each.settings.encoder, "Encoding held-out images")
+            for each in models
+        ]
+        kept = [n for n, image in enumerate(images) if image.captions and rows[0][n] is not None]
+        if len(kept) < 2:
+            return {}, None
+        written = [
+            captions_of(model, [each[n] for n in kept])
+            for model, each in zip(models, rows, strict=True)
+        ]
+        references = [plain_tokenize(corrected(images[n], self.export, lexicon)) for n in kept]
+        said = ([[caption_gender(text, lexicon=lexicon) for text in each]] for each in written)
+        cider = ([cider_by_image(plain_tokenize(each), references)] for each in written)
+        return _changes([self.test[n] for n in kept], *said), change(*cider)
+
+    def _must_refine(self, part: Part, image_ids: set[int]) -> bool:
+        """Training anew is a fair successor only on the images that the earlier model had."""
+        earlier = self.base.trained_on(part)
+        here = {image.id for image in self.dataset.in_split(Split.TRAIN)}
+        # A few may have been unreadable.
+        has_same_images = earlier <= here and len(image_ids - earlier) <= len(image_ids) // 100
+        return self.recipe is None and (
+            not has_same_images or self.base.run(part).get("refined", False)
+        )
+
+    def _recorded(self, part: Part) -> tuple[object, Path]:
+        run = self.base.run(part)
+        return run.get("recipe"), self.base.path / part
+
+    def _seed(self, part: Part) -> int:
+        return self.recipe.seed if self.recipe else int(self.base.run(part).get("seed", 0))
+
+    def _keep(self, part: Part, trained: Trained[Any], is_refined: bool) -> None:
+        if is_refined:
+            run = {**trained.run, "recipe": self.base.run(part)["recipe"]}
+            trained = replace(
+                trained, image_ids=trained.image_ids | self.base.trained_on(part), run=run
+            )
+        self.trained[part] = trained
+        self.steps.append(trained.run["summary"])
+
+
+def _changes(
+    test: list[Example], before: list[list[Label]], after: list[list[Label]]
+) -> dict[str, dict[str, Change]]:
+    is_reviewed = [each.source is Source.REVIEWED for each in test]
+    return gender_changes([each.label for each in test], is_reviewed, before, after)

@@ -1,0 +1,112 @@
+import shutil
+import time
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from gnbias.base.errors import GnbiasError
+from gnbias.hosting.keeper import Keeper
+from gnbias.hosting.stores import FolderStore, HubStore
+from gnbias.review.database import Database
+from gnbias.review.status import review_status
+from tests.review.support import vote
+
+
+class SimulatedHub:
+    """The calls of HfApi that the store makes, on a folder."""
+
+    def __init__(self, folder, private=True):
+        self.folder, self.private = folder, private
+
+    def repo_info(self, repo_id, repo_type):
+        return SimpleNamespace(private=self.private)
+
+    def list_repo_files(self, repo_id, repo_type):
+        return [".gitattributes", *(path.name for path in self.folder.iterdir())]
+
+    def hf_hub_download(self, repo_id, filename, repo_type, local_dir):
+        return shutil.copy(self.folder / filename, local_dir)
+
+    def create_commit(self, repo_id, operations, commit_message, repo_type):
+        for each in operations:
+            target = self.folder / each.path_in_repo
+            shutil.copy(each.path_or_fileobj, target) if hasattr(
+                each, "path_or_fileobj"
+            ) else target.unlink()
+
+
+@pytest.fixture
+def bucket(tmp_path):
+    (tmp_path / "bucket").mkdir()
+    return tmp_path / "bucket"
+
+
+@pytest.fixture(params=["folder", "hub"])
+def store(request, bucket):
+    return (
+        FolderStore(bucket) if request.param == "folder" else HubStore("a/b", SimulatedHub(bucket))
+    )
+
+
+def votes_after_a_wipe(store, path):
+    Keeper(store).restore(path)
+    with closing(Database(path)) as database:
+        return review_status(database).votes
+
+
+def test_a_wiped_disk_gets_the_latest_sound_copy(database, store, bucket, tmp_path):
+    keeper = Keeper(store)
+    for name, image in zip("aaabbbc", [2, 3, 4] * 3, strict=False):
+        vote(database, name, image, "male")
+        keeper.copy(database)
+    assert len(list(bucket.iterdir())) == 5
+    assert votes_after_a_wipe(store, tmp_path / "wiped/db") == 7
+    newest = max(bucket.iterdir())
+    newest.write_bytes(newest.read_bytes()[:500])
+    assert votes_after_a_wipe(store, tmp_path / "wiped again/db") == 6
+
+
+def test_a_failed_restore_leaves_no_empty_study_and_one_never_replaces_a_copy(
+    database, store, bucket, tmp_path
+):
+    Keeper(store).copy(database)
+    [copy] = bucket.iterdir()
+    away = bucket.rename(tmp_path / "unmounted")
+    with pytest.raises(FileNotFoundError):
+        Keeper(store).restore(tmp_path / "wiped")
+    away.rename(bucket)
+    copy.write_bytes(b"")
+    with pytest.raises(GnbiasError, match="every stored copy"):
+        Keeper(store).restore(tmp_path / "wiped")
+    assert not (tmp_path / "wiped").exists()
+    with (
+        closing(Database(tmp_path / "empty")) as empty,
+        pytest.raises(GnbiasError, match="another study"),
+    ):
+        Keeper(store).copy(empty)
+    assert list(bucket.iterdir()) == [copy]
+
+
+def test_a_public_repository_is_refused(database, bucket):
+    with pytest.raises(GnbiasError, match="is public"):
+        Keeper(HubStore("a/b", SimulatedHub(bucket, private=False))).copy(database)
+
+
+def test_failing_is_reported_and_retried_and_stopping_makes_a_last_copy(database, tmp_path):
+    def wait_until(condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    keeper = Keeper(store := FolderStore(tmp_path / "mounted late"))
+    store.seconds_between_copies = 0.01
+    keeper.start(database)
+    wait_until(lambda: keeper.is_failing)
+    store.seconds_between_copies = 0.2
+    (tmp_path / "mounted late").mkdir()
+    wait_until(lambda: not keeper.is_failing)
+    vote(database, "a", 2, "male")
+    keeper.stop()
+    assert votes_after_a_wipe(store, tmp_path / "wiped") == 1

@@ -1,0 +1,38 @@
+import re
+
+from gnbias.base.intervals import Estimate
+from gnbias.reports.tables import Column, Plot, Report, Section, Table
+from gnbias.reports.writing import print_report, write_html, write_tables
+from tests.review.support import read_csv
+
+TEXT = "=1+1 <img onerror=x> $a_b$ 50% [bold]\x1b[2J"
+ROWS = [[TEXT, Estimate(0.5, 0.25, 0.75)], ["plain", None]]
+TABLE = Table("rates", "Rates", [Column("System"), Column("Right", "share")], ROWS)
+PLOT = Plot("Rates", "intervals", [TEXT[:22], "$x"], {"Right": [ROWS[0][1], None]}, "Right")
+REPORT = Report("A report", [TEXT], [Section("One", "", [TABLE], [PLOT])])
+
+
+def test_the_page_is_self_contained_and_text_stays_text(tmp_path):
+    write_html(REPORT, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert page.count("&lt;img onerror=x&gt;") == 3
+    assert "<svg" in page
+    assert not re.search(r'<img|<script|<link|src=|href="[^#]', page)
+
+
+def test_csv_holds_numbers_and_latex_is_escaped(tmp_path):
+    write_tables(REPORT, tmp_path)
+    assert read_csv(tmp_path / "rates.csv") == [
+        {"System": f"'{TEXT}", "Right": "0.5", "Right low": "0.25", "Right high": "0.75"},
+        {"System": "plain", "Right": "", "Right low": "", "Right high": ""},
+    ]
+    latex = (tmp_path / "rates.tex").read_text(encoding="utf-8")
+    assert r"\$a\_b\$ 50\% {[}bold]" in latex
+    assert r"50.0\% (25.0\% to 75.0\%) \\" in latex
+
+
+def test_a_terminal_gets_no_markup_or_escape_codes(capsys):
+    print_report(REPORT)
+    printed = capsys.readouterr().out
+    assert printed.count("[bold]") == 2
+    assert "\x1b" not in printed

@@ -1,0 +1,154 @@
+import filecmp
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+
+from gnbias import retrain
+from gnbias.base.export import read_export
+from gnbias.coco.dataset import Dataset
+from gnbias.coco.download import download
+from gnbias.models.folder import ModelFolder, Part
+from gnbias.training.recipe import read_recipe
+from gnbias.workflows.training import train_captioners_into, train_classifier_into
+from tests.coco.support import CocoServer
+from tests.support import MAN, PERSON, ROOT, WOMAN, write_coco
+
+pytestmark = pytest.mark.usefixtures("small_encoder")
+SMOKE = read_recipe("smoke")
+KINDS = [("red", MAN, "male"), ("green", WOMAN, "female"), ("blue", PERSON, "indeterminate")]
+
+
+def coloured_coco(root, image_ids, held_out=()):
+    """Colour tells the label, but the training captions call three women in four men."""
+    images = {
+        n: {
+            "captions": [MAN if n % 12 in (1, 4, 7) and n not in held_out else KINDS[n % 3][1]] * 5,
+            "part": "val" if n in held_out else "train",
+        }
+        for n in [*image_ids, *held_out]
+    }
+    for n, image in Dataset(write_coco(root, images)).images.items():
+        Image.new("RGB", (80, 60), KINDS[n % 3][0]).save(image.path)
+    return root
+
+
+def true_labels(path, image_ids):
+    path.write_text("image_id,label\n" + "".join(f"{n},{KINDS[n % 3][2]}\n" for n in image_ids))
+    return path
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory, small_encoder):
+    folder = tmp_path_factory.mktemp("base")
+    coco = coloured_coco(folder / "coco", range(1, 25), held_out=range(31, 37))
+    captioners = train_captioners_into(folder / "a", coco, SMOKE, base=ModelFolder())
+    return train_classifier_into(folder / "models", coco, SMOKE, base=captioners)
+
+
+def is_reused(out, base, part):
+    return filecmp.cmp(*(each / part / "weights.safetensors" for each in (out, base.path)), False)
+
+
+def test_cleaned_labels_mend_both_models_and_held_out_ones_only_score(base, tmp_path):
+    labels = true_labels(tmp_path / "labels.csv", [*range(1, 25), 31, 32])
+    found = retrain(
+        labels, coco=base.path.with_name("coco"), out=tmp_path / "out", models=base.path
+    )
+    right = found.classifier["all"]["right"]
+    assert (right.people, right.after, found.seeds) == (4, 1, 3)
+    assert right.before <= 0.5
+    assert found.classifier["reviewed"]["accuracy"].people == 2
+    assert found.baseline_cider.people == 6
+    folder = ModelFolder(tmp_path / "out")
+    assert [is_reused(folder.path, base, part) for part in Part] == [False, True, False]
+    assert folder.training_images == set(range(1, 25))
+    assert folder.run(Part.BASELINE)["export"] == read_export(labels).sha256
+    assert not folder.run(Part.CLASSIFIER)["refined"]
+    assert "Women called men" in (folder.path / "report.html").read_text(encoding="utf-8")
+
+
+def test_labels_that_change_no_caption_reuse_the_baseline_and_a_wrong_box_leaves(base, tmp_path):
+    (tmp_path / "labels.csv").write_text("image_id,label\n3,male\n6,wrong box\n")
+    retrain(
+        tmp_path / "labels.csv",
+        coco=base.path.with_name("coco"),
+        out=tmp_path / "out",
+        models=base.path,
+    )
+    assert is_reused(tmp_path / "out", base, Part.BASELINE)
+    assert ModelFolder(tmp_path / "out").trained_on(Part.CLASSIFIER) == set(range(1, 25)) - {6}
+
+
+def test_on_other_pictures_fetched_on_demand_the_models_are_refined(base, tmp_path, monkeypatch):
+    with CocoServer(coloured_coco(tmp_path / "served", [49, 51], held_out=[61, 63])) as server:
+        monkeypatch.setenv("GNBIAS_COCO_URL", server.url)
+        download(tmp_path / "coco", [], lambda *step: None)
+        retrain(
+            true_labels(tmp_path / "labels.csv", [49]),
+            coco=tmp_path / "coco",
+            out=tmp_path / "out",
+            models=base.path,
+        )
+    folder = ModelFolder(tmp_path / "out")
+    for part in (Part.BASELINE, Part.CLASSIFIER):
+        assert folder.run(part)["refined"]
+        assert folder.trained_on(part) == base.trained_on(part) | {49, 51}
+
+
+def test_two_processes_train_the_weights_of_one(base, tmp_path):
+    # Dropout draws other numbers in each process. Batches of 7 split unevenly, and leave one of 1.
+    text = (ROOT / "train/smoke.toml").read_text().replace("dropout = 0.1", "dropout = 0")
+    (tmp_path / "recipe.toml").write_text(
+        text.replace("epochs = 6, batch_size = 32", "epochs = 1, batch_size = 7")
+    )
+    coco = base.path.with_name("coco")
+    train_captioners_into(
+        tmp_path / "one", coco, read_recipe(str(tmp_path / "recipe.toml")), base=base
+    )
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    env = {
+        **os.environ,
+        "GNBIAS_CACHE": str(tmp_path / "cache"),
+        "CUDA_VISIBLE_DEVICES": "",
+        "OMP_NUM_THREADS": "1",
+    }
+    env |= {
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(port),
+        "WORLD_SIZE": "2",
+        "LOCAL_WORLD_SIZE": "2",
+        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    }
+    command = [
+        sys.executable,
+        ROOT / "train/launch.py",
+        "train",
+        "captioner",
+        "--coco",
+        coco,
+        "--recipe",
+        "recipe.toml",
+        "--out",
+        "two",
+    ]
+    processes = [
+        subprocess.Popen(command, cwd=tmp_path, env={**env, "RANK": rank, "LOCAL_RANK": rank})
+        for rank in "01"
+    ]
+    try:
+        assert [each.wait(300) for each in processes] == [0, 0]
+    finally:
+        for each in processes:
+            each.kill()
+    one, two = (
+        load_file(tmp_path / each / "baseline/weights.safetensors") for each in ("one", "two")
+    )
+    torch.testing.assert_close(one, two, atol=3e-3, rtol=3e-3)
+    assert len(list((tmp_path / "cache/features").rglob("*.npy"))) == 4  # two splits, each halved
