@@ -18,6 +18,7 @@ from gnbias.base.labels import Box
 from gnbias.base.progress import track
 from gnbias.coco.annotations import extract_captions, extract_people, extracted
 from gnbias.coco.fetching import UnreachableError
+from gnbias.coco.images import stored_size
 from gnbias.coco.on_demand import MARKER_FILE, fetch_picture
 from gnbias.coco.splits import Split, read_splits
 
@@ -49,6 +50,14 @@ class CocoImage:
         if self.on_demand:
             fetch_picture(self.path)
         return self.path
+
+    def is_resized(self) -> bool:
+        """Whether the file has another size than its boxes were drawn at."""
+        size = stored_size(self.path)
+        if not (size and self.subject):
+            return False
+        box, shares = self.subject.box, self.subject.share_box
+        return sorted(size) != sorted([round(box.w / shares.w), round(box.h / shares.h)])
 
     @property
     def subject(self) -> Person | None:

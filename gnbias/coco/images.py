@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,15 @@ def open_image(path: Path, *, name: str | None = None) -> Image.Image:
         ) from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise InputError(f"{name}: cannot read the picture: {first_line(error)}") from None
+
+
+def stored_size(path: Path) -> tuple[int, int] | None:
+    """From the file's header alone, before any rotation; None if that is unreadable."""
+    with warnings.catch_warnings(), suppress(OSError, ValueError, Image.DecompressionBombError):
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        with Image.open(path, formats=_FORMATS) as image:
+            return image.size
+    return None
 
 
 def as_viewed(image: Image.Image) -> Image.Image:

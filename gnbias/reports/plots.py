@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from gnbias.reports.tables import Plot
 
@@ -72,6 +72,8 @@ def _draw_lines(axes: Axes, plot: Plot) -> None:
     axes.grid(axis="y")
     if plot.are_shares:
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    else:
+        axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
 
 
 def _draw_rows(axes: Axes, plot: Plot) -> None:
@@ -95,4 +97,4 @@ def _draw_rows(axes: Axes, plot: Plot) -> None:
     axes.set(xlabel=plot.axis, ylabel=plot.across, ylim=(len(places) - 0.5, -0.5))
     axes.grid(axis="x")
     if plot.are_shares:
-        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))

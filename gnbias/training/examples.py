@@ -84,6 +84,8 @@ def encoded(
     """The examples whose picture is readable, and their crops' features."""
     with processes().main_process_first():
         fetch_missing(example.image for example in examples)
+    if resized := sum(example.image.is_resized() for example in examples):
+        log.warning("Files that were resized, so their boxes are rescaled: %d", resized)
     views = [View(example.image.path, example.person.share_box) for example in examples]
     rows = cached_features(views, encoder, description)
     kept = [example for example, row in zip(examples, rows, strict=True) if row is not None]

@@ -1,5 +1,6 @@
 """The Audit page: the report on a caption set, and the images behind its rows."""
 
+import re
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,22 +11,18 @@ import gradio as gr
 
 from gnbias.audit.analysis import Analysis
 from gnbias.audit.findings import run_audit
-from gnbias.audit.picking import pick
 from gnbias.audit.report import audit_report
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.export import read_export
 from gnbias.coco.caption_set import CaptionSet, read_caption_set
 from gnbias.reports.writing import report_html
-from gnbias.ui.marking import mark
-from gnbias.ui.pictures import pictures_of
+from gnbias.ui.picked_view import dialog_html, picked_html
 from gnbias.ui.rendering import QUIET, REPORT_WORK, html_block, render, script
 from gnbias.ui.site import Site
 from gnbias.ui.stored import stored_audit
 from gnbias.ui.uploads import using_uploads, without_folders
 from gnbias.words.lexicon import Lexicon
 
-_IMAGES_A_PAGE = 12
-_MOST_SENT = 1000
 _UPLOAD_SECONDS = 900  # how long a visitor's captions stay in memory, for picking rows
 
 
@@ -42,7 +39,7 @@ class AuditPage:
         self._site = site
         self._loaded: _Audited | None = None
         self._auditing = threading.Lock()
-        own = gr.State(time_to_live=_UPLOAD_SECONDS)
+        own, shows_own = gr.State(time_to_live=_UPLOAD_SECONDS), gr.State(False)
         with gr.Accordion(
             "Audit your own captions, or compare before and after cleaning", open=False
         ):
@@ -64,9 +61,13 @@ class AuditPage:
         picked = html_block(js=script("api", "send", "tiles", "picked"), elem_id="picked")
         app.load(self._open, None, report, concurrency_limit=4, **QUIET)
         run.click(
-            self._run, [captions, labels], [report, own, captions, labels], **QUIET, **REPORT_WORK
+            self._run,
+            [captions, labels],
+            [report, own, shows_own, captions, labels],
+            **QUIET,
+            **REPORT_WORK,
         )
-        gr.on([report.click, picked.click], self._pick, own, picked, **QUIET)
+        gr.on([report.click, picked.click], self._pick, [own, shows_own], picked, **QUIET)
 
     def _of_loaded(self) -> _Audited | None:
         study = self._site.wait_for_study()
@@ -80,10 +81,10 @@ class AuditPage:
 
     def _open(self) -> str:
         loaded = self._of_loaded()
-        return loaded.html if loaded else render("stored_audit_note") + stored_audit()
+        return loaded.html if loaded else stored_audit()
 
     def _run(self, captions: str | None, labels: str | None) -> Iterator[tuple[Any, ...]]:
-        yield render("waiting", text="Reading the captions…"), gr.skip(), gr.skip(), gr.skip()
+        yield render("waiting", text="Reading the captions…"), *[gr.skip()] * 4
         own = None
         try:
             with using_uploads(captions, labels) as (captions_file, labels_file):
@@ -98,53 +99,22 @@ class AuditPage:
             html = render(
                 "problem", title="No audit", message=without_folders(error, captions, labels)
             )
-        yield html, own, None, None
+        yield html, own, own is not None, None, None
 
-    def _pick(self, own: Analysis | None, event: gr.EventData, request: gr.Request) -> str:
+    def _pick(
+        self, own: Analysis | None, shows_own: bool, event: gr.EventData, request: gr.Request
+    ) -> str:
         page, _, key = str(event.key).rpartition("|")
-        loaded, study = (None if own else self._of_loaded()), self._site.study
-        analysis = own or (loaded and loaded.analysis)
+        loaded, study = (None if shows_own else self._of_loaded()), self._site.study
+        analysis = loaded.analysis if loaded else own
+        if analysis is None:
+            return dialog_html("These captions are no longer in memory. Upload them again.")
+        number = int(page) if re.fullmatch(r"-?[0-9]{1,9}", page) else 0
+        dataset, viewer = (study.dataset, study.viewer(request)) if study else (None, None)
         try:
-            if not analysis:
-                raise InputError("these captions are no longer in memory; upload them again")
-            title, image_ids = pick(analysis, key)
+            return picked_html(analysis, key, number, dataset, viewer)
         except GnbiasError as error:
-            return render("picked", title=str(error), images=[], pages=0, withheld=0, sendable=[])
-        known = study.dataset.images if study else {}
-        hidden = study.viewer(request).hidden() if study else set()
-        allowed = [each for each in image_ids if each not in hidden]
-        pages = -(-len(allowed) // _IMAGES_A_PAGE)
-        number = int(page) % pages if pages and page.removeprefix("-").isdecimal() else 0
-        shown = allowed[number * _IMAGES_A_PAGE : (number + 1) * _IMAGES_A_PAGE]
-        coco = {each: known[each] for each in allowed if isinstance(each, int) and each in known}
-        pictured = [coco[each] for each in shown if each in coco]
-        if study:
-            study.viewer(request).sees_captions_of([image.id for image in pictured])
-        thumbnails: dict[object, str | None] = {
-            image.id: picture.thumbnail
-            for image, picture in zip(pictured, pictures_of(pictured), strict=True)
-        }
-        images = [
-            {
-                "id": each,
-                "thumbnail": thumbnails.get(each),
-                "can_send": each in coco and bool(coco[each].people),
-                "captions": [
-                    mark(text, analysis.lexicon) for text in analysis.source.captions[each][:10]
-                ],
-            }
-            for each in shown
-        ]
-        return render(
-            "picked",
-            title=f"{title}: {len(image_ids):,} images",
-            key=key,
-            images=images,
-            page=number,
-            pages=pages,
-            withheld=len(image_ids) - len(allowed),
-            sendable=[each for each, image in coco.items() if image.people][:_MOST_SENT],
-        )
+            return dialog_html(str(error))
 
 
 def _html(analysis: Analysis, labels: Path | None) -> str:

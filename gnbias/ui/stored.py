@@ -9,15 +9,17 @@ from gnbias.base.stored import read_stored
 from gnbias.evaluation import results
 from gnbias.evaluation.report import evaluation_report
 from gnbias.reports.writing import report_html
+from gnbias.ui.rendering import render
 
 
 @cache
 def stored_audit() -> str:
     audit = read_stored(findings.Audit, shipped("assets/results/audit.json"), findings.FORMAT)
-    return report_html(audit_report(audit))
+    return render("stored_audit_note") + report_html(audit_report(audit))
 
 
 @cache
 def stored_results() -> str:
     path = shipped("assets/results/evaluation.json")
-    return report_html(evaluation_report(read_stored(results.Evaluation, path, results.FORMAT)))
+    report = evaluation_report(read_stored(results.Evaluation, path, results.FORMAT))
+    return render("stored_results_note") + report_html(report)

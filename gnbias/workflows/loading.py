@@ -22,6 +22,7 @@ class LoadReport:
     without_person: int
     without_boxes: int
     missing_file: int
+    resized: int = 0
 
     def __str__(self) -> str:
         skipped = {
@@ -31,9 +32,10 @@ class LoadReport:
             "whose file is missing": self.missing_file,
         }
         listed = ", ".join(f"{count:,} {why}" for why, count in skipped.items() if count)
+        resized = f" Files that were resized, so their boxes are rescaled: {self.resized:,}."
         return (
             f"Loaded {self.added:,} images; the queue holds {self.queued:,}. "
-            f"Skipped: {listed or 'none'}."
+            f"Skipped: {listed or 'none'}.{resized if self.resized else ''}"
         )
 
 
@@ -69,6 +71,7 @@ def load_for_review(
         without_person=len(dataset.images) - len(with_person) - without_boxes,
         without_boxes=without_boxes,
         missing_file=len(new) - len(candidates),
+        resized=sum(each.image.is_resized() for each in track(candidates, "Checking sizes")),
     )
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.results_doc import results_doc
 from gnbias import evaluate_results
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.labels import Box, Label
@@ -185,7 +186,4 @@ def test_spice_with_useless_jars_fails_with_javas_cause(tmp_path):
 
 
 def test_the_docs_show_the_stored_results():
-    stored = read_stored(Evaluation, shipped("assets/results/evaluation.json"), FORMAT)
-    page = shipped("docs/results.md").read_text(encoding="utf-8")
-    headline = evaluation_report(stored).tables[0].written()
-    assert [cell for row in headline for cell in row if cell not in page] == []
+    assert shipped("docs/results.md").read_text(encoding="utf-8").strip() == results_doc().strip()

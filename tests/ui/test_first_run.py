@@ -63,7 +63,7 @@ def test_audit_and_results_show_stored_figures_and_take_uploads(app, page, tmp_p
     expect(page.locator("#audit [role=alert] p")).to_have_text(
         "instances_val2017.json: this is an instances file, with boxes and no captions"
     )
-    assert [path for path in (app.folder / "uploads").rglob("*") if path.is_file()] == []
+    assert list((app.folder / "uploads").glob("*/*")) == []
 
 
 def test_one_button_starts_a_study_and_the_audit_leads_into_it(app, page):

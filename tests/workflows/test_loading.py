@@ -57,3 +57,11 @@ def test_the_classifier_queues_the_label_that_it_doubts_and_casts_no_vote(tmp_pa
         load_for_review(database, dataset, {"reasons": []}, scoring=read_recipe("smoke"))
         assert take(database, "a") == [30]
         assert sql(database.path, "SELECT * FROM votes") == []
+
+
+def test_a_resized_file_is_counted_and_a_corrupt_one_is_no_obstacle(tmp_path, tiny_coco):
+    dataset = Dataset(tiny_coco)
+    Image.new("RGB", (40, 30)).save(dataset.images[1].path)
+    dataset.images[2].path.write_text("corrupt")
+    with closing(Database(tmp_path / "db")) as database:
+        assert str(load_for_review(database, dataset)).endswith("boxes are rescaled: 1.")

@@ -1,0 +1,46 @@
+"""Write docs/results.md from the stored findings in assets/results.
+
+    python -m benchmarks.results_doc > docs/results.md
+
+The figures follow the files. The sentences that judge them are in the template: read those again.
+"""
+
+from pathlib import Path
+
+from gnbias.audit import findings
+from gnbias.audit.report import audit_report
+from gnbias.base.paths import shipped
+from gnbias.base.stored import read_stored
+from gnbias.base.templates import templates_in
+from gnbias.evaluation import results
+from gnbias.evaluation.report import evaluation_report
+from gnbias.reports.tables import Table
+
+
+def markdown(table: Table) -> str:
+    rows = [[each.name for each in table.columns], ["---"] * len(table.columns), *table.written()]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def results_doc() -> str:
+    folder = shipped("assets/results")
+    evaluation = read_stored(results.Evaluation, folder / "evaluation.json", results.FORMAT)
+    audit, with_boxes = (
+        read_stored(findings.Audit, folder / name, findings.FORMAT)
+        for name in ("audit.json", "audit_coco-45k.json")
+    )
+    tables = {table.key: table for table in evaluation_report(evaluation).tables}
+    tables["sizes"] = next(each for each in audit_report(with_boxes).tables if each.key == "sizes")
+    template = templates_in(Path(__file__).parent).get_template("results_doc.md.jinja")
+    return template.render(
+        e=evaluation,
+        audit=audit,
+        conflicts={(row.male, row.female, row.neutral): row.images for row in audit.conflicts},
+        systems={each.name: each for each in evaluation.systems},
+        gaps={each.system: each for each in evaluation.contrasts},
+        tables={key: markdown(table) for key, table in tables.items()},
+    )
+
+
+if __name__ == "__main__":
+    print(results_doc())
