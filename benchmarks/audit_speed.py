@@ -1,4 +1,4 @@
-"""The audit of 600,000 captions against pycocotools loading the same file, and of ten times as many.
+"""The audit of 600,000 captions against pycocotools loading them, and of ten times as many.
 
     python -m benchmarks.audit_speed CAPTIONS
 

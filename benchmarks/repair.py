@@ -2,9 +2,9 @@
 
     python -m benchmarks.repair COCO_DIR
 
-The corruption is the thesis's: a share of the women become men in all their captions. The queue is the
-classifier's doubts alone. Three simulated reviewers each give the uncorrupted captions' label, or one
-time in ten a random one. The test split is untouched, and only scores.
+A share of the women become men in all their captions. The queue is the classifier's doubts alone.
+Simulated reviewers each give the uncorrupted captions' label, or one time in ten a random one.
+The test split is untouched, and only scores.
 """
 
 import argparse

@@ -31,7 +31,8 @@ let [framed, frames] = [undefined, 0];
   requestAnimationFrame(frame);
 })();
 addEventListener("keydown", ({ key }) => {
-  window.lastPress = { key, image: Number(shown()), frames: shown() && shown() === framed ? frames : 0 };
+  const isFramed = shown() && shown() === framed;
+  window.lastPress = { key, image: Number(shown()), frames: isFramed ? frames : 0 };
 }, true);
 addEventListener("keydown", () => (lastPress.movedOn = Number(shown()) !== lastPress.image));
 """

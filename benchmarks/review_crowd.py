@@ -2,7 +2,7 @@
 
     python -m benchmarks.review_crowd COCO_DIR
 
-The folder needs 7,000 people. The study starts with half of them, and `review load` brings the rest.
+The folder needs 7,000 people. The study starts with half, and `review load` brings the rest.
 """
 
 import argparse

@@ -35,7 +35,8 @@ def simulate(database: Database, votes: int, votes_an_item: int) -> None:
                 SELECT 1 UNION ALL SELECT id + 1 FROM up LIMIT {done * 3 // 2}) SELECT id FROM up;
             INSERT INTO images SELECT id, '', 'train', '[]' FROM n;
             INSERT INTO items SELECT id, id, 1, '[0,0,1,1]', '[0,0,1,1]', 'male' FROM n;
-            INSERT INTO tasks SELECT id, 'sample', 1, id, 3 - {votes_an_item} * (id <= {done}) FROM n;
+            INSERT INTO tasks
+                SELECT id, 'sample', 1, id, 3 - {votes_an_item} * (id <= {done}) FROM n;
             INSERT INTO reviewers (id, name, name_key) SELECT id, id, id FROM n LIMIT {_REVIEWERS};
             INSERT INTO votes (token, item_id, reviewer_id, answer, source, created_at)
                 SELECT hex(randomblob(16)), item_id, {voter}, 'male', 'page', '' FROM tasks,

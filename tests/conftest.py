@@ -12,6 +12,9 @@ from gnbias.review.database import Database
 from gnbias.workflows.loading import load_for_review
 from tests.support import AMBIGUOUS, FIVE_IMAGES, skip_without, write_coco
 
+# The tests run in two processes, whose threads would otherwise fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -27,7 +27,8 @@ def audit_report(audit: Audit) -> Report:
     if audit.cleaned and audit.cleaned.unknown_labels:
         warnings.append(f"{audit.cleaned.unknown_labels:,} reviewed labels are for other images.")
     facts = [
-        f"{audit.captions:,} captions of {audit.images:,} images. Numbered tables and figures are the thesis’s."
+        f"{audit.captions:,} captions of {audit.images:,} images. Numbered tables and figures are "
+        "the thesis’s."
     ]
     return Report(f"Gender in the captions of {audit.source}", facts, sections, warnings)
 
@@ -51,7 +52,10 @@ def _conflicts(audit: Audit) -> Section:
         axis="Images",
         across="male : female : neutral",
     )
-    text = f"In {_conflicting(audit):,} images, the same person is a man to one annotator and a woman to another."
+    text = (
+        f"In {_conflicting(audit):,} images, the same person is a man to one annotator and a "
+        "woman to another."
+    )
     return Section("Annotators disagree", text, [table], [plot])
 
 
@@ -107,7 +111,8 @@ def _contingency(kind: str, number: str, use: NeutralWordUse) -> Table:
         rows,
         note="Too few images for a test."
         if use.chi_squared is None
-        else f"Chi-squared {use.chi_squared:.2f} with Yates’s correction, 1 degree of freedom, p = {use.p_value:.2g}.",
+        else f"Chi-squared {use.chi_squared:.2f} with Yates’s correction, 1 degree of freedom, p "
+        f"= {use.p_value:.2g}.",
     )
 
 
@@ -132,7 +137,8 @@ def _sizes(audit: Audit) -> Section:
             for row, *shares in zip(rows, gendered, male, strict=True)
         ],
         note="Shares of the captions that name one person, by the image’s largest box. 0.33% is "
-        "1,000 px² in a 640 × 480 picture, which REVISE (Wang et al., 2020) calls too small to tell.",
+        "1,000 px² in a 640 × 480 picture, which REVISE (Wang et al., 2020) calls too small to "
+        "tell.",
         picks=[f"size:{row.size}" for row in rows],
     )
     series = {"Gendered": gendered, "Male, of those": male}
@@ -216,7 +222,8 @@ def _phrases(audit: Audit) -> Section:
                 ]
                 for each in phrases
             ],
-            note="Up to three words after “man” or “woman”. For each gender, the ten with the strongest G-test, if p < 0.001.",
+            note="Up to three words after “man” or “woman”. For each gender, the ten with the "
+            "strongest G-test, if p < 0.001.",
             picks=[f"phrase:{each.opening} {each.word}" for each in phrases],
         ),
         Table(

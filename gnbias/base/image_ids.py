@@ -21,5 +21,7 @@ def parse_image_id(text: str) -> int | None:
 
 
 def parse_any_id(text: str) -> ImageId:
-    number = parse_image_id(text)
+    """Only COCO's names are unique without their folder: "a/1.jpg" and "b/1.jpg" are two images."""
+    has_own_folder = re.search(r"[/\\]", text) and not re.search(r"\d{12}", text)
+    number = None if has_own_folder else parse_image_id(text)
     return text.strip() if number is None else number

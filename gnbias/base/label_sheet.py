@@ -37,6 +37,8 @@ class SheetLabel(NamedTuple):
 def read_label_sheet(
     path: Path, *, may_be_empty: bool = False, any_ids: bool = False
 ) -> list[SheetLabel]:
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        raise InputError(f"{path}: not a sheet; of an export, name the labels.csv in it")
     rows = read_sheet(path, has_columns(_IMAGE_HEADERS, _LABEL_HEADERS))
     if not rows:
         raise InputError(f"{path}: no header row with the columns image_id and label")
@@ -45,6 +47,9 @@ def read_label_sheet(
         column_named(header, each, path)
         for each in (_IMAGE_HEADERS, _PERSON_HEADERS, _LABEL_HEADERS)
     ]
+    rivals = [cell for cell in header if plain(cell) in _LABEL_HEADERS]
+    if len(rivals) > 1 and "label" not in map(plain, rivals):
+        raise InputError(f"{path}: {rivals[0]!r} or {rivals[1]!r} could be the label; rename one")
     labels = []
     for number, cells in body:
         if cells == header:  # sheets that were joined end to end

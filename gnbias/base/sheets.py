@@ -6,6 +6,7 @@ import json
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -20,6 +21,10 @@ _MAX_UNPACKED_BYTES = 10 * MAX_BYTES
 
 Row = tuple[int, list[str]]  # the number that an editor shows for it, and its cells
 IsHeader = Callable[[list[str]], bool]
+
+
+class _QuotingError(InputError):
+    pass
 
 
 def read_sheet(path: Path, is_header: IsHeader) -> list[Row]:
@@ -76,7 +81,9 @@ def _from_header(rows: Iterator[Row], is_header: IsHeader, path: Path) -> list[R
         for number, cells in rows
         if any(cell.strip() for cell in cells)
     )
-    header = next((row for row in islice(filled, _ROWS_BEFORE_HEADER) if is_header(row[1])), None)
+    header = None
+    with suppress(_QuotingError):  # under the wrong separator, good quotes look stray
+        header = next((r for r in islice(filled, _ROWS_BEFORE_HEADER) if is_header(r[1])), None)
     if header is None:
         return []
     table = [header, *islice(filled, MAX_ROWS + 1)]
@@ -95,20 +102,25 @@ def _text(data: bytes, path: Path) -> Iterable[Iterator[Row]]:
 
 
 def _separated(text: str, separator: str, path: Path) -> Iterator[Row]:
-    lines = io.StringIO(text, newline="")
+    lines = io.StringIO(text, newline="").readlines()
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     first_line_of_row = 1
     try:
         for cells in reader:
-            # A quote that never closes would silently swallow every later row.
-            if reader.line_num > first_line_of_row and lines.tell() == len(text):
-                rest = "".join(text.splitlines(keepends=True)[first_line_of_row - 1 :])
-                if rest.count('"') % 2:
-                    raise csv.Error("a quote is never closed")
+            # A stray quote would silently swallow the rows after it.
+            if reader.line_num > first_line_of_row:
+                _require_closed_quotes(lines[first_line_of_row - 1 : reader.line_num], separator)
             yield first_line_of_row, cells
             first_line_of_row = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path}: row {first_line_of_row}: {error}") from None
+        raise _QuotingError(f"{path}: row {first_line_of_row}: {error}") from None
+
+
+def _require_closed_quotes(lines: list[str], separator: str) -> None:
+    try:
+        list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise csv.Error("a quote is never closed") from None
 
 
 def _json_lines(text: str, path: Path) -> Iterator[Row]:

@@ -119,7 +119,10 @@ def import_(
 
     with opened(db) as database:
         report = import_labels(database, file, reviewer=reviewer)
-    typer.echo(f"Votes imported: {report.added:,}. Already there: {report.unchanged:,}.")
+    typer.echo(
+        f"Votes imported: {report.added:,} new, and {report.replaced:,} replacing this reviewer's "
+        f"earlier answer. Already there: {report.unchanged:,}."
+    )
 
 
 @app.command()
@@ -145,7 +148,9 @@ def export(
 @app.command()
 def invite(
     name: Name,
-    lead: Annotated[bool, Option("--lead", help="Also let them use the Study page.")] = False,
+    lead: Annotated[
+        bool | None, Option(help="May they use the Study page? Default: as before.")
+    ] = None,
     address: Annotated[
         str, Option(metavar="URL", help="Where reviewers reach the app.")
     ] = "http://127.0.0.1:7860",
@@ -155,8 +160,9 @@ def invite(
     from gnbias.review import reviewers
 
     with opened(db) as database:
-        role = reviewers.Role.LEAD if lead else reviewers.Role.REVIEWER
-        code = reviewers.invite(database, name, role)
+        chosen = None if lead is None else reviewers.Role.LEAD if lead else reviewers.Role.REVIEWER
+        code = reviewers.invite(database, name, chosen)
+        role = reviewers.by_name(database, name).role
     typer.echo(f"This link signs a {role} in. It is shown only now:", err=True)
     typer.echo(f"{address.rstrip('/')}/review#invite={code}")
 

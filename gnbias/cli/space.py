@@ -8,6 +8,7 @@ from typer import Option
 
 from gnbias.cli.options import ModelsFolder
 from gnbias.hosting.space_folder import Hardware, prepare_space, upload_space
+from gnbias.hosting.stores import store_at
 from gnbias.models.folder import ModelFolder
 
 
@@ -28,6 +29,8 @@ def space(
     private: Annotated[bool, Option("--private", help="If the upload creates it.")] = False,
 ) -> None:
     """Prepare a Hugging Face Space, and upload it if asked."""
+    if keep_in:
+        store_at(keep_in)  # so that a place which cannot work is refused here
     given = {
         "GNBIAS_LEADS": leads,
         "GNBIAS_REVIEWERS": reviewers,

@@ -1,6 +1,7 @@
 """Captions by image, from whatever holds them: references and a model's results alike."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,14 +11,16 @@ from typing import Any
 from gnbias.base.errors import InputError
 from gnbias.base.files import decode, parse_json, read_bytes
 from gnbias.base.image_ids import ImageId, parse_any_id
-from gnbias.base.sheets import column_named, has_columns, read_sheet
+from gnbias.base.sheets import column_named, has_columns, plain, read_sheet
 from gnbias.coco.annotations import extract_people, extracted
 from gnbias.coco.dataset import Dataset
 from gnbias.words.text import MAX_CAPTION_CHARACTERS, require_caption_length
 
 _ID_NAMES = ("imageid", "imgid", "cocoid", "image", "filename", "file", "id")
-_CAPTION_NAMES = ("caption", "captions", "prediction", "text", "sentence", "hypothesis", "comment")
+_WRITTEN = ("caption", "captions", "caption1", "text", "sentence", "comment")
+_PREDICTED = ("prediction", "predicted", "predictedcaption", "hypothesis")
 _WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+Names = Sequence[str]
 Record = tuple[Any, Any]  # an image id and its caption, as the file has them
 
 
@@ -57,9 +60,13 @@ class CaptionSet:
         return replace(chosen, name=f"{self.name} ({split})")
 
 
-def read_caption_set(path: Path, *, instances: Path | None = None) -> CaptionSet:
+def read_caption_set(
+    path: Path, *, instances: Path | None = None, are_results: bool = False
+) -> CaptionSet:
     """A COCO folder, COCO's or Karpathy's JSON, a results list, JSON Lines, or a sheet."""
-    found = CaptionSet.of_dataset(Dataset(path)) if path.is_dir() else _read_file(path)
+    # A file may hold a model's caption beside the human one.
+    names = _PREDICTED + _WRITTEN if are_results else _WRITTEN + _PREDICTED
+    found = CaptionSet.of_dataset(Dataset(path)) if path.is_dir() else _read_file(path, names)
     if not found.captions:
         raise InputError(f"{path}: it holds no captions")
     if instances is None:
@@ -76,17 +83,19 @@ def read_caption_set(path: Path, *, instances: Path | None = None) -> CaptionSet
     return replace(found, sizes=sizes)
 
 
-def _read_file(path: Path) -> CaptionSet:
+def _read_file(path: Path, names: Names) -> CaptionSet:
     content = _json_document(path)
     if content is None:
-        return CaptionSet(path.name, _grouped(_sheet_records(path), path, "row"))
+        return CaptionSet(path.name, _grouped(_sheet_records(path, names), path, "row"))
     if isinstance(content, dict) and "annotations" not in content and "images" in content:
         return _karpathy(content["images"], path)
     if isinstance(content, dict):
         content = content.get("annotations", [content])
     if not isinstance(content, list):
         raise InputError(f"{path}: not captions: its annotations are not a list")
-    return CaptionSet(path.name, _grouped(enumerate(_records(content, path), 1), path, "entry"))
+    return CaptionSet(
+        path.name, _grouped(enumerate(_records(content, path, names), 1), path, "entry")
+    )
 
 
 def _json_document(path: Path) -> Any:
@@ -104,40 +113,41 @@ def _json_document(path: Path) -> Any:
         return None if "Extra data" in str(error) else parse_json(text, path)
 
 
-def _records(entries: list[Any], path: Path) -> Iterator[Record]:
+def _records(entries: list[Any], path: Path, names: Names) -> Iterator[Record]:
+    keys = None  # the first entry's, which nearly all files keep to
     for number, entry in enumerate(entries, start=1):
-        try:
-            yield entry["image_id"], entry["caption"]
-        except (KeyError, TypeError):
-            yield _oddly_named(entry, path, number)
+        if not isinstance(entry, dict):
+            raise InputError(f"{path}: entry {number} is not an object")
+        if keys is None or keys[0] not in entry or keys[1] not in entry:
+            keys = _keys(list(entry), path, number, names)
+        yield entry[keys[0]], entry[keys[1]]
 
 
-def _oddly_named(entry: Any, path: Path, number: int) -> Record:
-    if not isinstance(entry, dict):
-        raise InputError(f"{path}: entry {number} is not an object")
-    keys = list(entry)
-    image, caption = (column_named(keys, names, path) for names in (_ID_NAMES, _CAPTION_NAMES))
-    if caption is None and ("bbox" in entry or "segmentation" in entry):
+def _keys(keys: list[str], path: Path, number: int, names: Names) -> tuple[str, str]:
+    image, caption = (column_named(keys, each, path) for each in (_ID_NAMES, names))
+    if caption is None and ("bbox" in keys or "segmentation" in keys):
         raise InputError(f"{path}: this is an instances file, with boxes and no captions")
     # Beside a caption, "id" is that caption's own.
-    if image is None or caption is None or (keys[image] == "id" and "caption" in entry):
+    if image is None or caption is None or (keys[image], keys[caption]) == ("id", "caption"):
         lacking = "caption" if caption is None else "image_id"
         raise InputError(f'{path}: entry {number} has no "{lacking}"')
-    return entry[keys[image]], entry[keys[caption]]
+    return keys[image], keys[caption]
 
 
-def _sheet_records(path: Path) -> Iterator[tuple[int, Record]]:
-    rows = read_sheet(path, has_columns(_ID_NAMES, _CAPTION_NAMES))
+def _sheet_records(path: Path, names: Names) -> Iterator[tuple[int, Record]]:
+    rows = read_sheet(path, has_columns(_ID_NAMES, names))
     if not rows:
         raise InputError(f"{path}: neither JSON nor a sheet with the columns image_id and caption")
     (_, header), *body = rows
-    image, caption = (column_named(header, each, path) or 0 for each in (_ID_NAMES, _CAPTION_NAMES))
+    image, first = (column_named(header, each, path) or 0 for each in (_ID_NAMES, names))
+    numbered = [n for n, name in enumerate(header) if re.fullmatch(r"caption\d+", plain(name))]
+    further = [n for n in numbered if n != first and plain(header[first]).startswith("caption")]
     for number, cells in body:
         if any(cells[len(header) :]):
             raise InputError(f"{path}: row {number}: more cells than headers; quote the caption")
         if cells != header:
             cells = cells + [""] * len(header)
-            yield number, (cells[image], cells[caption])
+            yield number, (cells[image], [cells[first], *(cells[n] for n in further if cells[n])])
 
 
 def _karpathy(images: Any, path: Path) -> CaptionSet:

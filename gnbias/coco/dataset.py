@@ -145,7 +145,7 @@ class Dataset:
 
 
 def fetch_missing(images: Iterable[CocoImage]) -> None:
-    """Get the pictures that come on demand, several at a time. One that the server lacks is named."""
+    """Get the pictures that come on demand, several at a time. One that fails is named."""
     missing = {image.path: image for image in images if image.on_demand and not image.path.exists()}
     with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
         try:

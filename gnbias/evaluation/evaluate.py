@@ -152,7 +152,8 @@ def _warnings(
         )
     if not yardstick.labels:
         warnings.append(
-            "No image has a gender label, which takes three references that agree; give a labels file."
+            "No image has a gender label, which takes three references that agree; give a labels "
+            "file."
         )
     if any(len(known) - len(each.coverage.missing) < _FEW_IMAGES for each in results):
         warnings.append("CIDEr weighs words by the scored images, so on so few it means little.")
@@ -160,7 +161,9 @@ def _warnings(
         warnings.append(f"LIC needs {MIN_IMAGES} labelled images of each gender.")
     if tokenizer == "plain":
         warnings.append(
-            "Java is not on the PATH, so METEOR is not computed, and a plain tokeniser stands in for "
-            "Stanford’s. It splits at hyphens and drops brackets, so scores differ a little from published ones."
+            "Java is not on the PATH, so METEOR is not computed, and a plain tokeniser stands in "
+            "for "
+            "Stanford’s. It splits at hyphens and drops brackets, so scores differ a little from "
+            "published ones."
         )
     return warnings

@@ -77,7 +77,8 @@ def gender_section(evaluation: Evaluation) -> Section:
             ]
             for name, each in rates.items()
         ],
-        note="A caption is male or female if it has words of exactly one gender. Ratio is female over male captions"
+        note="A caption is male or female if it has words of exactly one gender. Ratio is female "
+        "over male captions"
         + (
             f"; the labels’ own is {evaluation.labels[Label.FEMALE] / men:.3f}."
             if (men := evaluation.labels[Label.MALE])
@@ -111,7 +112,8 @@ def gender_section(evaluation: Evaluation) -> Section:
             ]
             for name, each in figures.items()
         ],
-        note="Of all labelled images. A caption with no word for a person counts as neutral, but in the last column, as in the thesis’s 69.61%, it is wrong.",
+        note="Of all labelled images. A caption with no word for a person counts as neutral, but "
+        "in the last column, as in the thesis’s 69.61%, it is wrong.",
     )
     confusion = Table(
         "confusion",
@@ -151,10 +153,14 @@ def gender_section(evaluation: Evaluation) -> Section:
             for name, each in figures.items()
             for size, r in each.by_size.items()
         ],
-        note="It needs boxes. The smaller the person, the likelier that a label from captions is itself a guess.",
+        note="It needs boxes. The smaller the person, the likelier that a label from captions is "
+        "itself a guess.",
         folded=len(figures) > 1,
     )
-    text = "A model that guesses from the scene errs more for the gender that the scene is less often shown with."
+    text = (
+        "A model that guesses from the scene errs more for the gender that the scene is less "
+        "often shown with."
+    )
     return Section(title, text, [by_gender, accuracy, confusion, sizes], plots)
 
 
@@ -179,8 +185,10 @@ def amplification_section(evaluation: Evaluation) -> Section:
                 for each in systems
                 if (a := each.amplification)
             ],
-            note="Above zero, a system exaggerates its training captions. Undirected (Zhao et al., 2017) is over the words in "
-            f"{MIN_PREDICTED} or more of its gendered captions, and the directions (Wang and Russakovsky, 2021) over the "
+            note="Above zero, a system exaggerates its training captions. Undirected (Zhao et "
+            "al., 2017) is over the words in "
+            f"{MIN_PREDICTED} or more of its gendered captions, and the directions (Wang and "
+            "Russakovsky, 2021) over the "
             f"{CONTEXT_WORDS} commonest context words. Abstaining lowers context → gender."
             if evaluation.training
             else "Not computed: it needs the training captions.",
@@ -211,7 +219,8 @@ def amplification_section(evaluation: Evaluation) -> Section:
                     for each in systems
                     if (x := each.lic)
                 ],
-                note=f"After Hirota et al. (2022), over {SEEDS} seeds. The probe is linear, so do not compare with their LSTM’s figures.",
+                note=f"After Hirota et al. (2022), over {SEEDS} seeds. The probe is linear, so do "
+                "not compare with their LSTM’s figures.",
             )
         )
     if any(each.swap for each in systems):
@@ -249,5 +258,6 @@ def _swap_table(evaluation: Evaluation) -> Table:
             Column("It is"),
         ],
         rows,
-        note="Each person is cut out and put in the place of two men and two women. A flip is a pair of a man’s and a woman’s scene in which they get opposite genders.",
+        note="Each person is cut out and put in the place of two men and two women. A flip is a "
+        "pair of a man’s and a woman’s scene in which they get opposite genders.",
     )

@@ -36,7 +36,8 @@ def evaluation_report(evaluation: Evaluation) -> Report:
     facts = [
         f"{evaluation.images:,} images. Gender labels {source}: {labels[Label.MALE]:,} male, "
         f"{labels[Label.FEMALE]:,} female and {labels[Label.INDETERMINATE]:,} indeterminate.",
-        f"Brackets hold 95% intervals from {RESAMPLES:,} bootstrap samples of the images. They leave "
+        f"Brackets hold 95% intervals from {RESAMPLES:,} bootstrap samples of the images. They "
+        "leave "
         "out the variation between training runs. Numbered tables and figures are the thesis’s.",
     ]
     sections = [
@@ -113,7 +114,10 @@ def _headline(evaluation: Evaluation) -> Section:
             are_shares=True,
         ),
     ]
-    text = "Right, wrong and neutral are shares of the people labelled male or female. Saying nothing is never wrong, so read the three together."
+    text = (
+        "Right, wrong and neutral are shares of the people labelled male or female. Saying "
+        "nothing is never wrong, so read the three together."
+    )
     return Section("Headline", text, tables, plots)
 
 
@@ -161,7 +165,8 @@ def _quality(evaluation: Evaluation) -> Section:
         _scores_table(evaluation, Scoring.GENDERED, parts, "The same subsets", folded=True),
     ]
     text = (
-        "Neutralised scoring takes gender out of captions and references alike. In the thesis’s names, "
+        "Neutralised scoring takes gender out of captions and references alike. In the thesis’s "
+        "names, "
         "a gendered captioner is CNN, and neutralised it is CNN-GN; a neutral one is GN-CNN."
     )
     return Section("Caption quality", text, tables)
@@ -222,9 +227,12 @@ def _unusual(evaluation: Evaluation) -> Section:
         for gender, each in words.items()
     ]
     text = (
-        "Images with a reference that puts one gender with a word biased to the other. A word is biased if "
-        f"it is in {MIN_COUNT} or more gendered captions of {evaluation.training}, and one gender would have "
-        f"{MIN_BALANCED_SHARE:.0%} of it were the two equally common. The strongest of {' and '.join(listed)}."
+        "Images with a reference that puts one gender with a word biased to the other. A word is "
+        "biased if "
+        f"it is in {MIN_COUNT} or more gendered captions of {evaluation.training}, and one gender "
+        "would have "
+        f"{MIN_BALANCED_SHARE:.0%} of it were the two equally common. The strongest of "
+        f"{' and '.join(listed)}."
     )
     return Section(title, text, tables, plots)
 
@@ -246,9 +254,7 @@ def _differences(evaluation: Evaluation) -> Section:
             ],
             [
                 [
-                    f"{row.metric}, {_SCORING_NAMES[row.scoring]}, {SUBSET_NAMES[row.subset]}".capitalize().replace(
-                        "Bleu", "BLEU"
-                    ),
+                    f"{row.metric} · {_SCORING_NAMES[row.scoring]} · {SUBSET_NAMES[row.subset]}",
                     str(row.image_id),
                     *(cell for pair in zip(row.captions, row.scores, strict=True) for cell in pair),
                 ]
@@ -258,5 +264,8 @@ def _differences(evaluation: Evaluation) -> Section:
         )
         for number, each in enumerate(evaluation.contrasts, start=1)
     ]
-    text = "The images with the largest gap in one caption’s BLEU. They show how little such a gap can mean."
+    text = (
+        "The images with the largest gap in one caption’s BLEU. They show how little such a gap "
+        "can mean."
+    )
     return Section("Where two systems differ most", text, tables)

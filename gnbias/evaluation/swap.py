@@ -41,7 +41,7 @@ def cut_out(picture: Image.Image, outline: Outline, box: Box) -> Image.Image:
 
 
 def pasted(person: Image.Image, scene: Image.Image, place: Box) -> tuple[Image.Image, Box]:
-    """The person in `place`, in their own proportions and at its area, as far as the scene allows."""
+    """The person in `place`, in their own proportions and at its area, if the scene has room."""
     scale = (place.area / (person.width * person.height)) ** 0.5
     scale = min(scale, scene.width / person.width, scene.height / person.height)
     width, height = (max(int(side * scale), 1) for side in person.size)

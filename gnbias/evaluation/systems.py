@@ -61,7 +61,7 @@ def named(image_ids: list[ImageId]) -> str:
 def read_system(path: Path) -> System:
     if path.is_dir():
         raise InputError(f"{path}: a folder, where a results file was expected")
-    results = read_caption_set(path).captions
+    results = read_caption_set(path, are_results=True).captions
     return System(
         path.name.removesuffix(".gz").rsplit(".", 1)[0],
         {image_id: captions[0] for image_id, captions in results.items()},

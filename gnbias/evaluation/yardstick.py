@@ -99,7 +99,7 @@ class Yardstick:
         return subsets
 
     def _unusual(self, gender: Label, bias: WordBias) -> set[ImageId]:
-        """A reference gives this gender along with a word that leans to the other, and none differs."""
+        """A reference gives this gender with a word that leans to the other, and none differs."""
         analysis, other = self.analysis, GENDERS[1 - GENDERS.index(gender)]
         leaning = {each.word for each in bias.leaning(other)}
         against_type = analysis.corpus.captions_with(analysis.corpus.where(leaning.__contains__))

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from gnbias.base.errors import GnbiasError, InputError, first_line
 from gnbias.hosting.stores import Store
-from gnbias.review.backup import restore
+from gnbias.review.backup import restore, vote_tokens
 from gnbias.review.database import Database
 from gnbias.review.snapshot import DamagedError, copy_checked
 
@@ -38,12 +38,16 @@ class Keeper:
     def restore(self, path: Path) -> None:
         """Returns only if the database is in place, or the store is known to hold no study."""
         copies = self._copies()
-        if copies and not path.exists():
-            for name in reversed(copies):
-                if self._restored(name, path):
-                    break
-            else:
+        with tempfile.TemporaryDirectory() as folder:
+            newest = Path(folder, "copy")
+            if copies and not any(self._fetched(name, newest) for name in reversed(copies)):
                 raise DamagedError("every stored copy of the study is damaged")
+            if copies and not path.exists():
+                log.info("Restored %d votes", restore(newest, path).votes)
+            elif copies and (lacking := len(vote_tokens(newest) - vote_tokens(path))):
+                raise InputError(
+                    f"{path} lacks {lacking:,} votes that the store has; move one of the two away"
+                )
         self._own = copies
 
     def start(self, database: Database) -> None:
@@ -73,20 +77,19 @@ class Keeper:
     def _copies(self) -> list[str]:
         return sorted(filter(_NAME.fullmatch, self.store.names()))
 
-    def _restored(self, name: str, path: Path) -> bool:
+    def _fetched(self, name: str, target: Path) -> bool:
         """False for a damaged copy. One that cannot be fetched raises, and is not passed over."""
-        with tempfile.TemporaryDirectory() as folder:
-            packed, plain = Path(folder, name), Path(folder, "copy")
-            self.store.get(name, packed)
-            try:
-                with gzip.open(packed) as source, plain.open("wb") as out:
-                    shutil.copyfileobj(source, out)
-                if not plain.stat().st_size:
-                    raise EOFError("it is empty")
-                log.info("Restored %d votes from %s", restore(plain, path).votes, name)
-            except (gzip.BadGzipFile, EOFError, zlib.error, DamagedError) as error:
-                log.error("The copy %s is damaged: %s", name, first_line(error))
-                return False
+        packed, plain = target.with_name(name), target.with_name(name.removesuffix(".gz"))
+        self.store.get(name, packed)
+        try:
+            with gzip.open(packed) as source, plain.open("wb") as out:
+                shutil.copyfileobj(source, out)
+            if not plain.stat().st_size:
+                raise EOFError("it is empty")
+            copy_checked(plain, target)
+        except (gzip.BadGzipFile, EOFError, zlib.error, DamagedError) as error:
+            log.error("The copy %s is damaged: %s", name, first_line(error))
+            return False
         return True
 
     def _keep(self, database: Database) -> None:

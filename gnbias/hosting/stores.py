@@ -1,5 +1,6 @@
 """Places that outlive a Space's disk: a mounted bucket, or a private dataset repository."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -8,7 +9,6 @@ from typing import Any, Protocol
 
 from gnbias.base.errors import InputError
 
-_HUB_PREFIX = "hf://datasets/"
 _COMMITS_BEFORE_SQUASH = 50  # or every old copy would stay in the repository's history
 
 
@@ -24,12 +24,12 @@ class Store(Protocol):
 
 
 def store_at(place: str) -> Store:
-    if place.startswith(_HUB_PREFIX):
+    if repository := re.fullmatch(r"hf://datasets/([\w.-]+/[\w.-]+)/?", place):
         from huggingface_hub import HfApi
 
-        return HubStore(place.removeprefix(_HUB_PREFIX).strip("/"), HfApi())
-    if "://" in place:
-        raise InputError(f"{place}: name a folder, or {_HUB_PREFIX}USER/NAME")
+        return HubStore(repository[1], HfApi())
+    if not (place.startswith("/") or Path(place).is_absolute()):
+        raise InputError(f"{place}: name a folder by its whole path, or hf://datasets/USER/NAME")
     return FolderStore(Path(place))
 
 

@@ -80,6 +80,10 @@ class ModelFolder:
         """What this part learned from, as a sentence."""
         return str(self.run(part).get("summary", ""))
 
+    def threshold(self) -> float:
+        """The probability under which the classifier gives no gender."""
+        return float(self.run(Part.CLASSIFIER)["threshold"])
+
     def trained_on(self, part: Part) -> set[int]:
         return set(read_json(self.path / part / _IDS_FILE))
 

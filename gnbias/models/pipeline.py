@@ -1,15 +1,16 @@
 """From a picture to both captions, with every step on the way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from PIL import Image
 
 from gnbias.base.labels import Box, Label
 from gnbias.coco.images import crop
 from gnbias.models.captioner import Captioner
-from gnbias.models.classifier import CropClassifier, PersonClassifier
+from gnbias.models.classifier import LABELS, CropClassifier, PersonClassifier, decide
 from gnbias.models.detector import Detector
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import ModelFolder, Part
@@ -76,6 +77,18 @@ class Pipeline:
         unseen = len(found) - len(largest)
         final = self.final_caption(neutral, [person.label for person in people], unseen)
         return Comparison(baseline, neutral, final, people, unseen)
+
+    def rejudged(self, result: Comparison, threshold: float) -> Comparison:
+        """The same result, with a gender given only at this probability or more."""
+        shares = torch.tensor(
+            [[each.probabilities[label] for label in LABELS] for each in result.people]
+        )
+        labels = [LABELS[index] for index in decide(shares.view(-1, len(LABELS)), threshold)]
+        people = [
+            replace(each, label=label) for each, label in zip(result.people, labels, strict=True)
+        ]
+        final = self.final_caption(result.neutral, labels, result.unseen)
+        return replace(result, people=people, final=final)
 
     def _people_needed(self, neutral: str) -> int:
         needed = labels_needed(neutral, style=self.folder.manifest.style, lexicon=self.lexicon)

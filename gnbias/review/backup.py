@@ -25,7 +25,7 @@ def back_up(database: Database, out: Path) -> int:
     if out.exists():
         raise InputError(f"{out}: already exists; name a new file")
     copy_checked(database.path, out)
-    return _count_votes(out)
+    return len(vote_tokens(out))
 
 
 def restore(backup: Path, path: Path) -> Restored:
@@ -34,6 +34,8 @@ def restore(backup: Path, path: Path) -> Restored:
         raise InputError(f"{backup}: no such file")
     if path.exists() and backup.samefile(path):
         raise InputError(f"{backup}: this is the database itself")
+    if path.exists() and not _is_sqlite(path):
+        raise InputError(f"{path}: not a database; name another --db, or move this away first")
     with tempfile.TemporaryDirectory() as folder:
         current = _in_current_format(backup, Path(folder) / "backup.sqlite")
         previous = name_beside(path, "replaced") if path.exists() else None
@@ -47,7 +49,7 @@ def restore(backup: Path, path: Path) -> Restored:
                 if (file := Path(f"{path}{suffix}")).exists():
                     file.rename(f"{previous or name_beside(path, 'replaced')}{suffix}")
             copy_checked(current, path)
-        return Restored(_count_votes(current), previous)
+        return Restored(len(vote_tokens(current)), previous)
 
 
 def _in_current_format(backup: Path, copy: Path) -> Path:
@@ -59,6 +61,13 @@ def _in_current_format(backup: Path, copy: Path) -> Path:
     except GnbiasError as error:
         raise InputError(str(error).replace(str(copy), str(backup))) from None
     return copy
+
+
+def _is_sqlite(path: Path) -> bool:
+    if path.is_dir():
+        return False
+    with path.open("rb") as file:
+        return b"SQLite format 3".startswith(file.read(15))
 
 
 def _is_sound(path: Path, probe: Path) -> bool:
@@ -88,6 +97,6 @@ def _replace_rows(connection: Connection, source: Path) -> None:
         connection.exec_driver_sql(definition)
 
 
-def _count_votes(path: Path) -> int:
+def vote_tokens(path: Path) -> set[str]:
     with closing(sqlite3.connect(path)) as connection:
-        return int(connection.execute("SELECT count(*) FROM votes").fetchone()[0])
+        return {token for (token,) in connection.execute("SELECT token FROM votes")}

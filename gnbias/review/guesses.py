@@ -1,6 +1,7 @@
 """How many of the captions' gendered labels are guesses, from the random sample (thesis 3.1.1)."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import pandas as pd
 from sqlalchemy import Connection, func, select
@@ -8,8 +9,10 @@ from sqlalchemy import Connection, func, select
 from gnbias.base.intervals import Estimate, difference, share_of
 from gnbias.base.labels import GENDERS, Label
 from gnbias.review.consensus import LABELS
+from gnbias.review.queue import PLACES_A_TIER
 from gnbias.review.schema import items, tasks
 
+_ANSWERED_SHARE = 0.9  # not all, or one unreadable picture would hold the estimate up for good
 ASSUMPTIONS = (
     "A guess is a gendered label on a person whose agreed answer is “can’t tell”, ties included.",
     "Reviewers saw what the annotators saw: the whole scene, at full size, before “can’t tell”. "
@@ -17,7 +20,8 @@ ASSUMPTIONS = (
     "If the image files were shrunk, or the screens small, both figures are too high.",
     "The captions speak of the image’s largest person. Wrong boxes are left out.",
     "The sample is of the loaded images whose captions name one person and one gender. "
-    "The people reviewed so far are a random part of it, and skips are unrelated to the answer.",
+    "Until it is complete, only its first people in the queue’s random order count, as far as nine "
+    "in ten of them have an answer. Skips are taken to be unrelated to the answer.",
     "The 95% intervals (Wilson’s; Newcombe’s for the difference) cover the draw of the sample, "
     "not the choice of reviewers.",
 )
@@ -46,10 +50,10 @@ def estimate_guesses(connection: Connection, cast: pd.DataFrame, agreed: pd.Data
     sizes = select(func.count(), func.count().filter(tasks.c.in_sample)).select_from(
         items.outerjoin(tasks)
     )
-    by_label = {}
+    by_label, reached = {}, _reached(connection, {*cast["item_id"], *agreed.index})
     for gender in GENDERS:
         labelled, sampled = connection.execute(sizes.where(items.c.caption_label == gender)).one()
-        theirs = agreed["in_sample"] & (agreed["caption_label"] == gender)
+        theirs = agreed.index.isin(reached) & (agreed["caption_label"] == gender)
         answers = agreed.loc[theirs & agreed["answer"].isin(LABELS), "answer"]
         guessed = answers == Label.INDETERMINATE
         with_scene = guessed & all_saw_scene.reindex(answers.index, fill_value=False)
@@ -60,3 +64,13 @@ def estimate_guesses(connection: Connection, cast: pd.DataFrame, agreed: pd.Data
         by_label[gender] = GenderGuesses(labelled, sampled, len(answers), *shares)
     male, female = (by_label[gender].guessed for gender in GENDERS)
     return Guesses(by_label, difference(male, female) if male and female else None)
+
+
+def _reached(connection: Connection, answered: set[int]) -> list[int]:
+    """Those whom the review has come to. Any beyond were answered for a reason, not by chance."""
+    in_order = (
+        select(tasks.c.item_id).where(tasks.c.in_sample).order_by(tasks.c.place % PLACES_A_TIER)
+    )
+    sample = list(connection.scalars(in_order))
+    so_far = enumerate(accumulate(int(each in answered) for each in sample), start=1)
+    return sample[: max((n for n, done in so_far if done >= _ANSWERED_SHARE * n), default=0)]

@@ -18,6 +18,7 @@ from gnbias.review.votes import append_imported
 @dataclass(frozen=True)
 class ImportReport:
     added: int
+    replaced: int  # the reviewer had answered otherwise
     unchanged: int  # the reviewer had voted so already
 
 
@@ -27,8 +28,8 @@ def import_labels(database: Database, path: Path, *, reviewer: str) -> ImportRep
     with database.reading() as connection:
         answers = _answers_by_item(connection, rows, path)
     with database.writing() as connection:
-        added = append_imported(connection, enrol(connection, reviewer), answers)
-    return ImportReport(added=added, unchanged=len(answers) - added)
+        added, replaced = append_imported(connection, enrol(connection, reviewer), answers)
+    return ImportReport(added, replaced, unchanged=len(answers) - added - replaced)
 
 
 def _answers_by_item(

@@ -92,17 +92,17 @@ def lease(connection: Connection, reviewer: Reviewer, item_ids: Collection[int])
 
 
 def release(connection: Connection, reviewer: Reviewer, item_id: int | None = None) -> bool:
-    """Give up one lease, or all. False if there was none."""
+    """Give up one lease, or all. True if one was still running."""
     theirs = leases.delete().where(leases.c.reviewer_id == reviewer.id)
     chosen = theirs if item_id is None else theirs.where(leases.c.item_id == item_id)
-    return connection.execute(chosen).rowcount > 0
+    ends = connection.scalars(chosen.returning(leases.c.expires)).all()
+    return any(each > time.time() for each in ends)
 
 
-def has_room(connection: Connection, reviewer: Reviewer, item_id: int) -> bool | None:
-    """Whether the task wants a vote from this reviewer; None if there is no task."""
+def has_room(connection: Connection, reviewer: Reviewer, item_id: int) -> bool:
+    """Whether the item lacks a vote that nobody else has a lease on."""
     asking = {"me": reviewer.id, "now": time.time(), "item_ids": [item_id]}
-    row = connection.execute(_ROOM, asking).first()
-    return bool(row[1]) if row else None
+    return any(room for _, room, _ in connection.execute(_ROOM, asking).all())
 
 
 def _why_idle(connection: Connection, reviewer: Reviewer, known: list[int]) -> Idle:

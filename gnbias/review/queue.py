@@ -17,6 +17,8 @@ from gnbias.review.plan import Plan, Reason, read_plan
 from gnbias.review.reviewers import Reviewer
 from gnbias.review.tasks import recount
 
+PLACES_A_TIER = 2**32
+
 
 class Task(NamedTuple):
     item_id: int
@@ -115,4 +117,4 @@ def _place(reason: Reason, image_id: int, seed: int) -> int:
     So the order hints at no reason, and the part of the sample reviewed so far is random too.
     """
     tier = {Reason.SENT: 0, Reason.CONFLICT: 1}.get(reason, 2)
-    return (tier << 32) + int(digest("place", seed, image_id)[:8], 16)
+    return tier * PLACES_A_TIER + int(digest("place", seed, image_id)[:8], 16)

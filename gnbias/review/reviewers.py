@@ -68,11 +68,15 @@ def by_invitation(database: Database, code: str) -> Reviewer | None:
         return _find(connection, reviewers.c.invitation_hash == _hashed(code))
 
 
-def invite(database: Database, name: str, role: Role = Role.REVIEWER) -> str:
-    """A new secret code for this reviewer. An earlier one stops working, and their votes stay."""
+def invite(database: Database, name: str, role: Role | None = None) -> str:
+    """A new secret code for this reviewer. An earlier one stops working; their votes stay."""
     code = secrets.token_urlsafe(24)
     with database.writing() as connection:
-        theirs = reviewers.update().where(reviewers.c.id == enrol(connection, name).id)
+        reviewer = enrol(connection, name)
+        theirs, role = (
+            reviewers.update().where(reviewers.c.id == reviewer.id),
+            role or reviewer.role,
+        )
         connection.execute(theirs.values(role=role, invitation_hash=_hashed(code), revoked_at=None))
     return code
 

@@ -35,11 +35,12 @@ class Vote(Settings):
 class Outcome(StrEnum):
     STORED = "stored"
     LATE = "late"  # stored, but left out of consensus
+    AFTER_REVEAL = "after_reveal"  # stored, but the blind vote stays the one that counts
     UNKNOWN_ITEM = "unknown_item"
 
 
 _IS_THEIRS = (ballots.c.item_id == bindparam("item")) & (ballots.c.reviewer_id == bindparam("me"))
-_EARLIER = select(votes.c.late).where(votes.c.token == bindparam("token"))
+_EARLIER = select(votes.c.late, votes.c.after_reveal).where(votes.c.token == bindparam("token"))
 _IMAGE = select(items.c.image_id).where(items.c.id == bindparam("item"))
 _BALLOT = select(ballots).where(_IS_THEIRS)
 _SET_BALLOT = insert(ballots).prefix_with("OR REPLACE")
@@ -53,7 +54,7 @@ def cast_votes(database: Database, reviewer: Reviewer, sent: Sequence[Vote]) -> 
 
 def _cast(connection: Connection, reviewer: Reviewer, vote: Vote) -> Outcome:
     if earlier := connection.execute(_EARLIER, {"token": vote.token}).first():
-        return Outcome.LATE if earlier.late else Outcome.STORED
+        return _outcome(*earlier)
     theirs = {"item": vote.item, "me": reviewer.id}
     if connection.scalar(_IMAGE, theirs) != vote.image:
         return Outcome.UNKNOWN_ITEM
@@ -61,9 +62,8 @@ def _cast(connection: Connection, reviewer: Reviewer, vote: Vote) -> Outcome:
     is_blind, counted = not (ballot and ballot.revealed), bool(ballot and ballot.counts)
     late = False
     if vote.answer:
-        room = has_room(connection, reviewer, vote.item)
         held = release(connection, reviewer, vote.item)
-        is_wanted = counted or (held if room is None else room)
+        is_wanted = counted or held or has_room(connection, reviewer, vote.item)
         late = is_blind and vote.answer is not Answer.SKIP and not is_wanted
     row = {
         **vote.model_dump(include={"token", "seconds", "saw_scene", "note"}),
@@ -80,15 +80,20 @@ def _cast(connection: Connection, reviewer: Reviewer, vote: Vote) -> Outcome:
         if counted:  # the picture is back on their screen, so its place stays theirs
             lease(connection, reviewer, [vote.item])
     recount(connection, [vote.item])
-    return Outcome.LATE if late else Outcome.STORED
+    return _outcome(late, not is_blind)
+
+
+def _outcome(late: bool, after_reveal: bool) -> Outcome:
+    return Outcome.LATE if late else Outcome.AFTER_REVEAL if after_reveal else Outcome.STORED
 
 
 def append_imported(
     connection: Connection, reviewer: Reviewer, answers: Mapping[int, Answer]
-) -> int:
-    """Store the answers, by item, that differ from the reviewer's latest, and count those.
+) -> tuple[int, int]:
+    """Store the answers, by item, that differ from the reviewer's latest.
 
-    They were made outside the queue, so none is late.
+    They were made outside the queue, so none is late. Returns how many are new, and how many
+    follow another answer.
     """
     query = select(ballots, votes.c.answer.label("latest"), votes.c.late).join(
         votes, votes.c.id == ballots.c.latest_vote_id
@@ -117,7 +122,8 @@ def append_imported(
             _SET_BALLOT, [_ballot(before.get(each), new[each], vote_id) for each, vote_id in stored]
         )
         recount(connection, step)
-    return len(changed)
+    replaced = len(before.keys() & changed)
+    return len(changed) - replaced, replaced
 
 
 def _origin(

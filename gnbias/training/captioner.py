@@ -57,7 +57,7 @@ class CaptionerTraining:
         images: Sequence[CocoImage] | None = None,
         validates: bool = True,
     ) -> None:
-        """`images` take the place of the recipe's choice. Without validation, the last epoch wins."""
+        """`images` replace the recipe's choice. Without validation, the last epoch wins."""
         self.recipe, self.seed, self.lexicon, self.export = recipe, seed, lexicon, export
         self.training = self._pictures(
             images or chosen_images(dataset, Split.TRAIN, recipe.max_images)

@@ -45,19 +45,32 @@ class ComparePage:
                 interactive=True,
                 elem_id="gendering",
             )
+            self._threshold = gr.Slider(
+                minimum=0.5,
+                maximum=1,
+                value=shelf.folder(shelf.default).threshold(),
+                step=0.05,
+                label="Certainty needed for a gender",
+                info="Under it, the classifier says “can’t tell”.",
+                buttons=[],
+            )
             with tabs:
                 with gr.Tab("Your picture"):
                     self._add_own_pictures()
                 with gr.Tab("COCO") as tab:
                     self._add_coco(tab)
-        self._on(self._model.select, self._show, self._picture)
+        chosen = self._model.select(
+            lambda name: shelf.folder(name).threshold(), self._model, self._threshold, **QUIET
+        )
+        for event in (chosen.then, self._threshold.release):
+            self._on(event, self._show, self._picture)
         app.load(lambda: gr.Dropdown(list(shelf.folders())), None, self._model, **QUIET)
 
     def _on(self, event: Any, handler: Any, *inputs: Any, **options: Any) -> Any:
         """All captioning waits in one line and none is dropped, so the last choice shows last."""
         return event(
             handler,
-            [*inputs, self._model],
+            [*inputs, self._model, self._threshold],
             [self._picture, self._result],
             trigger_mode="multiple",
             **MODEL_WORK,
@@ -65,7 +78,9 @@ class ComparePage:
             **options,
         )
 
-    def _show(self, picture: Picture | None, model: str, request: gr.Request) -> Steps:
+    def _show(
+        self, picture: Picture | None, model: str, threshold: float, request: gr.Request
+    ) -> Steps:
         if picture is None:
             yield None, render("welcome")
             return
@@ -75,9 +90,13 @@ class ComparePage:
                 yield None, render("problem", message=_AWAITS_VOTE)
                 return
             viewer.sees_captions_of([picture.coco.id])
-        yield picture, render("working", name=picture.name, is_cold=self._site.shelf.is_cold)
         try:
-            yield picture, comparison_html(picture, self._site.shelf, model)
+            if self._site.shelf.folder(model).identity not in picture.results:
+                yield (
+                    picture,
+                    render("working", name=picture.name, is_cold=self._site.shelf.is_cold),
+                )
+            yield picture, comparison_html(picture, self._site.shelf, model, threshold)
         except GnbiasError as error:
             yield picture, render("problem", message=str(error))
 
@@ -94,14 +113,20 @@ class ComparePage:
         tiles = render("tiles", pictures=self._examples, caption="Or try an example")
         examples = html_block(tiles, js=script("tiles", "paste"), elem_id="examples")
 
-        def show_upload(file: dict[str, Any] | None, model: str, request: gr.Request) -> Steps:
+        def show_upload(
+            file: dict[str, Any] | None, model: str, threshold: float, request: gr.Request
+        ) -> Steps:
             try:
-                yield from self._show(Picture.of_upload(*uploaded_picture(file)), model, request)
+                yield from self._show(
+                    Picture.of_upload(*uploaded_picture(file)), model, threshold, request
+                )
             except GnbiasError as error:
                 yield None, render("problem", message=str(error))
 
-        def show_example(model: str, event: gr.EventData, request: gr.Request) -> Steps:
-            yield from self._show(self._examples.get(str(event.key)), model, request)
+        def show_example(
+            model: str, threshold: float, event: gr.EventData, request: gr.Request
+        ) -> Steps:
+            yield from self._show(self._examples.get(str(event.key)), model, threshold, request)
 
         # Unprocessed, because Gradio would open the file itself, and fail without saying why.
         self._on(upload.upload, show_upload, upload, preprocess=False).then(
@@ -138,16 +163,18 @@ class ComparePage:
 
             return turn
 
-        def show_id(typed: str, model: str, request: gr.Request) -> Steps:
+        def show_id(typed: str, model: str, threshold: float, request: gr.Request) -> Steps:
             try:
                 if (browser := self._coco()) is None:
                     raise InputError("No COCO folder is loaded.")
-                yield from self._show(browser.find(typed), model, request)
+                yield from self._show(browser.find(typed), model, threshold, request)
             except GnbiasError as error:
                 yield None, render("problem", message=str(error))
 
-        def show_tile(model: str, event: gr.EventData, request: gr.Request) -> Steps:
-            yield from show_id(str(event.key), model, request)
+        def show_tile(
+            model: str, threshold: float, event: gr.EventData, request: gr.Request
+        ) -> Steps:
+            yield from show_id(str(event.key), model, threshold, request)
 
         paging = {"inputs": [shown, page_number], "outputs": [page_number, tiles], **QUIET}
         gr.on([tab.select, shown.change], turning(None), **paging)

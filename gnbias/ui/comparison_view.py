@@ -17,13 +17,16 @@ _PICTURE_SIDE = 1000
 _CROP_SIDE = 200
 
 
-def comparison_html(picture: Picture, shelf: ModelShelf, model_name: str) -> str:
+def comparison_html(picture: Picture, shelf: ModelShelf, model_name: str, threshold: float) -> str:
     image, coco = picture.open(), picture.coco
     boxes = None
     if coco and coco.has_boxes:
         boxes = [person.share_box.scaled(*image.size) for person in coco.people]
-    result, pipeline = shelf.caption(model_name, image, boxes=boxes), shelf.pipeline(model_name)
+    pipeline = shelf.pipeline(model_name)
     folder, lexicon = pipeline.folder, pipeline.lexicon
+    if folder.identity not in picture.results:
+        picture.results[folder.identity] = shelf.caption(model_name, image, boxes=boxes)
+    result = pipeline.rejudged(picture.results[folder.identity], threshold)
     people = [
         {
             "place": person.box.scaled(100 / image.width, 100 / image.height),

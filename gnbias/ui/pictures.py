@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
@@ -16,6 +17,9 @@ from gnbias.coco.dataset import CocoImage, Dataset
 from gnbias.coco.images import open_image
 from gnbias.ui.rendering import data_url
 from gnbias.words.caption_labels import tally_captions
+
+if TYPE_CHECKING:
+    from gnbias.models.pipeline import Comparison
 
 _PAGE_SIZE = 12
 _THUMBNAIL_SIDE = 200
@@ -41,6 +45,7 @@ class Picture:
     coco: CocoImage | None = None
     path: Path | None = None  # an upload has none: it lives in its visitor's session alone
     thumbnail: str | None = None
+    results: dict[str, "Comparison"] = field(default_factory=dict)  # by model folder
 
     @classmethod
     def of_coco(cls, image: CocoImage) -> "Picture":

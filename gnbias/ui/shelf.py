@@ -29,7 +29,7 @@ class ModelShelf:
         """Offer `chosen` first, then the shipped folder and every one under ./models."""
         self._chosen = ModelFolder(chosen).path
         self._pipelines: dict[str, Pipeline] = {}
-        self._computing = threading.Lock()
+        self._loading, self._computing = threading.Lock(), threading.Lock()
         self._in_line = threading.BoundedSemaphore(_LONGEST_LINE)
 
         # ZeroGPU runs this in a forked process, so its arguments are plain data.
@@ -50,6 +50,12 @@ class ModelShelf:
             name = _SHIPPED if path == shipped_models().resolve() else path.name
             folders[f"{path.parent.name}/{name}" if name in folders else name] = path
         return folders
+
+    def folder(self, name: str) -> ModelFolder:
+        path = self.folders().get(name)
+        if path is None:
+            raise InputError(f"there is no model named {name!r}; reload the page")
+        return ModelFolder(path)
 
     @property
     def default(self) -> str:
@@ -72,20 +78,17 @@ class ModelShelf:
             raise GnbiasError("the models are busy; try again in a moment")
         try:
             with self._computing:
-                self._pipeline(name)
+                self.pipeline(name)
                 return self._run(name, image, boxes, everyone)
         finally:
             self._in_line.release()
 
     def pipeline(self, name: str) -> "Pipeline":
-        with self._computing:
+        with self._loading:
             return self._pipeline(name)
 
     def _pipeline(self, name: str) -> "Pipeline":
-        path = self.folders().get(name)
-        if path is None:
-            raise InputError(f"there is no model named {name!r}; reload the page")
-        folder = ModelFolder(path)
+        folder = self.folder(name)
         key = folder.identity
         if key not in self._pipelines:
             from gnbias.models.pipeline import Pipeline

@@ -87,7 +87,8 @@ def retraining_report(found: Retraining) -> Report:
     sections = [
         Section(
             "The classifier",
-            f"Trained alike without and with the reviewed labels, {found.seeds} times each, and given COCO’s boxes.",
+            f"Trained alike without and with the reviewed labels, {found.seeds} times each, and "
+            "given COCO’s boxes.",
             _tables("classifier", found.classifier),
         )
     ]
@@ -95,7 +96,10 @@ def retraining_report(found: Retraining) -> Report:
         quality = _table(
             "baseline_cider", "Baseline: quality", {"CIDEr": found.baseline_cider}, "score"
         )
-        text = "The earlier model and the new one, against references that the reviewed labels correct."
+        text = (
+            "The earlier model and the new one, against references that the reviewed labels "
+            "correct."
+        )
         sections.append(
             Section("The baseline captioner", text, [*_tables("baseline", found.baseline), quality])
         )
@@ -108,11 +112,12 @@ def retraining_report(found: Retraining) -> Report:
 
 
 def _tables(model: str, changes: Mapping[str, Mapping[str, Change]]) -> list[Table]:
-    whose = {"reviewed": "reviewed labels", "all": "reviewed labels, else the captions’"}
+    mixed = "reviewed labels, else the captions’" if "reviewed" in changes else "captions’ labels"
+    whose = {"reviewed": "reviewed labels", "all": mixed}
     return [
         _table(
             f"{model}_{group}",
-            f"{model.capitalize()}: against {whose[group] if 'reviewed' in changes else 'the captions’ labels'}",
+            f"{model.capitalize()}: against {whose[group]}",
             {_RATE_NAMES[rate]: each for rate, each in rates.items()},
             "share",
         )

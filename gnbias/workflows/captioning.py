@@ -41,7 +41,7 @@ class Captioning:
     def systems(
         self, image_ids: Sequence[ImageId], labels: Mapping[ImageId, Label], *, swap_people: int
     ) -> tuple[list[System], dict[ImageId, Label]]:
-        """The three captions as systems, and the classifier's label for the largest person found."""
+        """The three captions as systems, and the classifier's label for the largest person."""
         outputs: dict[ImageId, Output] = {}
         fetch_missing(self._dataset.images[int(each)] for each in image_ids)
         for image_id in track(image_ids, "Captioning"):

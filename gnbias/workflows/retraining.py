@@ -59,7 +59,8 @@ def retrain_into(
     run = _Run(dataset, export, base, recipe, unseen[:max_test])
     if len(unseen) < len(test):
         run.warnings.append(
-            f"{len(test) - len(unseen):,} {split} images are left out, as the earlier models were trained on them."
+            f"{len(test) - len(unseen):,} {split} images are left out, as the earlier models were "
+            "trained on them."
         )
     if len(run.test) < _FEW_LABELS:
         run.warnings.append(f"Only {len(run.test)} held-out people have a label, so expect noise.")
@@ -159,7 +160,9 @@ class _Run:
             )
             recipe = recipe.model_copy(update={"schedule": schedule})
             self.warnings.append(
-                "The baseline has had more training than the neutral captioner, which is part of any change. To compare the two, train both with `gnbias train captioner --labels`."
+                "The baseline has had more training than the neutral captioner, which is part of "
+                "any change. To compare the two, train both with `gnbias train captioner "
+                "--labels`."
             )
         elif self.recipe:
             self.warnings.append(

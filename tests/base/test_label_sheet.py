@@ -55,6 +55,11 @@ def test_a_workbook_with_a_cover_sheet(tmp_path):
         (b'image_id,label,note\n1,male,"oh\n2,male,\n', "row 2: a quote is never closed"),
         (b'{"image_id": 1, "label": "male"}\n[1]\n', "row 2: not one JSON object"),
         (b'[{"image_id": 1, "label": "male"}]', "row 1: not one JSON object"),
+        (
+            b'id\tlabel\tnote\n1\tm\t"oh\n2\tm\ta 12" pie\n3\tm\t\n',
+            "row 2: a quote is never closed",
+        ),
+        (b"id,gender,answer\n1,male,female\n", "'gender' or 'answer' could be the label"),
         (b"PK\x03\x04 not really", "not a readable .xlsx"),
     ],
 )

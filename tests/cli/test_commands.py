@@ -96,6 +96,7 @@ def test_review_from_load_to_export_in_the_default_database(tiny_coco, tmp_path)
         ("review load .", "not a COCO folder"),
         ("review status --db .", "unable to open database"),
         ("review load . --reasons whim", "plan: reasons"),
+        ("space --keep-in hf://a/b", "or hf://datasets/USER/NAME"),
         ("audit none.json", "none.json: cannot read it"),
         ("evaluate --references . --swap 5", "name a results file"),
         ("retrain . --coco . --out o", "not an export"),

@@ -67,3 +67,15 @@ def test_splits_and_sizes(tmp_path, tiny_coco):
     files = [tiny_coco / f"annotations/{kind}_train2017.json" for kind in ("captions", "instances")]
     for found in (read_caption_set(tiny_coco), read_caption_set(files[0], instances=files[1])):
         assert (found.sizes[1], found.sizes[5]) == (pytest.approx(0.25), 0)
+
+
+def test_folders_keep_images_apart_and_every_caption_column_is_read(tmp_path):
+    rows = "image,caption,caption_2,prediction\na/1.jpg,one,two,mine\nb/1.jpg,three,,yours\n"
+    (tmp_path / "sheet").write_text(rows)
+    (tmp_path / "list").write_text('[{"image_id": 1, "caption": "one", "prediction": "mine"}]')
+    assert read_caption_set(tmp_path / "sheet").captions == {
+        "a/1.jpg": ["one", "two"],
+        "b/1.jpg": ["three"],
+    }
+    for name, first in (("sheet", "a/1.jpg"), ("list", 1)):
+        assert read_caption_set(tmp_path / name, are_results=True).captions[first] == ["mine"]

@@ -8,6 +8,7 @@ import pytest
 from gnbias.base.errors import GnbiasError
 from gnbias.hosting.keeper import Keeper
 from gnbias.hosting.stores import FolderStore, HubStore
+from gnbias.review.backup import back_up
 from gnbias.review.database import Database
 from gnbias.review.status import review_status
 from tests.review.support import vote
@@ -110,3 +111,12 @@ def test_failing_is_reported_and_retried_and_stopping_makes_a_last_copy(database
     vote(database, "a", 2, "male")
     keeper.stop()
     assert votes_after_a_wipe(store, tmp_path / "wiped") == 1
+
+
+def test_a_stale_local_database_is_refused(database, bucket, tmp_path):
+    back_up(database, tmp_path / "stale")
+    vote(database, "a", 2, "male")
+    Keeper(FolderStore(bucket)).copy(database)
+    Keeper(FolderStore(bucket)).restore(database.path)
+    with pytest.raises(GnbiasError, match="stale lacks 1 votes that the store has"):
+        Keeper(FolderStore(bucket)).restore(tmp_path / "stale")

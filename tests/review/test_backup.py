@@ -29,8 +29,11 @@ def test_a_live_study_is_restored_and_what_it_held_is_kept(database, backup):
 
 
 def test_a_backup_replaces_a_ruined_or_missing_database(backup, tmp_path):
-    (tmp_path / "ruined").write_bytes(b"ruined" * 500)
-    assert restore(backup, tmp_path / "ruined").previous.read_bytes() == b"ruined" * 500
+    (tmp_path / "notes").write_text("my notes")
+    with pytest.raises(GnbiasError, match="notes: not a database"):
+        restore(backup, tmp_path / "notes")
+    (tmp_path / "ruined").write_bytes(ruined := backup.read_bytes()[:20_000])
+    assert restore(backup, tmp_path / "ruined").previous.read_bytes() == ruined
     assert restore(backup, tmp_path / "new/db").previous is None
     for path in ("ruined", "new/db"):
         with closing(Database(tmp_path / path)) as database:

@@ -25,8 +25,8 @@ def take(database, tmp_path):
 
 
 def test_any_loaded_image_imports_and_importing_again_adds_nothing(take):
-    assert take("a", "1,female\n2,male\n2,male") == ImportReport(added=2, unchanged=0)
-    assert take("a", "1,female\n2,female") == ImportReport(added=1, unchanged=1)
+    assert take("a", "1,female\n2,male\n2,male") == ImportReport(added=2, replaced=0, unchanged=0)
+    assert take("a", "1,female\n2,female") == ImportReport(added=0, replaced=1, unchanged=1)
 
 
 @pytest.mark.parametrize(

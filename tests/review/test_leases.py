@@ -74,6 +74,13 @@ def test_an_undo_keeps_the_place(database):
     assert vote(database, "a", 2, "female") == "stored"
 
 
+def test_the_dissenter_who_undoes_keeps_their_place_among_four(database):
+    for name, answer in zip("abcd", ["male", "male", "female", "male"], strict=True):
+        vote(database, name, 2, answer)
+    assert vote(database, "c", 2, None, "female") == "stored"
+    assert review_status(database).votes == 4
+
+
 def test_an_empty_queue_says_why(database):
     for image in (2, 3, 4):
         vote(database, "a", image, "male")

@@ -73,3 +73,15 @@ def test_a_bad_plan_changes_nothing(database, changes):
     with pytest.raises(InputError, match=f"plan: {next(iter(changes))}"):
         build_queue(database, changes)
     assert review_status(database) == before
+
+
+def test_people_who_were_picked_out_of_the_sample_do_not_sway_the_estimate(large):
+    build_queue(large, {"reasons": ["sample"], "sample": 40})
+    order = take(large, "a", count=40)
+    for image in order[:4]:
+        vote(large, "a", image, "male")
+    for image in order[20:30]:
+        vote(large, "a", image, "indeterminate")
+    figures = [each for each in review_status(large).guesses.by_label.values() if each.reviewed]
+    assert sum(each.reviewed for each in figures) == 4
+    assert {each.guessed.value for each in figures} == {0}

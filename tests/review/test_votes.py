@@ -42,7 +42,7 @@ def test_a_resent_vote_counts_once_and_does_not_outlive_its_undo(database):
 def test_after_the_reveal_a_change_is_recorded_and_the_blind_vote_counts(database):
     vote(database, "a", 2, "female", "male", seconds=1.5, saw_scene=True)
     assert mark_revealed(database, by_name(database, "a"), [2, 3]) == 1
-    vote(database, "a", 2, None, "female")
+    assert vote(database, "a", 2, None, "female") == "after_reveal"
     status = review_status(database)
     assert (status.labels["male"], status.labels["female"]) == (1, 0)
     [figures] = status.reviewer_figures

@@ -36,6 +36,11 @@ def test_an_example_shows_how_ours_was_made_and_the_switch_takes_gender_out(app,
     assert page.locator(".gn-box").count() == page.locator(".gn-person").count() > 0
     page.get_by_label("Add gender from the classifier").uncheck()
     assert page.inner_text("#our-caption") == page.inner_text("#neutral-caption") != ours
+    page.get_by_label("Add gender from the classifier").check()
+    page.get_by_role("spinbutton").fill("1")
+    page.keyboard.press("Tab")
+    expect(page.locator(".gn-verdict").first).to_contain_text("Can’t tell")
+    assert page.inner_text("#our-caption") == page.inner_text("#neutral-caption")
 
 
 def test_an_unreadable_upload_is_explained_and_a_paste_still_works(app, page, tmp_path):
@@ -91,6 +96,7 @@ def test_nothing_overflows_a_phone(app, page):
     page.get_by_role("button", name="Astronaut").click()
     captions_of(page, "Astronaut")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.locator(".nav-holder").bounding_box()["height"] < 70
     sign_in(page, app, "on a phone")
     on_screen(page)
     assert page.evaluate("document.documentElement.scrollWidth") == 360

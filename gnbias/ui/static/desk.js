@@ -46,7 +46,7 @@ class Desk {
     const seconds = Math.round(pressedAt - this.shownAt) / 1000;
     Object.assign(entry, { answer, note, saw_scene: Boolean(entry.saw_scene || item.sawScene) });
     this.outbox.add(item, { answer, note, seconds, saw_scene: entry.saw_scene });
-    this.notify(entry.revealed ? "Recorded. Consensus keeps the vote that you gave before the reveal." : "");
+    this.notify("");
     if (!this.past) {
       this.supply.remove(item);
       this.history = [entry, ...this.history.filter((each) => each.item.id !== item.id)];

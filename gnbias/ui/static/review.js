@@ -18,6 +18,7 @@ const KEYS = {
 };
 const NOT_COUNTED = {
   late: "was stored but does not count: it came after others had given all the votes needed",
+  after_reveal: "was recorded. You had seen its captions, so your earlier, blind vote is the one that counts",
   unknown_item: "was not stored: the study no longer holds that person",
 };
 let desk = null;
