@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from gnbias.base.garbage import collector_paused
 from gnbias.base.labels import Label
 from gnbias.coco.caption_set import CaptionSet
 from gnbias.words.corpus import Corpus, Mask
@@ -14,6 +15,7 @@ from gnbias.words.readings import read_corpus
 
 
 class Analysis:
+    @collector_paused()
     def __init__(self, source: CaptionSet, lexicon: Lexicon) -> None:
         self.source, self.lexicon = source, lexicon
         self.image_ids = list(source.captions)

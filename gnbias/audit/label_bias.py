@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import rel_entr
 
 from gnbias.audit.analysis import Analysis
 from gnbias.base.labels import GENDERS, Label
@@ -56,6 +55,8 @@ def captions_with_phrase(analysis: Analysis, phrase: str) -> Mask:
 
 
 def _next_word_counts(analysis: Analysis, length: int) -> list[tuple[float, BiasedPhrase]]:
+    from scipy.special import rel_entr  # here, so that the app starts sooner
+
     corpus, lexicon = analysis.corpus, analysis.lexicon
     adults = next((row for row in lexicon.file.nouns if row.inject), None)
     if adults is None:

@@ -1,5 +1,6 @@
 """`gnbias serve`."""
 
+import gc
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -40,6 +41,7 @@ def serve(
     open_browser: Annotated[bool, Option("--open", help="Open a browser tab.")] = False,
 ) -> None:
     """Start the app."""
+    gc.disable()
     from gnbias.coco.download import downloaded_folder
     from gnbias.hosting.keeper import Keeper
     from gnbias.hosting.sign_in import Door, is_loopback
@@ -61,4 +63,7 @@ def serve(
     with closing(site):
         from gnbias.ui.app import run_app
 
+        # What is imported by now lives for good, so the collector need never look at it.
+        gc.freeze()
+        gc.enable()
         run_app(site, host=host, port=port, open_browser=open_browser, download=download)

@@ -10,6 +10,7 @@ from typing import Any
 
 from gnbias.base.errors import InputError
 from gnbias.base.files import decode, parse_json, read_bytes
+from gnbias.base.garbage import collector_paused
 from gnbias.base.image_ids import ImageId, parse_any_id
 from gnbias.base.sheets import column_named, has_columns, plain, read_sheet
 from gnbias.coco.annotations import extract_people, extracted
@@ -83,6 +84,7 @@ def read_caption_set(
     return replace(found, sizes=sizes)
 
 
+@collector_paused()
 def _read_file(path: Path, names: Names) -> CaptionSet:
     content = _json_document(path)
     if content is None:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
 from gnbias.base.errors import InputError
+from gnbias.base.garbage import collector_paused
 from gnbias.base.labels import Box
 from gnbias.base.progress import track
 from gnbias.coco.annotations import extract_captions, extract_people, extracted
@@ -66,6 +67,7 @@ class CocoImage:
 
 
 class Dataset:
+    @collector_paused()
     def __init__(self, root: Path, *, skip_unreadable: bool = False) -> None:
         """With `skip_unreadable`, a faulty file goes to `problems`, and the rest is read."""
         self.root = root

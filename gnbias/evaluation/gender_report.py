@@ -4,7 +4,6 @@ from gnbias.base.intervals import Estimate
 from gnbias.base.labels import GENDERS, Label
 from gnbias.evaluation.amplification import CONTEXT_WORDS, MIN_PREDICTED
 from gnbias.evaluation.gender import GenderRates
-from gnbias.evaluation.lic import SEEDS
 from gnbias.evaluation.results import Evaluation
 from gnbias.reports.tables import Cell, Column, Plot, Section, Table, columns
 
@@ -219,7 +218,7 @@ def amplification_section(evaluation: Evaluation) -> Section:
                     for each in systems
                     if (x := each.lic)
                 ],
-                note=f"After Hirota et al. (2022), over {SEEDS} seeds. The probe is linear, so do "
+                note="After Hirota et al. (2022), over several seeds. The probe is linear, so do "
                 "not compare with their LSTM’s figures.",
             )
         )

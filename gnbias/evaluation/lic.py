@@ -5,7 +5,6 @@ too few for the paper's LSTM. It serves this figure alone, and is thrown away.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -14,23 +13,15 @@ from scipy import optimize, sparse, special
 
 from gnbias.base.image_ids import ImageId
 from gnbias.base.labels import GENDERS
+from gnbias.evaluation.results import Lic
 from gnbias.evaluation.tokenizer import plain_tokenize
 from gnbias.evaluation.yardstick import Yardstick
 from gnbias.words.neutralize import neutralize
 
-SEEDS = 10
+_SEEDS = 10
 MIN_IMAGES = 25  # of each gender
 _FOLDS = 5
 _L2 = 1.0
-
-
-@dataclass(frozen=True)
-class Lic:
-    lic: float
-    deviation: float  # between seeds
-    model: float
-    human: float
-    images: int
 
 
 def lic(yardstick: Yardstick, captions: Mapping[ImageId, str]) -> Lic | None:
@@ -44,7 +35,7 @@ def lic(yardstick: Yardstick, captions: Mapping[ImageId, str]) -> Lic | None:
     written = {image_id: masked(text) for image_id, text in captions.items()}
     vocabulary = {word for words in written.values() for word in words}
     is_female, scores = np.arange(2 * count) >= count, []
-    for seed in range(SEEDS):
+    for seed in range(_SEEDS):
         chance = np.random.default_rng(seed)
         chosen = [ids[n] for ids in by_gender for n in chance.permutation(len(ids))[:count]]
         references = (yardstick.references.captions[each] for each in chosen)

@@ -10,7 +10,6 @@ from gnbias.base.intervals import Estimate
 from gnbias.base.labels import Label
 from gnbias.evaluation.amplification import Amplification
 from gnbias.evaluation.gender import GenderRates
-from gnbias.evaluation.lic import Lic
 from gnbias.evaluation.systems import Coverage
 from gnbias.evaluation.yardstick import Subset
 
@@ -41,6 +40,15 @@ class GenderFigures:
     rates: GenderRates
     intervals: dict[str, Estimate | None]  # by the names of the rates
     by_size: dict[str, GenderRates]
+
+
+@dataclass(frozen=True)
+class Lic:
+    lic: float
+    deviation: float  # between seeds
+    model: float
+    human: float
+    images: int
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,9 @@
 
 import logging
 import signal
+import sys
 import threading
+import time
 
 import gradio as gr
 from gradio.components.navbar import Navbar
@@ -25,6 +27,7 @@ from gnbias.ui.study_pages import add_review_page, add_study_page, routes
 log = logging.getLogger(__name__)
 
 _UNUSED_UPLOAD_SECONDS = 600
+_HEAD_START_SECONDS = 2  # for the first page, since parsing a large JSON file stops all threads
 _LONGEST_QUEUE = 32
 
 
@@ -102,7 +105,9 @@ def run_app(site: Site, *, host: str, port: int | None, open_browser: bool, down
         raise InputError(
             f"cannot listen on {host}:{port or 7860}; choose another --host or --port"
         ) from error
-    site.start(downloading=download)
+    # The pages need many short turns, which a busy thread would otherwise make wait 5 ms each.
+    sys.setswitchinterval(0.0005)
+    site.start(downloading=download, after_seconds=_HEAD_START_SECONDS)
     log.info("gnbias is at %s (Ctrl-C stops it)", address)
     threading.Thread(target=_warm_up, args=(site,), daemon=True).start()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a last copy is made
@@ -110,6 +115,7 @@ def run_app(site: Site, *, host: str, port: int | None, open_browser: bool, down
 
 
 def _warm_up(site: Site) -> None:
+    time.sleep(_HEAD_START_SECONDS)
     site.wait_for_study()
     site.shelf.warm_up()
     stored_results()

@@ -50,12 +50,13 @@ class Site:
     def is_opening(self) -> bool:
         return bool(self._opening and self._opening.is_alive()) and self.study is None
 
-    def start(self, *, downloading: bool = False) -> None:
+    def start(self, *, downloading: bool = False, after_seconds: float = 0) -> None:
         """Open the study in the background; with `downloading`, get COCO first."""
         with self._starting:
             if (self._coco or downloading) and not (self.study or self.is_opening):
                 self._say("Opening the study…")
-                self._opening = threading.Thread(target=self._open, daemon=True)
+                self._opening = threading.Timer(after_seconds, self._open)
+                self._opening.daemon = True
                 self._opening.start()
 
     def wait_for_study(self) -> Study | None:

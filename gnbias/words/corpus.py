@@ -28,8 +28,10 @@ class Corpus:
         piece_numbers: dict[str, int] = defaultdict(count(1).__next__, {_END: 0})
         steps = [np.zeros(0, np.int32)]
         for start in range(0, len(captions), _CAPTIONS_A_STEP):
-            step = (text.replace(_END, "?") for text in captions[start : start + _CAPTIONS_A_STEP])
-            cut = f" {_END} ".join([*step, ""]).split()
+            step = [*captions[start : start + _CAPTIONS_A_STEP], ""]
+            if _END in "".join(step):
+                step = [text.replace(_END, "?") for text in step]
+            cut = f" {_END} ".join(step).split()
             steps.append(np.fromiter(map(piece_numbers.__getitem__, cut), np.int32, len(cut)))
         self._cut_pieces(list(piece_numbers), np.concatenate(steps))
 

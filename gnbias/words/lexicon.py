@@ -120,8 +120,8 @@ class Lexicon:
         self.phrases = frozenset((pronoun,) for pronoun in self.pronoun_genders).union(
             self.nouns, self.animal_is_plural, self.not_about_gender, self.not_people, self.pairs
         )
-        self.first_words = frozenset(phrase[0] for phrase in self.phrases)
-        self.longest_phrase = max(map(len, self.phrases), default=1)
+        # The length of the longest phrase that each word begins.
+        self.first_words = {phrase[0]: len(phrase) for phrase in sorted(self.phrases, key=len)}
 
     @classmethod
     def read(cls, path: Path | None = None) -> "Lexicon":

@@ -108,19 +108,17 @@ class Caption:
 
     def _matches(self) -> Iterator[tuple[Span, Phrase]]:
         """The longest known phrase at each place, left to right."""
-        first = 0
-        while first < len(self.words):
-            match = self._longest_at(first)
-            if match:
+        starts, spellings, taken = self.lexicon.first_words, self.lexicon.file.spellings, 0
+        for first, (word, _, _) in enumerate(self.words):
+            could_match = first >= taken and (word in starts or word in spellings)
+            if could_match and (match := self._longest_at(first)):
                 yield match
-            first = match[0].stop if match else first + 1
+                taken = match[0].stop
 
     def _longest_at(self, first: int) -> tuple[Span, Phrase] | None:
         lexicon, word = self.lexicon, self.words[first].text
-        if word not in lexicon.first_words and word not in lexicon.file.spellings:
-            return None
         limit = first + 1
-        while limit - first < lexicon.longest_phrase and self._joined(limit - 1):
+        while limit - first < lexicon.first_words.get(word, 1) and self._joined(limit - 1):
             limit += 1
         for stop in range(limit, first, -1):
             phrase = self.phrase(Span(first, stop))
