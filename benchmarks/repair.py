@@ -116,7 +116,7 @@ def main() -> None:
         {
             "training_people": len(truth),
             "corrupted": len(corrupted),
-            "reviewed": len(reviewed),
+            "queued": len(reviewed),
             "corrupted_and_repaired": sum(
                 row.image_id in corrupted and row.label == "female" for row in reviewed
             ),

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from gnbias.base.errors import InputError, first_line
 from gnbias.base.files import decode, read_bytes
@@ -97,7 +98,7 @@ def _text(data: bytes, path: Path) -> Iterable[Iterator[Row]]:
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
     if text.lstrip().startswith(("{", "[{", "[\n", "[\r")):
-        return [_json_lines(text, path)]
+        return [_json_rows(text, path)]
     return (_separated(text, separator, path) for separator in _SEPARATORS)
 
 
@@ -123,8 +124,9 @@ def _require_closed_quotes(lines: list[str], separator: str) -> None:
         raise csv.Error("a quote is never closed") from None
 
 
-def _json_lines(text: str, path: Path) -> Iterator[Row]:
-    records = []
+def json_lines(text: str, path: Path) -> list[tuple[int, dict[str, Any]]]:
+    """Each object, with its line's number."""
+    records: list[tuple[int, dict[str, Any]]] = []
     for number, line in enumerate(io.StringIO(text, newline=None), start=1):
         if not line.strip():
             continue
@@ -135,6 +137,11 @@ def _json_lines(text: str, path: Path) -> Iterator[Row]:
         if not isinstance(record, dict):
             raise InputError(f"{path}: row {number}: not one JSON object on one line")
         records.append((number, record))
+    return records
+
+
+def _json_rows(text: str, path: Path) -> Iterator[Row]:
+    records = json_lines(text, path)
     keys = list(dict.fromkeys(key for _, record in records for key in record))
     yield 0, keys
     for number, record in records:
@@ -164,6 +171,4 @@ def _workbook(data: bytes, path: Path) -> Iterator[Iterator[Row]]:
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, list) and len(value) == 1:  # as some captioners wrap their one caption
-        return _cell(value[0])
     return "" if value is None else str(value)

@@ -12,7 +12,7 @@ from gnbias.base.errors import InputError
 from gnbias.base.files import decode, parse_json, read_bytes
 from gnbias.base.garbage import collector_paused
 from gnbias.base.image_ids import ImageId, parse_any_id
-from gnbias.base.sheets import column_named, has_columns, plain, read_sheet
+from gnbias.base.sheets import column_named, has_columns, json_lines, plain, read_sheet
 from gnbias.coco.annotations import extract_people, extracted
 from gnbias.coco.dataset import Dataset
 from gnbias.words.text import MAX_CAPTION_CHARACTERS, require_caption_length
@@ -101,7 +101,7 @@ def _read_file(path: Path, names: Names) -> CaptionSet:
 
 
 def _json_document(path: Path) -> Any:
-    """None if the file is a sheet or JSON Lines."""
+    """JSON Lines come as a list. None if the file is a sheet."""
     data = read_bytes(path)
     if data.startswith(_WORKBOOKS):
         return None
@@ -112,7 +112,9 @@ def _json_document(path: Path) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
-        return None if "Extra data" in str(error) else parse_json(text, path)
+        if "Extra data" in str(error):
+            return [record for _, record in json_lines(text.rstrip("\x1a"), path)]
+        return parse_json(text, path)  # which says what is wrong
 
 
 def _records(entries: list[Any], path: Path, names: Names) -> Iterator[Record]:

@@ -113,9 +113,8 @@ class _Run:
         )
         first = self._seed(part)
         was, now = ([each.train(first + n) for n in range(seeds)] for each in (before, after))
-        self._keep(
-            part, now[0], is_refined
-        )  # the first, since picking the best would tune on the test
+        # The first seed's, since picking the best would tune on the test set.
+        self._keep(part, now[0], is_refined)
         if not any(each.source is Source.REVIEWED for each in after.examples):
             self.warnings.append(
                 "No reviewed label is in the training split, so none could teach anything."

@@ -25,6 +25,7 @@ KARPATHY = [
             [{"File name": str(key), "Prediction": texts} for key, texts in EXPECTED.items()]
         ),
         "\r\n".join(map(json.dumps, ENTRIES)),
+        "\n".join(json.dumps({"id": key, "captions": texts}) for key, texts in EXPECTED.items()),
         'Run 3\nImage ID;Caption\n12.0;"a café,\nopen"\n\nshot-b;two dogs\n',
         json.dumps({"images": KARPATHY}),
     ],
