@@ -25,6 +25,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that neither process is left waiting for one at the end."""
+    slow = ("whole_loop", "tests/ui/", "tests/workflows/", "tests/hosting/", "tests/evaluation/")
+    items.sort(key=lambda item: [name not in item.nodeid for name in slow])
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
