@@ -57,8 +57,8 @@ def _requirements(hardware: Hardware) -> list[str]:
         f"gradio[oauth]=={version('gradio')}" if line.startswith("gradio") else line
         for line in lines
     ]
-    # The newest torch that ZeroGPU's documentation lists.
-    return [*own, "spaces", "torch<=2.11.0"] if hardware is Hardware.ZERO else own
+    # Gradio wants `spaces` on any Space. That torch is the newest that ZeroGPU's manual lists.
+    return [*own, "spaces", *(["torch<=2.11.0"] if hardware is Hardware.ZERO else [])]
 
 
 def upload_space(folder: Path, name: str, *, hardware: Hardware, private: bool) -> str:

@@ -36,8 +36,10 @@ class Comparison:
         people = [
             {
                 "box": [round(value, 1) for value in person.box],
-                "label": person.label,
-                "probabilities": {label: round(p, 4) for label, p in person.probabilities.items()},
+                "label": person.label.value,
+                "probabilities": {
+                    label.value: round(p, 4) for label, p in person.probabilities.items()
+                },
             }
             for person in self.people
         ]

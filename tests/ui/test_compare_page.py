@@ -105,14 +105,15 @@ def test_nothing_overflows_a_phone(app, page):
 def test_the_caption_api_takes_files_and_base64_and_keeps_nothing(app, pipeline, tmp_path):
     client, photo = (
         Client(app.url, verbose=False, analytics_enabled=False),
-        example_pictures()["Cat"].path,
+        example_pictures()["Photographer"].path,
     )
     assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/caption"]
-    expected = pipeline(open_image(photo)).final
+    expected = pipeline(open_image(photo)).as_json()
     jobs = [client.submit(handle_file(photo), api_name="/caption") for _ in range(2)]
     inline = {"url": f"data:image/png;base64,{base64.b64encode(photo.read_bytes()).decode()}"}
     jobs.append(client.submit(inline, api_name="/caption"))
-    assert [job.result()["final"] for job in jobs] == [expected] * 3
+    assert expected["people"]
+    assert [job.result() | {"file": ""} for job in jobs] == [expected | {"file": ""}] * 3
     Image.new("1", (12_000, 12_000)).save(tmp_path / "bomb.png")
     with pytest.raises(AppError, match=r"bomb\.png: the picture has more than 120 megapixels"):
         client.predict(handle_file(tmp_path / "bomb.png"), api_name="/caption")
