@@ -10,7 +10,7 @@ from gnbias.audit.annotators import Conflict, NeutralWordUse, PairPhrases, SizeR
 from gnbias.audit.label_bias import BiasedPhrase, label_bias_phrases
 from gnbias.audit.word_bias import WordBias, word_bias
 from gnbias.base.errors import InputError
-from gnbias.base.export import read_export
+from gnbias.base.export import read_image_labels
 from gnbias.base.image_ids import ImageId
 from gnbias.base.labels import Label
 from gnbias.coco.caption_set import read_caption_set
@@ -53,7 +53,7 @@ def audit_file(
     split: str | None = None,
     lexicon: Lexicon | None = None,
 ) -> Audit:
-    reviewed = read_export(labels, any_ids=True).labels_by_image() if labels else None
+    reviewed = read_image_labels(labels) if labels else None
     source = read_caption_set(captions, instances=instances)
     chosen = source.require_split(split) if split else source
     return run_audit(Analysis(chosen, lexicon or Lexicon.read()), reviewed)

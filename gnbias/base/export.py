@@ -120,6 +120,11 @@ def read_export(path: Path, *, any_ids: bool = False) -> Export:
     return Export(path, _sha256(sheets[0]), answers)
 
 
+def read_image_labels(path: Path) -> dict[ImageId, Label]:
+    """For the audit and the evaluation, whose images may have any names."""
+    return read_export(path, any_ids=True).labels_by_image()
+
+
 def _unpacked(path: Path, folder: Path) -> Path:
     try:
         with zipfile.ZipFile(path) as archive:

@@ -162,8 +162,7 @@ def _warnings(
     if tokenizer == "plain":
         warnings.append(
             "Java is not on the PATH, so METEOR is not computed, and a plain tokeniser stands in "
-            "for "
-            "Stanford’s. It splits at hyphens and drops brackets, so scores differ a little from "
-            "published ones."
+            "for Stanford’s. It splits at hyphens and drops brackets, so scores differ a little "
+            "from published ones."
         )
     return warnings

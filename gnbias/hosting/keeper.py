@@ -24,7 +24,7 @@ from gnbias.review.snapshot import DamagedError, copy_checked
 log = logging.getLogger(__name__)
 
 _COPIES_KEPT = 5
-_NAME = re.compile(r"gnbias-\d{8}-\d{6}-\d{6}-(?P<study>[0-9a-f]+)\.sqlite\.gz")
+_NAME = re.compile(r"gnbias-\d{8}-\d{6}-\d{6}-[0-9a-f]+\.sqlite\.gz")
 
 
 class Keeper:

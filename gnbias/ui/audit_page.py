@@ -13,17 +13,15 @@ from gnbias.audit.analysis import Analysis
 from gnbias.audit.findings import run_audit
 from gnbias.audit.report import audit_report
 from gnbias.base.errors import GnbiasError, InputError
-from gnbias.base.export import read_export
+from gnbias.base.export import read_image_labels
 from gnbias.coco.caption_set import CaptionSet, read_caption_set
 from gnbias.reports.writing import report_html
 from gnbias.ui.picked_view import dialog_html, picked_html
 from gnbias.ui.rendering import QUIET, REPORT_WORK, html_block, render, script
 from gnbias.ui.site import Site
 from gnbias.ui.stored import stored_audit
-from gnbias.ui.uploads import using_uploads, without_folders
+from gnbias.ui.uploads import IN_MEMORY_SECONDS, using_uploads, without_folders
 from gnbias.words.lexicon import Lexicon
-
-_UPLOAD_SECONDS = 900  # how long a visitor's captions stay in memory, for picking rows
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class AuditPage:
         self._site = site
         self._loaded: _Audited | None = None
         self._auditing = threading.Lock()
-        own, shows_own = gr.State(time_to_live=_UPLOAD_SECONDS), gr.State(False)
+        own, shows_own = gr.State(time_to_live=IN_MEMORY_SECONDS), gr.State(False)
         with gr.Accordion(
             "Audit your own captions, or compare before and after cleaning", open=False
         ):
@@ -118,5 +116,5 @@ class AuditPage:
 
 
 def _html(analysis: Analysis, labels: Path | None) -> str:
-    reviewed = read_export(labels, any_ids=True).labels_by_image() if labels else None
+    reviewed = read_image_labels(labels) if labels else None
     return report_html(audit_report(run_audit(analysis, reviewed)), pickable=True)

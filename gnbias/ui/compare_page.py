@@ -10,10 +10,9 @@ from gnbias.ui.comparison_view import comparison_html
 from gnbias.ui.pictures import CocoBrowser, Picture, example_pictures
 from gnbias.ui.rendering import MODEL_WORK, QUIET, html_block, render, script
 from gnbias.ui.site import Site
-from gnbias.ui.uploads import uploaded_picture
+from gnbias.ui.uploads import IN_MEMORY_SECONDS, uploaded_picture
 
 _AWAITS_VOTE = "This image awaits your blind vote. It is shown here once you have given it."
-_UPLOAD_SECONDS = 900  # how long a picture stays in memory, for trying another model on it
 Steps = Iterator[tuple[Picture | None, str]]
 
 
@@ -24,7 +23,7 @@ class ComparePage:
         self._site, shelf = site, site.shelf
         self._browser: CocoBrowser | None = None
         self._examples = example_pictures()
-        self._picture = gr.State(time_to_live=_UPLOAD_SECONDS)
+        self._picture = gr.State(time_to_live=IN_MEMORY_SECONDS)
         html_block(render("compare_heading"))
         with gr.Row(elem_id="compare"):
             sources = gr.Column(scale=1, min_width=280, elem_id="sources")

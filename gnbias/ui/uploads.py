@@ -18,6 +18,7 @@ from PIL import Image
 from gnbias.base.errors import InputError
 from gnbias.coco.images import open_image
 
+IN_MEMORY_SECONDS = 900  # how long what was read from one stays in its visitor's session
 _used: set[Path] = set()
 _deleting = threading.Lock()
 

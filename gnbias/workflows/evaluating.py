@@ -5,9 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gnbias.base.errors import InputError
-from gnbias.base.export import read_export
-from gnbias.base.image_ids import ImageId
-from gnbias.base.labels import Label
+from gnbias.base.export import read_image_labels
 from gnbias.coco.caption_set import CaptionSet, read_caption_set
 from gnbias.coco.dataset import Dataset
 from gnbias.coco.splits import Split
@@ -48,12 +46,12 @@ def evaluate_files(
         require_spice(spice)
     with started_meteor() as meteor:
         systems = [read_system(path) for path in results]
-        answers = {path.stem: _labels_in(path) for path in classifiers}
+        answers = {path.stem: read_image_labels(path) for path in classifiers}
         whole = read_caption_set(references, instances=instances)
         scored = _scored_part(whole, systems, split, runs_models=models is not None)
         for system in systems:
             coverage(system, scored)  # so that a mismatch is refused before hours of captioning
-        given = GivenLabels(labels.resolve().name, _labels_in(labels)) if labels else None
+        given = GivenLabels(labels.resolve().name, read_image_labels(labels)) if labels else None
         if given and given.labels.keys().isdisjoint(scored.captions):
             raise InputError(f"{labels}: none of its labels is for an image of {scored.name}")
         trained_on = _training_part(
@@ -76,10 +74,6 @@ def evaluate_files(
             with_lic=with_lic,
             spice=spice,
         )
-
-
-def _labels_in(path: Path) -> dict[ImageId, Label]:
-    return read_export(path, any_ids=True).labels_by_image()
 
 
 def _scored_part(
