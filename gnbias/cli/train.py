@@ -1,8 +1,8 @@
-"""`gnbias train` and `gnbias retrain`."""
+"""`gnbias train`, `retrain` and `reproduce`."""
 
 import json
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -13,9 +13,10 @@ from gnbias.base.errors import InputError
 from gnbias.base.export import read_export
 from gnbias.base.files import require_unused
 from gnbias.cli.options import AsJson, LexiconFile, ModelsFolder, RecipeFile
-from gnbias.models.folder import ModelFolder, Part
+from gnbias.models.folder import CAPTIONERS, ModelFolder, Part
 from gnbias.training.recipe import read_recipe
 from gnbias.words.lexicon import Lexicon
+from gnbias.workflows.steps import Step
 
 app = typer.Typer(help="Train models into a new, complete model folder.", no_args_is_help=True)
 
@@ -68,6 +69,29 @@ def retrain(
     _say_how_to_see(out)
 
 
+def reproduce(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or an unfinished run's.")],
+    coco: CocoFolder = None,
+    recipe: RecipeFile = "shipped",
+    skip: Annotated[
+        list[Step] | None, typer.Option(help="Leave this step out. May be given several times.")
+    ] = None,
+    swap: Annotated[
+        int, typer.Option(metavar="N", min=0, help="People in the context-swap test.")
+    ] = 120,
+) -> None:
+    """Run the thesis's experiments by a recipe, from a COCO folder to one report. It resumes."""
+    settings, root = read_recipe(recipe), _or_downloaded(coco)
+
+    from gnbias.reports.writing import print_report
+    from gnbias.workflows.reproducing import reproduce_into
+
+    if report := reproduce_into(out, root, settings, skip=skip or [], swap_people=swap):
+        print_report(report)
+        typer.echo(f"\nThis report is also in {out / 'report.html'}, with plots.")
+        _say_how_to_see(out / "models")
+
+
 def _or_downloaded(coco: Path | None) -> Path:
     from gnbias.coco.download import downloaded_folder
 
@@ -80,7 +104,7 @@ def _say_how_to_see(out: Path) -> None:
     typer.echo(f"See the models with: gnbias serve --models {shlex.quote(str(out))}")
 
 
-def _command(part: Part) -> Callable[..., None]:
+def _command(parts: Sequence[Part]) -> Callable[..., None]:
     def train(
         out: NewFolder,
         coco: CocoFolder = None,
@@ -92,23 +116,30 @@ def _command(part: Part) -> Callable[..., None]:
         lexicon: LexiconFile = None,
     ) -> None:
         settings, base = read_recipe(recipe), ModelFolder(models)
-        words = Lexicon.read(lexicon) if lexicon else None
-
-        from gnbias.workflows.training import train_captioners_into, train_classifier_into
-
-        train_into = train_classifier_into if part is Part.CLASSIFIER else train_captioners_into
-        folder = train_into(
-            out, _or_downloaded(coco), settings, base=base, labels=labels, lexicon=words
+        words, export = (
+            Lexicon.read(lexicon) if lexicon else None,
+            read_export(labels) if labels else None,
         )
-        typer.echo(folder.summary(part))
+        root = _or_downloaded(coco)
+        require_unused(out)
+
+        from gnbias.coco.dataset import Dataset
+        from gnbias.workflows.training import train_into
+
+        folder = train_into(
+            out, Dataset(root), settings, parts, base=base, export=export, lexicon=words
+        )
+        for part in parts:
+            typer.echo(folder.summary(part))
+        typer.echo(f"The loss curves are in {out / 'report.html'}")
         _say_how_to_see(out)
 
     return train
 
 
 app.command("captioner", help="Train the baseline and the neutral captioner alike.")(
-    _command(Part.NEUTRAL)
+    _command(CAPTIONERS)
 )
 app.command("classifier", help="Train the classifier; reviewed labels override the captions'.")(
-    _command(Part.CLASSIFIER)
+    _command([Part.CLASSIFIER])
 )

@@ -87,6 +87,10 @@ class Dataset:
     def in_split(self, split: Split) -> list[CocoImage]:
         return [image for image in self.images.values() if image.split is split]
 
+    @property
+    def scoring_split(self) -> Split:
+        return Split.TEST if self.in_split(Split.TEST) else Split.VAL
+
     def mask(self, image: CocoImage, person: Person) -> NDArray[np.bool_] | None:
         """The person's pixels, or None where COCO has no usable outline."""
         if self._masks is None:

@@ -17,6 +17,15 @@ RATES = {
     "men_called_women": [(_MALE, _FEMALE)],
     "indeterminate_gendered": [(_NEUTRAL, _MALE), (_NEUTRAL, _FEMALE)],
 }
+RATE_NAMES = {
+    "accuracy": "Accuracy over three labels",
+    "right": "Right gender",
+    "wrong": "Wrong gender",
+    "neutral": "Neutral",
+    "women_called_men": "Women called men",
+    "men_called_women": "Men called women",
+    "indeterminate_gendered": "Indeterminate people gendered",
+}
 
 
 @dataclass(frozen=True)

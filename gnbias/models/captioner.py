@@ -7,20 +7,21 @@ from torch import Tensor
 
 from gnbias.base.errors import InputError
 from gnbias.base.files import read_json, write_json
-from gnbias.base.settings import Settings
-from gnbias.models.checkpoint import SETTINGS_FILE, load_weights, save_checkpoint
+from gnbias.models.checkpoint import load_weights, read_settings, save_checkpoint
 from gnbias.models.convcap import ConvCap
+from gnbias.models.decoder import Decoder
 from gnbias.models.decoding import beam_search
-from gnbias.models.settings import ConvCapSettings, EncoderSettings
+from gnbias.models.original_convcap import OriginalConvCap
+from gnbias.models.settings import ConvCapSettings, ModelSettings
 from gnbias.models.vocabulary import Vocabulary
 from gnbias.words.tokens import detokenize
 
 _VOCABULARY_FILE = "vocabulary.json"
 
 
-class CaptionerSettings(Settings):
-    encoder: EncoderSettings
+class CaptionerSettings(ModelSettings):
     feature_width: int
+    summary_rows: int = 1
     network: ConvCapSettings
 
 
@@ -28,18 +29,22 @@ class CaptionerSettings(Settings):
 class Captioner:
     settings: CaptionerSettings
     vocabulary: Vocabulary
-    network: ConvCap
+    network: Decoder
 
     @classmethod
     def untrained(cls, settings: CaptionerSettings, vocabulary: Vocabulary) -> "Captioner":
-        width, tokens = settings.feature_width, len(vocabulary)
-        return cls(
-            settings, vocabulary, ConvCap(settings.network, feature_width=width, tokens=tokens)
+        design = OriginalConvCap if settings.network.design == "original" else ConvCap
+        network = design(
+            settings.network,
+            feature_width=settings.feature_width,
+            summary_rows=settings.summary_rows,
+            tokens=len(vocabulary),
         )
+        return cls(settings, vocabulary, network)
 
     @classmethod
     def load(cls, folder: Path) -> "Captioner":
-        settings = CaptionerSettings.read(folder / SETTINGS_FILE)
+        settings = read_settings(CaptionerSettings, folder)
         tokens = read_json(folder / _VOCABULARY_FILE)
         if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
             raise InputError(f"{folder / _VOCABULARY_FILE}: not a list of tokens")
@@ -52,5 +57,5 @@ class Captioner:
         write_json(folder / _VOCABULARY_FILE, self.vocabulary.tokens, indent=None)
 
     def __call__(self, features: Tensor) -> list[str]:
-        found = beam_search(self.network, features.to(self.network.embedding.device))
+        found = beam_search(self.network, features.to(next(self.network.parameters()).device))
         return [detokenize(self.vocabulary.decode(numbers)) for numbers in found]

@@ -11,14 +11,14 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from gnbias.base.labels import Label
-from gnbias.base.settings import Settings
-from gnbias.models.checkpoint import SETTINGS_FILE, load_weights, save_checkpoint
+from gnbias.models.checkpoint import load_weights, read_settings, save_checkpoint
 from gnbias.models.encoder import Encoder
-from gnbias.models.settings import EncoderSettings
+from gnbias.models.memory import Memory
+from gnbias.models.settings import ModelSettings
 from gnbias.models.standardize import Standardize
 
 LABELS = tuple(Label)  # the order of the outputs
-INDETERMINATE = LABELS.index(Label.INDETERMINATE)
+_INDETERMINATE = LABELS.index(Label.INDETERMINATE)
 
 
 class Judgement(NamedTuple):
@@ -32,8 +32,7 @@ class PersonClassifier(Protocol):
     def __call__(self, crops: Sequence[Image.Image]) -> list[Judgement]: ...
 
 
-class ClassifierSettings(Settings):
-    encoder: EncoderSettings
+class ClassifierSettings(ModelSettings):
     feature_count: int
     threshold: float = Field(ge=0, le=1)  # a gender less probable than this is not given
 
@@ -51,14 +50,17 @@ class LinearHead(nn.Module):
         return logits  # (B, 3)
 
     @torch.no_grad()
+    def logits(self, features: Tensor) -> Tensor:
+        return self.forward(features.to(self.linear.weight.device)).cpu()
+
     def probabilities(self, features: Tensor) -> Tensor:
-        return self.forward(features.to(self.linear.weight.device)).softmax(-1).cpu()
+        return self.logits(features).softmax(-1)
 
 
-def decide(probabilities: Tensor, threshold: float) -> Tensor:
-    """The likeliest label's index, or indeterminate where that is under the threshold."""
+def labels_at(probabilities: Tensor, threshold: float) -> list[Label]:
+    """Each likeliest label, or indeterminate where that is under the threshold."""
     confidence, best = probabilities.max(-1)
-    return best.where(confidence >= threshold, INDETERMINATE)
+    return [LABELS[n] for n in best.where(confidence >= threshold, _INDETERMINATE).tolist()]
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class CropClassifier:
 
     @classmethod
     def load(cls, folder: Path) -> "CropClassifier":
-        settings = ClassifierSettings.read(folder / SETTINGS_FILE)
+        settings = read_settings(ClassifierSettings, folder)
         head = LinearHead(settings.feature_count)
         load_weights(folder, head)
         return cls(settings, head)
@@ -76,12 +78,14 @@ class CropClassifier:
     def save(self, folder: Path) -> None:
         save_checkpoint(folder, self.settings, self.head)
 
-    def __call__(self, crops: Sequence[Image.Image]) -> list[Judgement]:
+    def __call__(
+        self, crops: Sequence[Image.Image], memory: Memory | None = None
+    ) -> list[Judgement]:
         if not crops:
             return []
-        probabilities = self.head.probabilities(Encoder(self.settings.encoder)(crops))
-        decisions = decide(probabilities, self.settings.threshold)
+        probabilities = self.head.probabilities(Encoder(self.settings.encoder)(crops, memory))
+        labels = labels_at(probabilities, self.settings.threshold)
         return [
-            Judgement(LABELS[index], dict(zip(LABELS, row, strict=True)))
-            for index, row in zip(decisions.tolist(), probabilities.tolist(), strict=True)
+            Judgement(label, dict(zip(LABELS, row, strict=True)))
+            for label, row in zip(labels, probabilities.tolist(), strict=True)
         ]

@@ -1,35 +1,26 @@
-"""ConvCap (Aneja et al., 2018): causal GLU convolutions that attend to the picture.
+"""ConvCap's causal GLU convolutions, made modern so that they learn in minutes.
 
-Shapes: B batch, T words, W width, K kernel, C cells, D the encoder's width.
+Beyond the original: layer norm, positions, several attention heads and tied output weights.
+Shapes are named in decoder.py.
 """
-
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from gnbias.models.decoder import Decoder, Reading, Scene, causal_windows
 from gnbias.models.settings import ConvCapSettings
 from gnbias.models.standardize import Standardize
 
 _HEADS = 4
 
 
-class Scene(NamedTuple):
-    """A picture at the decoder's width: computed once, read at every word."""
-
-    summary: Tensor  # (B, 1, W)
-    cells: Tensor  # (B, heads, C, W / heads)
-
-
 class Layer(nn.Module):
     def __init__(self, settings: ConvCapSettings) -> None:
         super().__init__()
-        width, self.kernel = settings.width, settings.kernel
+        width = settings.width
         self.norm = nn.LayerNorm(width)
-        # A convolution written as one matrix product: on a dozen words that is faster on a CPU,
-        # and it serves whole captions and single decoding steps alike.
-        self.convolution = nn.Linear(self.kernel * width, 2 * width)
+        self.convolution = nn.Linear(settings.kernel * width, 2 * width)
         self.query = nn.Linear(width, width)
         self.attended = nn.Linear(width, width)
         self.dropout = nn.Dropout(settings.dropout)
@@ -37,24 +28,24 @@ class Layer(nn.Module):
     def forward(
         self, x: Tensor, words: Tensor, scene: Scene, past: Tensor
     ) -> tuple[Tensor, Tensor]:
-        steps = x.shape[1]
-        history = torch.cat([past, self.norm(x)], dim=1)  # (B, K - 1 + T, W)
-        windows = torch.cat([history[:, k : k + steps] for k in range(self.kernel)], dim=2)
+        windows, kept = causal_windows(past, self.norm(x))
         gated = F.glu(self.convolution(windows))  # (B, T, W)
         query = _split_heads(self.query(gated) + words)
         seen = F.scaled_dot_product_attention(query, scene.cells, scene.cells)
         update = gated + self.attended(seen.transpose(1, 2).flatten(2))
-        return x + self.dropout(update), history[:, steps:]
+        return x + self.dropout(update), kept
 
 
-class ConvCap(nn.Module):
-    def __init__(self, settings: ConvCapSettings, *, feature_width: int, tokens: int) -> None:
+class ConvCap(Decoder):
+    def __init__(
+        self, settings: ConvCapSettings, *, feature_width: int, summary_rows: int, tokens: int
+    ) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self.summary_rows = settings, summary_rows
         width = settings.width
-        self.standardize_summary = Standardize(feature_width)
+        self.standardize_summary = Standardize(summary_rows * feature_width)
         self.standardize_cells = Standardize(feature_width)
-        self.summary = nn.Linear(feature_width, width)
+        self.summary = nn.Linear(summary_rows * feature_width, width)
         self.cells = nn.Sequential(nn.Linear(feature_width, width), nn.LayerNorm(width))
         self.positions = nn.Parameter(0.1 * torch.randn(settings.max_words + 1, width))
         self.layers = nn.ModuleList(Layer(settings) for _ in range(settings.layers))
@@ -64,20 +55,22 @@ class ConvCap(nn.Module):
         self.embedding = nn.Parameter(torch.randn(tokens, width) * width**-0.5)
         self.token_bias = nn.Parameter(torch.zeros(tokens))
 
+    def adapt_to(self, features: Tensor) -> None:
+        self.standardize_summary.fit(features[:, : self.summary_rows].flatten(1))
+        self.standardize_cells.fit(features[:, self.summary_rows :])
+
     def look(self, features: Tensor) -> Scene:
-        features = features.float()  # (B, 1 + C, D)
-        summary = self.summary(self.dropout(self.standardize_summary(features[:, :1])))
-        cells = self.dropout(self.cells(self.standardize_cells(features[:, 1:])))
-        return Scene(summary, _split_heads(cells))
+        features, rows = features.float(), self.summary_rows
+        summary = self.standardize_summary(features[:, :rows].flatten(1)[:, None])
+        summary = self.summary(self.dropout(summary))  # (B, 1, W)
+        cells = self.dropout(self.cells(self.standardize_cells(features[:, rows:])))
+        return Scene(summary, _split_heads(cells))  # cells: (B, heads, C, W / heads)
 
     def empty_past(self, scene: Scene) -> list[Tensor]:
         shape = (len(scene.summary), self.settings.kernel - 1, self.settings.width)
         return [scene.summary.new_zeros(shape) for _ in self.layers]
 
-    def read(
-        self, tokens: Tensor, scene: Scene, past: list[Tensor], position: int = 0
-    ) -> tuple[Tensor, list[Tensor]]:
-        """States after `tokens` (B, T), and the last K - 1 inputs of each layer to go on from."""
+    def read(self, tokens: Tensor, scene: Scene, past: list[Tensor], position: int = 0) -> Reading:
         words = F.embedding(tokens, self.embedding) * self.settings.width**0.5  # (B, T, W)
         x = self.dropout(words + self.positions[position : position + tokens.shape[1]])
         x = x + scene.summary
@@ -85,16 +78,10 @@ class ConvCap(nn.Module):
         for layer, layer_past in zip(self.layers, past, strict=True):
             x, kept = layer(x, words, scene, layer_past)
             present.append(kept)
-        return self.norm(x), present
+        return Reading(self.norm(x), present)
 
     def logits(self, states: Tensor) -> Tensor:
         return F.linear(states, self.embedding, self.token_bias)
-
-    def forward(self, features: Tensor, tokens: Tensor) -> Tensor:
-        """Logits for the word after each of `tokens`."""
-        scene = self.look(features)
-        states, _ = self.read(tokens, scene, self.empty_past(scene))
-        return self.logits(states)  # (B, T, tokens)
 
 
 def _split_heads(x: Tensor) -> Tensor:

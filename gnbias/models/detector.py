@@ -11,6 +11,7 @@ from torchvision.ops import box_convert, nms
 from gnbias.base.errors import ModelUnavailableError
 from gnbias.base.labels import Box
 from gnbias.models.hub import IMAGENET_MEAN, IMAGENET_STD, load_pretrained, to_pixels
+from gnbias.models.memory import Memory, remembered
 from gnbias.models.settings import DetectorSettings
 
 _MAX_ASPECT = 2.0  # a panorama costs no more than this
@@ -19,7 +20,7 @@ _SAME_PERSON_OVERLAP = 0.7  # DETR repeats a box now and then, which would make 
 
 @cache
 def _network(name: str) -> Any:
-    network = load_pretrained(name, lambda _: transformers.DetrForObjectDetection)
+    network = load_pretrained(name, transformers.DetrForObjectDetection)
     return network.to(memory_format=torch.channels_last)
 
 
@@ -32,20 +33,26 @@ class Detector:
             raise ModelUnavailableError(f'{settings.name}: this detector has no class "person"')
         self._person = classes["person"]
 
-    @torch.no_grad()
-    def __call__(self, image: Image.Image) -> list[Box]:
+    def __call__(self, image: Image.Image, memory: Memory | None = None) -> list[Box]:
         """The people in the picture, largest first."""
+        [rows] = remembered(
+            {} if memory is None else memory,
+            self.settings.model_dump_json(),
+            [image],
+            lambda new: map(self._share_boxes, new),
+        )
+        boxes = [Box(*row).scaled(*image.size).clipped(*image.size) for row in rows.tolist()]
+        return sorted((box for box in boxes if box.area > 0), key=lambda box: -box.area)
+
+    @torch.no_grad()
+    def _share_boxes(self, image: Image.Image) -> torch.Tensor:
         scale = self.settings.short_side / max(min(image.size), max(image.size) / _MAX_ASPECT)
         width, height = (max(round(side * scale), 32) for side in image.size)
         pixels = to_pixels(image, (width, height), IMAGENET_MEAN, IMAGENET_STD)[None]
         output = self._network(pixel_values=pixels.to(self._network.device))
         scores = output.logits[0].softmax(-1)[:, self._person].cpu()  # (queries,)
         found = scores >= self.settings.min_score
-        corners = box_convert(
-            output.pred_boxes[0].cpu()[found], "cxcywh", "xyxy"
-        )  # shares of sides
-        kept = box_convert(
-            corners[nms(corners, scores[found], _SAME_PERSON_OVERLAP)], "xyxy", "xywh"
-        )
-        boxes = [Box(*row).scaled(*image.size).clipped(*image.size) for row in kept.tolist()]
-        return sorted((box for box in boxes if box.area > 0), key=lambda box: -box.area)
+        corners = box_convert(output.pred_boxes[0].cpu()[found], "cxcywh", "xyxy")
+        kept = corners[nms(corners, scores[found], _SAME_PERSON_OVERLAP)]
+        boxes: torch.Tensor = box_convert(kept, "xyxy", "xywh")
+        return boxes

@@ -1,68 +1,60 @@
-"""Frozen image encoders: a picture in, one summary vector and a grid of cells out."""
+"""Image encoders: a picture in, a summary and a grid of cells out."""
 
-import math
 from collections.abc import Sequence
-from functools import cache
+from copy import deepcopy
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-import transformers
 from PIL import Image
+from torch import Tensor
 
-from gnbias.base.errors import ModelUnavailableError
-from gnbias.base.files import read_json
-from gnbias.models.hub import IMAGENET_MEAN, IMAGENET_STD, load_pretrained, to_pixels
+from gnbias.models.backbones import Backbone, load_backbone
+from gnbias.models.checkpoint import fill
+from gnbias.models.hub import to_pixels
+from gnbias.models.memory import Memory, remembered
 from gnbias.models.settings import EncoderSettings
 
-
-class _Family(NamedTuple):
-    network_class: str
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-    tokens_before_patches: int
-    options: dict[str, bool]
+# One copy serves the captioners and the classifier, whatever their sizes and grids.
+pretrained_backbone = cache(load_backbone)
 
 
-_SIGLIP = _Family(
-    "SiglipVisionModel", (0.5,) * 3, (0.5,) * 3, 0, {"interpolate_pos_encoding": True}
-)
-_FAMILIES = {
-    "siglip": _SIGLIP,
-    "siglip_vision_model": _SIGLIP,
-    "dinov2": _Family("Dinov2Model", IMAGENET_MEAN, IMAGENET_STD, 1, {}),
-}
-
-
-def _network_class(folder: Path) -> Any:
-    kind = read_json(folder / "config.json").get("model_type")
-    if kind not in _FAMILIES:
-        raise ModelUnavailableError(f"{folder}: a {kind} model; encoders are SigLIP or DINOv2")
-    return getattr(transformers, _FAMILIES[kind].network_class)
-
-
-@cache
-def _network(name: str) -> Any:
-    """One copy serves the captioners and the classifier, whatever their sizes and grids."""
-    return load_pretrained(name, _network_class)
+@lru_cache(maxsize=3)  # a model folder has three at most
+def _tuned_backbone(name: str, changed_weights: Path) -> Backbone:
+    backbone = deepcopy(pretrained_backbone(name))
+    fill(backbone, changed_weights, wholly=False)
+    return backbone
 
 
 class Encoder:
-    def __init__(self, settings: EncoderSettings) -> None:
+    def __init__(self, settings: EncoderSettings, backbone: Backbone | None = None) -> None:
+        """`backbone` takes the place of the one that the settings name, while it is trained."""
         self.settings = settings
-        self._network = _network(settings.name)
-        self._family = _FAMILIES[self._network.config.model_type]
+        name, tuned = settings.name, settings.tuned
+        self.backbone = backbone or (
+            _tuned_backbone(name, tuned) if tuned else pretrained_backbone(name)
+        )
+
+    def pixels(self, images: Sequence[Image.Image]) -> Tensor:
+        size, mean, std = self.settings.size, self.backbone.mean, self.backbone.std
+        return torch.stack([to_pixels(image, (size, size), mean, std) for image in images])
+
+    def features(self, pixels: Tensor) -> Tensor:
+        device = next(self.backbone.parameters()).device
+        summary, maps = self.backbone(pixels.to(device))
+        if device.type == "mps":  # which pools only to a grid that divides the map
+            maps = maps.cpu()
+        cells = F.adaptive_avg_pool2d(maps, self.settings.grid).flatten(2).transpose(1, 2)
+        return torch.cat([summary, cells.to(summary)], dim=1)  # (B, summary rows + grid², D)
 
     @torch.no_grad()
-    def __call__(self, images: Sequence[Image.Image]) -> torch.Tensor:
+    def __call__(self, images: Sequence[Image.Image], memory: Memory | None = None) -> Tensor:
         """Features on the CPU, rounded to float16 as the cache stores them for training."""
-        family, size = self._family, (self.settings.size, self.settings.size)
-        pixels = torch.stack([to_pixels(image, size, family.mean, family.std) for image in images])
-        output = self._network(pixel_values=pixels.to(self._network.device), **family.options)
-        patches = output.last_hidden_state[:, family.tokens_before_patches :].cpu()  # (B, P, D)
-        side = math.isqrt(patches.shape[1])
-        patch_grid = patches.transpose(1, 2).unflatten(2, (side, side))  # (B, D, side, side)
-        cells = F.adaptive_avg_pool2d(patch_grid, self.settings.grid).flatten(2).transpose(1, 2)
-        summary = output.pooler_output[:, None].cpu()
-        return torch.cat([summary, cells], dim=1).half()  # (B, 1 + grid², D)
+
+        def encode(new: Sequence[Image.Image]) -> Tensor:
+            return self.features(self.pixels(new)).half().cpu()
+
+        if memory is None:
+            return encode(images)
+        return torch.stack(remembered(memory, self.settings.key(), images, encode))

@@ -18,6 +18,7 @@ from gnbias.models.settings import DetectorSettings
 from gnbias.words.lexicon import Lexicon, Style
 
 FORMAT = 1
+NO_THRESHOLD = 0.33  # the likeliest of three labels is never less probable
 MANIFEST_FILE = "manifest.json"
 _LEXICON_FILE = "lexicon.json"
 _RUN_FILE = "run.json"
@@ -28,6 +29,10 @@ class Part(StrEnum):
     BASELINE = "baseline"
     NEUTRAL = "neutral"
     CLASSIFIER = "classifier"
+
+
+# They are trained together, since comparing them is fair only if they were trained alike.
+CAPTIONERS = (Part.BASELINE, Part.NEUTRAL)
 
 
 class Manifest(Settings):

@@ -1,7 +1,8 @@
 """Pretrained networks from the Hugging Face hub."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,32 +12,36 @@ from huggingface_hub import snapshot_download
 from PIL import Image
 from transformers.utils import logging as transformers_logging
 
-from gnbias.base.errors import ModelUnavailableError, first_line
+from gnbias.base.errors import GnbiasError, ModelUnavailableError, first_line
 from gnbias.models.devices import device
 
-_FILES = ["config.json", "model.safetensors"]
+CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
+_FILES = [CONFIG_FILE, WEIGHTS_FILE]
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
-def load_pretrained(name: str, loader_for: Callable[[Path], Any]) -> Any:
-    """The network `name`, a hub name or a folder, with every one of its weights trained.
-
-    `loader_for` picks the transformers class from the downloaded folder.
-    """
-    transformers_logging.set_verbosity(logging.ERROR)
+@contextmanager
+def hub_folder(name: str) -> Iterator[Path]:
+    """The files of `name`, a hub name or a folder. A failure to get or load them names it."""
     try:
-        folder = _fetch(name)
-        network, report = loader_for(folder).from_pretrained(
-            folder, use_safetensors=True, output_loading_info=True
-        )
-    except ModelUnavailableError:
+        yield _fetch(name)
+    except GnbiasError:
         raise
     except Exception as error:  # the hub, its HTTP client and safetensors share no base class
         raise ModelUnavailableError(
             f"{name}: cannot get this model from the Hugging Face hub or its local cache; "
             f"the first run needs a connection ({first_line(error)})"
         ) from error
+
+
+def load_pretrained(name: str, network_class: Any) -> Any:
+    """A transformers network, with every one of its weights trained."""
+    transformers_logging.set_verbosity(logging.ERROR)
+    with hub_folder(name) as folder:
+        network, report = network_class.from_pretrained(
+            folder, use_safetensors=True, output_loading_info=True
+        )
     # transformers fills in what a checkpoint lacks with random numbers, and only warns.
     if missing := sorted(report["missing_keys"]):
         raise ModelUnavailableError(f"{name}: the checkpoint lacks weights, such as {missing[0]}")

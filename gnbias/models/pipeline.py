@@ -10,11 +10,12 @@ from PIL import Image
 from gnbias.base.labels import Box, Label
 from gnbias.coco.images import crop
 from gnbias.models.captioner import Captioner
-from gnbias.models.classifier import LABELS, CropClassifier, PersonClassifier, decide
+from gnbias.models.classifier import LABELS, CropClassifier, Judgement, PersonClassifier, labels_at
 from gnbias.models.detector import Detector
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import ModelFolder, Part
-from gnbias.words.inject import MAX_GROUP, inject, labels_needed
+from gnbias.models.memory import Memory
+from gnbias.words.inject import MAX_GROUP, inject, is_settled
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class SeenPerson:
     box: Box
     label: Label
     probabilities: dict[Label, float]
+
+    def at(self, threshold: float) -> "SeenPerson":
+        shares = torch.tensor([[self.probabilities[label] for label in LABELS]])
+        return replace(self, label=labels_at(shares, threshold)[0])
 
 
 @dataclass(frozen=True)
@@ -55,46 +60,59 @@ class Pipeline:
         self._baseline = Captioner.load(folder.path / Part.BASELINE)
         self._neutral = Captioner.load(folder.path / Part.NEUTRAL)
         self._classifier = classifier or CropClassifier.load(folder.path / Part.CLASSIFIER)
-        self._encoders = {
-            each.settings.encoder: Encoder(each.settings.encoder)
-            for each in (self._baseline, self._neutral)
-        }
+        self._encoders = [
+            Encoder(each.settings.encoder) for each in (self._baseline, self._neutral)
+        ]
         self._detector = Detector(folder.manifest.detector)
 
     def __call__(
-        self, image: Image.Image, *, boxes: Sequence[Box] | None = None, everyone: bool = True
+        self,
+        image: Image.Image,
+        *,
+        boxes: Sequence[Box] | None = None,
+        at_least: int = MAX_GROUP,
+        threshold: float | None = None,
+        memory: Memory | None = None,
     ) -> Comparison:
         """Caption an RGB picture. Without `boxes`, the detector finds the people.
 
-        Without `everyone`, only the largest person and those who can bear on the caption are
-        classified. The captions are the same, and come sooner.
+        Beyond the `at_least` largest, people are looked for and classified only while they can
+        change the caption. So a lower number gives the same captions sooner. `threshold` takes
+        the place of the classifier's own.
         """
-        features = {settings: encoder([image]) for settings, encoder in self._encoders.items()}
-        [baseline] = self._baseline(features[self._baseline.settings.encoder])
-        [neutral] = self._neutral(features[self._neutral.settings.encoder])
-        found = sorted(self._detector(image) if boxes is None else boxes, key=lambda b: -b.area)
-        largest = found[: MAX_GROUP if everyone else self._people_needed(neutral)]
-        judgements = self._classifier([crop(image, box) for box in largest])
-        people = [SeenPerson(box, *each) for box, each in zip(largest, judgements, strict=True)]
-        unseen = len(found) - len(largest)
+        memory = {} if memory is None else memory  # through which the captioners share features
+        [baseline] = self._baseline(self._encoders[0]([image], memory))
+        [neutral] = self._neutral(self._encoders[1]([image], memory))
+        if boxes is None:
+            is_needless = not at_least and self._is_settled(neutral, [], None)
+            boxes = [] if is_needless else self._detector(image, memory)
+        found = sorted(boxes, key=lambda box: -box.area)
+        people = self._seen(image, found[: min(at_least, MAX_GROUP)], threshold, memory)
+        while not self._is_settled(neutral, people, len(found)):
+            people += self._seen(image, [found[len(people)]], threshold, memory)
+        unseen = len(found) - len(people)
         final = self.final_caption(neutral, [person.label for person in people], unseen)
         return Comparison(baseline, neutral, final, people, unseen)
 
     def rejudged(self, result: Comparison, threshold: float) -> Comparison:
         """The same result, with a gender given only at this probability or more."""
-        shares = torch.tensor(
-            [[each.probabilities[label] for label in LABELS] for each in result.people]
-        )
-        labels = [LABELS[index] for index in decide(shares.view(-1, len(LABELS)), threshold)]
-        people = [
-            replace(each, label=label) for each, label in zip(result.people, labels, strict=True)
-        ]
-        final = self.final_caption(result.neutral, labels, result.unseen)
+        people = [each.at(threshold) for each in result.people]
+        final = self.final_caption(result.neutral, [each.label for each in people], result.unseen)
         return replace(result, people=people, final=final)
 
-    def _people_needed(self, neutral: str) -> int:
-        needed = labels_needed(neutral, style=self.folder.manifest.style, lexicon=self.lexicon)
-        return min(max(needed, 1), MAX_GROUP)
+    def _seen(
+        self, image: Image.Image, boxes: Sequence[Box], threshold: float | None, memory: Memory
+    ) -> list[SeenPerson]:
+        crops, classify = [crop(image, box) for box in boxes], self._classifier
+        judgements: list[Judgement] = (
+            classify(crops, memory) if isinstance(classify, CropClassifier) else classify(crops)
+        )
+        people = [SeenPerson(box, *each) for box, each in zip(boxes, judgements, strict=True)]
+        return people if threshold is None else [each.at(threshold) for each in people]
+
+    def _is_settled(self, neutral: str, people: Sequence[SeenPerson], count: int | None) -> bool:
+        labels, style = [person.label for person in people], self.folder.manifest.style
+        return is_settled(neutral, labels, count, style=style, lexicon=self.lexicon)
 
     def final_caption(self, neutral: str, labels: Sequence[Label], unseen: int = 0) -> str:
         style = self.folder.manifest.style

@@ -1,7 +1,11 @@
 """What describes each network. Recipes set these, and model folders store them."""
 
+from pathlib import Path
+from typing import Literal
+
 from pydantic import Field
 
+from gnbias.base.digests import file_identity
 from gnbias.base.settings import Settings
 
 
@@ -9,6 +13,17 @@ class EncoderSettings(Settings):
     name: str
     size: int = Field(ge=16, le=1024)  # side of the square that a picture is squashed to
     grid: int = Field(ge=1, le=32)  # side of the square of cells that patches are pooled to
+    tuned: Path | None = None  # the weights that fine-tuning changed, in a file named by content
+
+    def key(self) -> str:
+        """Equal wherever the features are."""
+        files = sorted(Path(self.name).glob("*.safetensors"))  # a folder may be written to again
+        changes = [*map(file_identity, files), *([self.tuned.name] if self.tuned else [])]
+        return " ".join([self.model_dump_json(exclude={"tuned"}), *changes])
+
+
+class ModelSettings(Settings):
+    encoder: EncoderSettings
 
 
 class DetectorSettings(Settings):
@@ -18,6 +33,7 @@ class DetectorSettings(Settings):
 
 
 class ConvCapSettings(Settings):
+    design: Literal["modern", "original"] = "modern"
     width: int = Field(ge=8, multiple_of=4)  # four attention heads share it
     layers: int = Field(ge=1)
     kernel: int = Field(ge=2)

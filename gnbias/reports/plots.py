@@ -44,11 +44,11 @@ _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 def svg(plot: Plot) -> str:
     rows = len(plot.categories) * (len(plot.series) if plot.kind == "intervals" else 1)
-    height = 3.0 if plot.kind == "lines" else 1.0 + 0.24 * max(rows, 4)
+    height = 3.0 if plot.kind in _UPRIGHT else 1.0 + 0.24 * max(rows, 4)
     with _DRAWING, matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(5.4, height), layout="constrained")
         axes = figure.subplots()
-        (_draw_lines if plot.kind == "lines" else _draw_rows)(axes, plot)
+        _UPRIGHT.get(plot.kind, _draw_rows)(axes, plot)
         if len(plot.series) > 1:
             figure.legend(loc="outside upper right", ncols=min(len(plot.series), 3))
         out = io.StringIO()
@@ -74,6 +74,20 @@ def _draw_lines(axes: Axes, plot: Plot) -> None:
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     else:
         axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
+
+
+def _draw_curves(axes: Axes, plot: Plot) -> None:
+    """Over steps that count from 1, and not from a zero that would flatten them."""
+    for number, (name, colour) in enumerate(zip(plot.series, _colours(plot), strict=True)):
+        values = plot.series[name]
+        style = "s--" if number % 2 else "o-"
+        axes.plot(range(1, len(values) + 1), values, style, label=name, color=colour, markersize=4)
+    axes.set(xlabel=plot.across, ylabel=plot.axis)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.grid(axis="y")
+
+
+_UPRIGHT = {"lines": _draw_lines, "curves": _draw_curves}
 
 
 def _draw_rows(axes: Axes, plot: Plot) -> None:

@@ -53,7 +53,7 @@ class Table:
 @dataclass(frozen=True)
 class Plot:
     title: str
-    kind: Literal["lines", "bars", "stacks", "intervals"]
+    kind: Literal["lines", "curves", "bars", "stacks", "intervals"]
     categories: Sequence[str]
     series: dict[str, Sequence[Any]]  # a value for each category; for intervals, an Estimate
     axis: str  # what the values are

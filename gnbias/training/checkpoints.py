@@ -9,8 +9,24 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from gnbias.base.files import replacing
+from gnbias.base.paths import cache_folder
 
 Weights = dict[str, Tensor]
+
+
+class Checkpoints:
+    """The files that one training resumes from, until its result is safe elsewhere."""
+
+    def __init__(self) -> None:
+        self._paths: list[Path] = []
+
+    def path(self, name: str) -> Path:
+        self._paths.append(cache_folder("checkpoints") / f"{name}.safetensors")
+        return self._paths[-1]
+
+    def forget(self) -> None:
+        for path in self._paths:
+            path.unlink(missing_ok=True)
 
 
 @dataclass

@@ -1,69 +1,85 @@
-"""Train the crop classifier, and choose its abstention threshold by cross-validation."""
+"""Train the crop classifier, then calibrate it and choose its threshold by cross-validation."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gnbias.base.digests import scrambled
+from gnbias.base.digests import digest, scrambled
 from gnbias.base.errors import InputError
 from gnbias.base.export import Export
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.progress import track
 from gnbias.coco.dataset import Dataset
-from gnbias.evaluation.gender import GenderRates, gender_rates
-from gnbias.models.classifier import LABELS, ClassifierSettings, CropClassifier, LinearHead, decide
+from gnbias.evaluation.gender import GenderRates
+from gnbias.models.classifier import LABELS, ClassifierSettings, CropClassifier, LinearHead
 from gnbias.models.devices import device
-from gnbias.models.folder import Trained
-from gnbias.training.examples import Example, Source, encoded, training_examples
-from gnbias.training.loop import Task, fit
+from gnbias.models.folder import NO_THRESHOLD, Trained
+from gnbias.training.calibration import Calibration, chosen_threshold
+from gnbias.training.checkpoints import Checkpoints
+from gnbias.training.examples import Example, Source, box_view, encoded, training_examples
+from gnbias.training.features import View
+from gnbias.training.loop import History, Task, fit, shuffled_batches
 from gnbias.training.recipe import ClassifierRecipe
+from gnbias.training.tuning import TunedEncoder
 from gnbias.words.lexicon import Lexicon
 
-# Under a half, a gender would be given although the model thinks it more likely wrong than right.
-_THRESHOLDS = [step / 20 for step in range(10, 20)]
+_DOUBT = 0.5
 
 
 class ClassifierTraining:
     def __init__(
         self,
-        dataset: Dataset,
+        examples: Sequence[Example],
         recipe: ClassifierRecipe,
         *,
-        lexicon: Lexicon,
+        view: Callable[[Example], View] = box_view,
         export: Export | None = None,
         start: CropClassifier | None = None,
     ) -> None:
         """With `start`, the weights begin there and are held near it, and its threshold stays."""
-        self.recipe, self.export, self.start = recipe, export, start
-        wanted = training_examples(
+        self.recipe, self.export, self.start, self._view = recipe, export, start, view
+        self.checkpoints = Checkpoints()
+        self.examples, self.features = encoded(examples, recipe.encoder, "Encoding people", view)
+        self.targets = torch.tensor([each.shares(recipe.soft_labels) for each in self.examples])
+        self.weights = torch.tensor([_weight(example, recipe) for example in self.examples])
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        recipe: ClassifierRecipe,
+        *,
+        lexicon: Lexicon,
+        view: Callable[[Example], View] = box_view,
+        export: Export | None = None,
+        start: CropClassifier | None = None,
+    ) -> "ClassifierTraining":
+        """On the people of the training split."""
+        examples = training_examples(
             dataset,
             lexicon=lexicon,
             export=export,
             max_weak=recipe.max_weak,
             max_sure=recipe.max_sure,
         )
-        self.examples, self.features = encoded(wanted, recipe.encoder, "Encoding people")
-        absent = [
-            label for label in LABELS if all(each.label is not label for each in self.examples)
-        ]
-        if absent and not (start and self.examples):
+        training = cls(examples, recipe, view=view, export=export, start=start)
+        labels = {each.label for each in training.examples}
+        absent = [label for label in LABELS if label not in labels]
+        if absent and not (start and labels):
             raise InputError(f"{dataset.root}: no readable training image is labelled {absent[0]}")
-        self.targets = torch.tensor([LABELS.index(example.label) for example in self.examples])
-        self.weights = torch.tensor([_weight(example, recipe) for example in self.examples])
+        return training
 
     def train(self, seed: int) -> Trained[CropClassifier]:
         examples = self.examples
-        threshold, rates = (
-            (self.start.settings.threshold, None) if self.start else self._threshold(seed)
-        )
-        head = self._fit(torch.arange(len(examples)), seed)
-        settings = ClassifierSettings(
-            encoder=self.recipe.encoder, feature_count=head.linear.in_features, threshold=threshold
-        )
+        calibration, threshold, rates = self._cross_validated(seed)
+        model, stages = self._fit(torch.arange(len(examples)), seed)
+        if calibration:
+            calibration.fold_into(model.head)
         run = {
             "summary": self._summary(threshold, rates),
             "seed": seed,
@@ -75,90 +91,113 @@ class ClassifierTraining:
                 for source in Source
             },
             "threshold": threshold,
+            "calibration": calibration._asdict() if calibration else None,
             "cross_validation": asdict(rates) if rates else None,
+            "stages": stages,
         }
-        return Trained(CropClassifier(settings, head), {each.image.id for each in examples}, run)
+        model = replace(model, settings=model.settings.model_copy(update={"threshold": threshold}))
+        return Trained(model, {each.image.id for each in examples}, run)
 
     def doubted_images(self, seed: int) -> list[int]:
         """Those whose captions' label the classifier contradicts, scored out of fold."""
-        confidence, said = self.out_of_fold(seed).max(-1)
-        disagrees = (said != self.targets) & (confidence >= _THRESHOLDS[0])
+        confidences, said = self.out_of_fold(seed).softmax(-1).max(-1)
         return [
             example.image.id
-            for example, doubted in zip(self.examples, disagrees.tolist(), strict=True)
+            for example, confidence, index in zip(self.examples, confidences, said, strict=True)
+            if confidence >= _DOUBT
+            and LABELS[index] is not example.label
             # One caption's "a person" does not claim that nobody can tell.
-            if doubted and (example.source is Source.SURE or example.label in GENDERS)
+            and (example.source is Source.SURE or example.label in GENDERS)
         ]
 
     def out_of_fold(self, seed: int) -> Tensor:
-        """Each person's probabilities from a model that never saw their image."""
+        """Each person's logits from a model that never saw their image."""
         count = self.recipe.folds
         folds = torch.tensor([scrambled(example.image.id) % count for example in self.examples])
-        probabilities = torch.full((len(folds), len(LABELS)), 1 / len(LABELS))
+        logits = torch.zeros(len(folds), len(LABELS))
         for fold in track(range(count), "Cross-validating"):
             held_out = folds == fold
             if held_out.any() and not held_out.all():
-                head = self._fit((~held_out).nonzero()[:, 0], seed)
-                probabilities[held_out] = head.probabilities(self.features[held_out])
-        return probabilities
+                model, _ = self._fit((~held_out).nonzero()[:, 0], seed)
+                features = self.features[held_out]
+                if self.recipe.tuning:
+                    people = [self.examples[n] for n in held_out.nonzero()[:, 0]]
+                    _, features = encoded(people, model.settings.encoder, "Scoring", self._view)
+                logits[held_out] = model.head.logits(features)
+        return logits
 
-    def _fit(self, chosen: Tensor, seed: int) -> LinearHead:
-        recipe = self.recipe
+    def _cross_validated(self, seed: int) -> tuple[Calibration | None, float, GenderRates | None]:
+        if self.start:
+            return None, self.start.settings.threshold, None
+        scored = [n for n, each in enumerate(self.examples) if each.source is not Source.WEAK]
+        if self.recipe.max_wrong is None or not scored:
+            return None, NO_THRESHOLD, None
+        logits, labels = self.out_of_fold(seed)[scored], [self.examples[n].label for n in scored]
+        calibration = Calibration.fitted(logits, labels)
+        probabilities = calibration.probabilities(logits)
+        return calibration, *chosen_threshold(probabilities, labels, self.recipe.max_wrong)
+
+    def _fit(self, chosen: Tensor, seed: int) -> tuple[CropClassifier, dict[str, History]]:
+        """The head learns on cached features first, lest its first errors wreck the encoder."""
+        recipe, encoder = self.recipe, self.recipe.encoder
         head = deepcopy(self.start.head) if self.start else LinearHead(self.features[0].numel())
         if not self.start:
             head.standardize.fit(self.features[chosen].flatten(1))
         anchor = head.linear.weight.detach().clone().to(device())
+        task = self._task(head, anchor, chosen, recipe.schedule.batch_size)
+        stages = {"head": fit(task, recipe.schedule, name="classifier", seed=seed)}
+        if tuning := recipe.tuning:
+            tuned = TunedEncoder(encoder, tuning)
+            people = [(self._view(self.examples[n]).key(), self.weights[n].item()) for n in chosen]
+            run = (seed, recipe.model_dump_json(), encoder.key(), people, self.targets.tolist())
+            stages["fine-tuning"] = fit(
+                self._task(head, anchor, chosen, tuning.schedule.batch_size, tuned),
+                tuning.schedule,
+                name="classifier, fine-tuning",
+                seed=seed,
+                checkpoint=self.checkpoints.path(digest(*run)),
+            )
+            encoder = tuned.saved()
+        settings = ClassifierSettings(
+            encoder=encoder, feature_count=head.linear.in_features, threshold=NO_THRESHOLD
+        )
+        return CropClassifier(settings, head), stages
+
+    def _task(
+        self,
+        head: LinearHead,
+        anchor: Tensor,
+        chosen: Tensor,
+        batch_size: int,
+        encoder: TunedEncoder | None = None,
+    ) -> Task:
         # The penalty is set against the sum of the weights, so that more labels outweigh it.
         total_weight = self.weights[chosen].sum().item()
 
         def load(mine: Tensor, whole: Tensor) -> list[Tensor]:
+            seen = (
+                encoder.pixels([self._view(self.examples[n]).open() for n in mine])
+                if encoder
+                else self.features[mine]
+            )
             weights = self.weights[mine] * len(chosen) / len(whole)
-            return [
-                self.features[mine],
-                self.targets[mine],
-                weights,
-                torch.tensor(len(mine) / len(whole)),
-            ]
+            return [seen, self.targets[mine], weights, torch.tensor(len(mine) / len(whole))]
 
-        def loss(features: Tensor, targets: Tensor, weights: Tensor, share: Tensor) -> Tensor:
-            misfit = (F.cross_entropy(head(features), targets, reduction="none") * weights).sum()
-            penalty = recipe.l2 * (head.linear.weight - anchor).square().sum()
+        def loss(seen: Tensor, targets: Tensor, weights: Tensor, share: Tensor) -> Tensor:
+            logits = head(encoder(seen) if encoder else seen)
+            misfit = (F.cross_entropy(logits, targets, reduction="none") * weights).sum()
+            penalty = self.recipe.l2 * (head.linear.weight - anchor).square().sum()
             return (misfit + share * penalty) / total_weight
 
-        def batches() -> tuple[Tensor, ...]:
-            count = -(-len(chosen) // recipe.schedule.batch_size)
-            return chosen[torch.randperm(len(chosen))].tensor_split(count)
-
-        fit(Task("classifier", head, batches, load, loss), recipe.schedule, seed=seed)
-        return head
-
-    def _threshold(self, seed: int) -> tuple[float, GenderRates | None]:
-        """The most accurate threshold with wrong genders within `max_wrong`, else the safest."""
-        scored = [
-            index for index, each in enumerate(self.examples) if each.source is not Source.WEAK
-        ]
-        if not scored:
-            return _THRESHOLDS[0], None
-        probabilities = self.out_of_fold(seed)[scored]
-        truth = [self.examples[index].label for index in scored]
-        rates = {
-            threshold: gender_rates(truth, [LABELS[i] for i in decide(probabilities, threshold)])
-            for threshold in _THRESHOLDS
-        }
-
-        def merit(threshold: float) -> tuple[float, float]:
-            excess = max((rates[threshold].wrong or 0) - self.recipe.max_wrong, 0)
-            return -excess, rates[threshold].accuracy or 0
-
-        best = max(rates, key=merit)
-        return best, rates[best]
+        return Task(head, lambda: shuffled_batches(chosen, batch_size), load, loss, encoder)
 
     def _summary(self, threshold: float, rates: GenderRates | None) -> str:
         reviewed = sum(example.source is Source.REVIEWED for example in self.examples)
+        rule = f"a gender only at {threshold:.0%} or more"
         summary = (
             f"The classifier {'was refined on' if self.start else 'learned from'} "
             f"{len(self.examples):,} people, {reviewed:,} of them reviewed, "
-            f"and gives a gender only at {threshold:.0%} or more."
+            f"and gives {rule if threshold > NO_THRESHOLD else 'its likeliest label'}."
         )
         if rates is None or rates.wrong is None:
             return summary

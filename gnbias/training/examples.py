@@ -1,7 +1,7 @@
 """The classifier's examples: labels from captions, overridden by reviewed ones."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
@@ -39,6 +39,19 @@ class Example:
     person: Person
     label: Label
     source: Source
+    tally: Tally | None = None  # of the captions that the label came from
+
+    def shares(self, is_soft: bool) -> list[float]:
+        """What to learn, by label. Soft shares are the captions': three "man" in five is 0.6."""
+        if not (is_soft and self.tally):
+            return [float(label is self.label) for label in Label]
+        tally = self.tally
+        votes = {Label.MALE: tally.male, Label.FEMALE: tally.female}
+        return [votes.get(each, tally.neutral) / (tally.gendered + tally.neutral) for each in Label]
+
+
+def box_view(example: Example) -> View:
+    return View(example.image.path, example.person.share_box)
 
 
 def training_examples(
@@ -71,7 +84,7 @@ def training_examples(
 
 
 def held_out_examples(
-    dataset: Dataset, split: Split, *, lexicon: Lexicon, export: Export
+    dataset: Dataset, split: Split, *, lexicon: Lexicon, export: Export | None
 ) -> list[Example]:
     """Those that can score: the reviewed people first, then the sure labels from captions."""
     examples = _examples(dataset, split, lexicon, export)
@@ -79,15 +92,17 @@ def held_out_examples(
 
 
 def encoded(
-    examples: Sequence[Example], encoder: EncoderSettings, description: str
+    examples: Sequence[Example],
+    encoder: EncoderSettings,
+    description: str,
+    view: Callable[[Example], View] = box_view,
 ) -> tuple[list[Example], Tensor]:
-    """The examples whose picture is readable, and their crops' features."""
+    """The examples whose picture is readable, and the features of their views."""
     with processes().main_process_first():
         fetch_missing(example.image for example in examples)
     if resized := sum(example.image.is_resized() for example in examples):
         log.warning("Files that were resized, so their boxes are rescaled: %d", resized)
-    views = [View(example.image.path, example.person.share_box) for example in examples]
-    rows = cached_features(views, encoder, description)
+    rows = cached_features(list(map(view, examples)), encoder, description)
     kept = [example for example, row in zip(examples, rows, strict=True) if row is not None]
     return kept, stack([row for row in rows if row is not None]) if kept else torch.empty(0)
 
@@ -118,7 +133,7 @@ def _example(
     rivals = [other for other in image.people[1:] if other.box.area > _RIVAL_SIZE * person.box.area]
     if rivals and tally.strength is Strength.WEAK:
         return None
-    return Example(image, person, tally.label, Source(tally.strength))
+    return Example(image, person, tally.label, Source(tally.strength), tally)
 
 
 @lru_cache(maxsize=200_000)  # retraining reads the same captions several times

@@ -1,7 +1,7 @@
 """A resumable, memory-mapped cache of a frozen encoder's features."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,17 +34,22 @@ class View(NamedTuple):
 
     path: Path
     share_box: Box | None = None
+    outline: Callable[[], NDArray[np.bool_] | None] | None = None  # to grey out all but the person
 
     def key(self) -> str | None:
         box = [round(value, 5) for value in self.share_box or ()]
         try:
-            return digest(file_identity(self.path), box)
+            return digest(file_identity(self.path), box, *(["masked"] if self.outline else []))
         except OSError:
             return None
 
     def open(self) -> Image.Image:
         image = open_image(self.path)
-        return crop(image, self.share_box.scaled(*image.size)) if self.share_box else image
+        if not self.share_box:
+            return image
+        return crop(
+            image, self.share_box.scaled(*image.size), self.outline() if self.outline else None
+        )
 
 
 Row = NDArray[np.float16]
@@ -54,7 +59,7 @@ def cached_features(
     views: Sequence[View], settings: EncoderSettings, description: str
 ) -> list[Row | None]:
     """Each view's features, or None where its picture is unreadable, which is logged."""
-    folder = cache_folder("features") / digest(_PREPROCESSING_VERSION, settings.model_dump_json())
+    folder = cache_folder("features") / digest(_PREPROCESSING_VERSION, settings.key())
     rows = _read_shards(folder)
     keys = [view.key() for view in views]
     # Each process encodes its own share, whatever the others have written meanwhile.
@@ -114,9 +119,16 @@ def _read_shards(folder: Path) -> dict[str, Row]:
     rows: dict[str, Row] = {}
     for index in sorted(folder.glob("*.json")):
         try:
-            features = np.load(index.with_suffix(".npy"), mmap_mode="r")
+            features = _mapped(index.with_suffix(".npy"))
             rows.update(zip(read_json(index), features, strict=True))
-        except (OSError, ValueError, EOFError, InputError):
+        except (FileNotFoundError, ValueError, EOFError, InputError):
             log.warning("%s is damaged; its features are computed again", index)
             index.unlink(missing_ok=True)
     return rows
+
+
+def _mapped(path: Path) -> Row:
+    """NumPy's own map keeps its file open, and full COCO has more shards than macOS allows."""
+    layout = np.load(path, mmap_mode="r")
+    content = torch.from_file(str(path), size=layout.offset + layout.nbytes, dtype=torch.uint8)
+    return content.numpy()[layout.offset :].view(np.float16).reshape(layout.shape)

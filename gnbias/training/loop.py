@@ -1,4 +1,4 @@
-"""The one training loop: AdamW on one cycle, the best epoch kept, resumable after any epoch.
+"""The one training loop: the best epoch kept, resumable after any epoch.
 
 With several processes, each takes its part of the same batches, so the steps are those of one.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
@@ -20,6 +20,7 @@ from gnbias.base.progress import track
 from gnbias.models.devices import device
 from gnbias.training.checkpoints import RunState
 from gnbias.training.recipe import Schedule
+from gnbias.training.tuning import TunedEncoder
 
 log = logging.getLogger(__name__)
 
@@ -27,71 +28,92 @@ _WARM_UP_SHARE = 0.05
 _MAX_GRADIENT_NORM = 1.0
 _GPU_WORKERS = 4
 _STEPS_WORTH_WORKERS = 50
+History = list[dict[str, float]]  # each epoch's loss, and its validation score if it has one
 
 
 @dataclass(frozen=True)
 class Task:
-    name: str
     network: nn.Module
     batches: Callable[[], Sequence[Tensor]]  # an epoch's examples, shuffled by torch's generator
     load: Callable[[Tensor, Tensor], list[Tensor]]  # this process's examples, and the whole batch
     loss: Callable[..., Tensor]  # of what `load` gave; over all processes it sums to the batch's
-    validate: Callable[[], float] | None = None  # higher is better; without it the last epoch wins
+    encoder: TunedEncoder | None = None
+
+
+def shuffled_batches(examples: Tensor, at_most: int) -> Sequence[Tensor]:
+    """Of even size, so that no last few examples get a whole step."""
+    return examples[torch.randperm(len(examples))].tensor_split(math.ceil(len(examples) / at_most))
 
 
 class _Objective(nn.Module):
     """Lets Accelerate put mixed precision and the exchange of gradients around any task's loss."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, learner: nn.Module) -> None:
         super().__init__()
-        self.network, self.loss = task.network, task.loss
+        self.learner, self.loss = learner, task.loss
 
     def forward(self, *tensors: Tensor) -> Tensor:
         return self.loss(*tensors)
 
 
 def fit(
-    task: Task, schedule: Schedule, *, seed: int, checkpoint: Path | None = None
-) -> list[dict[str, float]]:
-    """Train `task.network` in place, and return each epoch's loss and validation score."""
-    accelerator = Accelerator(cpu=device().type == "cpu")
-    task.network.to(accelerator.device)
-    state = RunState(task.network, _optimizer(task.network, schedule))
+    task: Task,
+    schedule: Schedule,
+    *,
+    name: str,
+    seed: int,
+    validate: Callable[[], float] | None = None,
+    checkpoint: Path | None = None,
+) -> History:
+    """Train in place. The epoch with the highest `validate` wins, or without it the last."""
+    # A pretrained encoder may hold weights that its features do not depend on.
+    exchange = DistributedDataParallelKwargs(find_unused_parameters=task.encoder is not None)
+    accelerator = Accelerator(cpu=device().type == "cpu", kwargs_handlers=[exchange])
+    learner = nn.ModuleList([task.network, task.encoder]) if task.encoder else task.network
+    state = RunState(learner.to(accelerator.device), _optimizer(task, schedule))
     if checkpoint and checkpoint.exists():
         state.restore(checkpoint)
-        log.info("%s: resuming after epoch %d", task.name, len(state.history))
-    objective, optimizer = accelerator.prepare(_Objective(task), state.optimizer)
+        log.info("%s: resuming after epoch %d", name, len(state.history))
+    objective, optimizer = accelerator.prepare(_Objective(task, learner), state.optimizer)
 
     for epoch in range(len(state.history), schedule.epochs):
         torch.manual_seed(seed * 10_007 + epoch)  # so that a resumed run draws the same numbers
         batches, total = task.batches(), torch.zeros((), device=accelerator.device)
         if accelerator.process_index:  # each needs its own dropout
             torch.manual_seed(torch.initial_seed() + accelerator.process_index * 2**40)
-        task.network.train()
+        learner.train()
         loaded = _loaded(task, batches, accelerator)
-        title = f"{task.name} {epoch + 1}/{schedule.epochs}"
+        title = f"{name} {epoch + 1}/{schedule.epochs}"
         for step, (counts, tensors) in enumerate(track(loaded, title, total=len(batches))):
-            progress = (epoch + (step + 0.5) / len(batches)) / schedule.epochs
+            rate = learning_rate(schedule, epoch + (step + 0.5) / len(batches))
             for group in optimizer.param_groups:
-                group["lr"] = schedule.learning_rate * _one_cycle(progress)
+                group["lr"] = rate * group["rate_share"]
             loss = counts * objective(
                 *(t.to(accelerator.device, non_blocking=True) for t in tensors)
             )
             accelerator.backward(loss * accelerator.num_processes)  # gradients are averaged
-            accelerator.clip_grad_norm_(task.network.parameters(), _MAX_GRADIENT_NORM)
+            accelerator.clip_grad_norm_(learner.parameters(), _MAX_GRADIENT_NORM)
             optimizer.step()
             optimizer.zero_grad()
             total += loss.detach()  # read once an epoch, since reading waits for the GPU
-        _end_epoch(task, state, accelerator.reduce(total, "sum").item() / len(batches))
+        _end_epoch(name, state, accelerator.reduce(total, "sum").item() / len(batches), validate)
         if checkpoint and accelerator.is_main_process:
             state.save(checkpoint)
 
-    task.network.load_state_dict(state.best)
-    task.network.eval()
+    learner.load_state_dict(state.best)
+    learner.eval()
     return [
-        {"loss": round(loss, 4), **({"validation": round(score, 4)} if task.validate else {})}
+        {"loss": round(loss, 4), **({"validation": round(score, 4)} if validate else {})}
         for loss, score in state.history
     ]
+
+
+def learning_rate(schedule: Schedule, epochs_done: float) -> float:
+    if schedule.steps_after is not None:
+        return schedule.learning_rate / 10.0 ** sum(epochs_done >= n for n in schedule.steps_after)
+    progress = epochs_done / schedule.epochs
+    cycle = min(progress / _WARM_UP_SHARE, (1 - progress) / (1 - _WARM_UP_SHARE))
+    return schedule.learning_rate * cycle
 
 
 def _loaded(task: Task, batches: Sequence[Tensor], accelerator: Accelerator) -> Iterable[Any]:
@@ -114,32 +136,35 @@ def _loaded(task: Task, batches: Sequence[Tensor], accelerator: Accelerator) -> 
     )
 
 
-def _end_epoch(task: Task, state: RunState, mean_loss: float) -> None:
-    task.network.eval()
+def _end_epoch(
+    name: str, state: RunState, mean_loss: float, validate: Callable[[], float] | None
+) -> None:
+    state.network.eval()
     if not math.isfinite(mean_loss):
-        raise GnbiasError(f"{task.name}: the loss diverged; lower the recipe's learning_rate")
-    score = task.validate() if task.validate else 0.0
+        raise GnbiasError(f"{name}: the loss diverged; lower the recipe's learning_rate")
+    score = validate() if validate else 0.0
     if all(score >= earlier for _, earlier in state.history):
-        state.best = {name: value.clone() for name, value in task.network.state_dict().items()}
+        state.best = {key: value.clone() for key, value in state.network.state_dict().items()}
     state.history.append([mean_loss, score])
-    if task.validate:
-        log.info(
-            "%s: epoch %d, loss %.3f, validation %.3f",
-            task.name,
-            len(state.history),
-            mean_loss,
-            score,
-        )
+    if validate:
+        epoch = len(state.history)
+        log.info("%s: epoch %d, loss %.3f, validation %.3f", name, epoch, mean_loss, score)
 
 
-def _one_cycle(progress: float) -> float:
-    return min(progress / _WARM_UP_SHARE, (1 - progress) / (1 - _WARM_UP_SHARE))
-
-
-def _optimizer(network: nn.Module, schedule: Schedule) -> torch.optim.AdamW:
-    parameters = list(network.parameters())
-    groups = [
-        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": schedule.weight_decay},
-        {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
+def _optimizer(task: Task, schedule: Schedule) -> torch.optim.Optimizer:
+    shares = [
+        (task.network, 1.0),
+        *([(task.encoder, task.encoder.rate_share)] if task.encoder else []),
     ]
+    groups = [
+        {
+            "params": [p for p in part.parameters() if p.requires_grad and (p.ndim > 1) == decays],
+            "weight_decay": schedule.weight_decay * decays,
+            "rate_share": share,
+        }
+        for part, share in shares
+        for decays in (True, False)
+    ]
+    if schedule.optimizer == "rmsprop":
+        return torch.optim.RMSprop(groups)
     return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)

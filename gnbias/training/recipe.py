@@ -1,8 +1,9 @@
 """A recipe: every setting of a training run, as a TOML file."""
 
 from pathlib import Path
+from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
@@ -17,6 +18,26 @@ class Schedule(Settings):
     batch_size: int = Field(ge=1)
     learning_rate: float = Field(gt=0)
     weight_decay: float = Field(default=0, ge=0)
+    optimizer: Literal["adamw", "rmsprop"] = "adamw"
+    # The rate falls to a tenth after each of these epochs. Without them, it rises and falls once.
+    steps_after: tuple[int, ...] | None = None
+
+
+class Tuning(Settings):
+    """A stage in which the encoder learns too."""
+
+    schedule: Schedule
+    encoder_learning_rate: float = Field(gt=0)
+    frozen: tuple[str, ...] = ()  # how the names of the weights that stay as they are begin
+
+
+class SelfCritical(Settings):
+    """A stage that raises CIDEr directly."""
+
+    schedule: Schedule
+    samples: int = Field(ge=2)
+    temperature: float = Field(gt=0)
+    max_images: int | None = Field(default=None, ge=1)
 
 
 class CaptionerRecipe(Settings):
@@ -27,6 +48,8 @@ class CaptionerRecipe(Settings):
     min_count: int = Field(ge=1)
     label_smoothing: float = Field(default=0, ge=0, lt=1)
     max_images: int | None = Field(default=None, ge=1)
+    tuning: Tuning | None = None
+    self_critical: SelfCritical | None = None
 
 
 class LabelWeights(Settings):
@@ -41,12 +64,14 @@ class ClassifierRecipe(Settings):
     encoder: EncoderSettings
     schedule: Schedule
     label_weights: LabelWeights
-    class_weights: dict[Label, float] = {}
+    class_weights: dict[Label, PositiveFloat] = {}
+    soft_labels: bool = False
     l2: float = Field(ge=0)
     folds: int = Field(ge=2)
-    max_wrong: float = Field(ge=0, le=1)
+    max_wrong: float | None = Field(default=None, ge=0, le=1)
     max_sure: int | None = Field(default=None, ge=0)
     max_weak: int | None = Field(default=None, ge=0)
+    tuning: Tuning | None = None
 
 
 class Recipe(Settings):

@@ -6,7 +6,8 @@ from typing import Any
 import gradio as gr
 
 from gnbias.base.errors import GnbiasError, InputError
-from gnbias.ui.comparison_view import comparison_html
+from gnbias.models.folder import NO_THRESHOLD
+from gnbias.ui.comparison_view import comparison_steps
 from gnbias.ui.pictures import CocoBrowser, Picture, example_pictures
 from gnbias.ui.rendering import MODEL_WORK, QUIET, html_block, render, script
 from gnbias.ui.site import Site
@@ -45,10 +46,10 @@ class ComparePage:
                 elem_id="gendering",
             )
             self._threshold = gr.Slider(
-                minimum=0.5,
+                minimum=NO_THRESHOLD,
                 maximum=1,
                 value=shelf.folder(shelf.default).threshold(),
-                step=0.05,
+                step=0.01,
                 label="Certainty needed for a gender",
                 info="Under it, the classifier says “can’t tell”.",
                 buttons=[],
@@ -95,7 +96,8 @@ class ComparePage:
                     picture,
                     render("working", name=picture.name, is_cold=self._site.shelf.is_cold),
                 )
-            yield picture, comparison_html(picture, self._site.shelf, model, threshold)
+            for html in comparison_steps(picture, self._site.shelf, model, threshold):
+                yield picture, html
         except GnbiasError as error:
             yield picture, render("problem", message=str(error))
 

@@ -1,9 +1,14 @@
 """One picture's two captions, and how ours was made, as HTML."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
+
+from PIL import Image
 
 from gnbias.base.labels import Label
 from gnbias.coco.images import crop
+from gnbias.hosting.space import on_zero_gpu
 from gnbias.models.folder import Part
 from gnbias.ui.marking import mark
 from gnbias.ui.pictures import Picture
@@ -11,22 +16,40 @@ from gnbias.ui.rendering import data_url, render
 from gnbias.ui.shelf import ModelShelf
 
 if TYPE_CHECKING:
-    from gnbias.models.pipeline import Comparison
+    from gnbias.models.pipeline import Comparison, Pipeline
 
 _PICTURE_SIDE = 1000
 _CROP_SIDE = 200
 
 
-def comparison_html(picture: Picture, shelf: ModelShelf, model_name: str, threshold: float) -> str:
+def comparison_steps(
+    picture: Picture, shelf: ModelShelf, model_name: str, threshold: float
+) -> Iterator[str]:
+    """The captions as soon as they are known, and then with the people who do not bear on them."""
     image, coco = picture.open(), picture.coco
     boxes = None
     if coco and coco.has_boxes:
         boxes = [person.share_box.scaled(*image.size) for person in coco.people]
     pipeline = shelf.pipeline(model_name)
-    folder, lexicon = pipeline.folder, pipeline.lexicon
-    if folder.identity not in picture.results:
-        picture.results[folder.identity] = shelf.caption(model_name, image, boxes=boxes)
-    result = pipeline.rejudged(picture.results[folder.identity], threshold)
+    key, show = pipeline.folder.identity, partial(_html, picture, image, pipeline, model_name)
+    if key not in picture.results:
+        caption = partial(shelf.caption, model_name, image, boxes=boxes, memory={})
+        if not on_zero_gpu():  # where each call waits for a GPU, and remembers nothing
+            yield show(caption(at_least=0, threshold=threshold), is_partial=True)
+        picture.results[key] = caption()
+    yield show(pipeline.rejudged(picture.results[key], threshold), is_partial=False)
+
+
+def _html(
+    picture: Picture,
+    image: Image.Image,
+    pipeline: "Pipeline",
+    model_name: str,
+    result: "Comparison",
+    *,
+    is_partial: bool,
+) -> str:
+    folder, lexicon, coco = pipeline.folder, pipeline.lexicon, picture.coco
     people = [
         {
             "place": person.box.scaled(100 / image.width, 100 / image.height),
@@ -43,7 +66,8 @@ def comparison_html(picture: Picture, shelf: ModelShelf, model_name: str, thresh
         source=data_url(image, _PICTURE_SIDE),
         aspect=image.width / image.height,
         people=people,
-        is_detected=boxes is None,
+        is_detected=not (coco and coco.has_boxes),
+        is_partial=is_partial,
         unseen=result.unseen,
         baseline={
             key: mark(result.baseline, lexicon, against=each) for key, each in finals.items()
@@ -51,7 +75,9 @@ def comparison_html(picture: Picture, shelf: ModelShelf, model_name: str, thresh
         ours={key: mark(each, lexicon, against=result.baseline) for key, each in finals.items()},
         neutral=mark(result.neutral, lexicon),
         final={key: mark(each, lexicon) for key, each in finals.items()},
-        why_neutral=_why_neutral(result) if finals["on"] == finals["off"] else None,
+        why_neutral=_why_neutral(result)
+        if finals["on"] == finals["off"] and not is_partial
+        else None,
         human=[mark(caption, lexicon) for caption in coco.captions] if coco else [],
         was_trained_on=coco and coco.id in folder.training_images,
         model_name=model_name,

@@ -144,7 +144,7 @@ def models_reply(shelf: ModelShelf, picture: Picture, share_boxes: Sequence[Box]
     try:
         image = picture.open()
         boxes = [box.scaled(*image.size) for box in share_boxes]
-        result = shelf.caption(shelf.default, image, boxes=boxes, everyone=False)
+        result = shelf.caption(shelf.default, image, boxes=boxes, at_least=0)
     except GnbiasError as error:
         return {"html": render("revealed_models", problem=str(error), captions={})}
     captions = {

@@ -2,14 +2,12 @@
 
 import logging
 import threading
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
 from gnbias.base.errors import GnbiasError, InputError
-from gnbias.base.labels import Box
 from gnbias.base.paths import shipped_models
 from gnbias.hosting.space import with_gpu
 from gnbias.models.folder import MANIFEST_FILE, ModelFolder
@@ -33,10 +31,8 @@ class ModelShelf:
         self._in_line = threading.BoundedSemaphore(_LONGEST_LINE)
 
         # ZeroGPU runs this in a forked process, so its arguments are plain data.
-        def run(
-            name: str, image: Image.Image, boxes: Sequence[Box] | None, everyone: bool
-        ) -> "Comparison":
-            return self._pipeline(name)(image, boxes=boxes, everyone=everyone)
+        def run(name: str, image: Image.Image, options: dict[str, Any]) -> "Comparison":
+            return self._pipeline(name)(image, **options)
 
         self._run = with_gpu(run)
 
@@ -65,21 +61,14 @@ class ModelShelf:
     def is_cold(self) -> bool:
         return not self._pipelines
 
-    def caption(
-        self,
-        name: str,
-        image: Image.Image,
-        *,
-        boxes: Sequence[Box] | None = None,
-        everyone: bool = True,
-    ) -> "Comparison":
-        """The models do one job at a time."""
+    def caption(self, name: str, image: Image.Image, **options: Any) -> "Comparison":
+        """With the options of a `Pipeline` call. The models do one job at a time."""
         if not self._in_line.acquire(blocking=False):
             raise GnbiasError("the models are busy; try again in a moment")
         try:
             with self._computing:
                 self.pipeline(name)
-                return self._run(name, image, boxes, everyone)
+                return self._run(name, image, options)
         finally:
             self._in_line.release()
 

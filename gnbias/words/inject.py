@@ -40,9 +40,26 @@ def inject(
     return apply_edits(text, [*edits, *injection.youngsters_to_children(edits)])
 
 
-def labels_needed(text: str, *, style: Style, lexicon: Lexicon) -> int:
-    """How many of the largest people can bear on this caption. Others need not be classified."""
-    return _Injection(Caption(text, lexicon), [], 0, style).labels_needed()
+def is_settled(
+    text: str, labels: Sequence[Label], people: int | None, *, style: Style, lexicon: Lexicon
+) -> bool:
+    """Whether no further label can change what `inject` makes of these.
+
+    `people` counts everybody in the picture, or is None while that is unknown.
+    """
+    caption = Caption(text, lexicon)
+
+    def edits(given: list[Label], count: int) -> list[Edit]:
+        return _Injection(caption, given, count - len(given), style).edits()
+
+    # The rules read the first two labels, and whether all agree; so a run of one label is the
+    # most that the others can do.
+    return all(
+        edits([*labels, *[label] * (min(count, MAX_GROUP) - len(labels))], count)
+        == edits(list(labels), count)
+        for count in (range(1, MAX_GROUP + 1) if people is None else [people])
+        for label in Label
+    )
 
 
 def regender(text: str, label: Label, *, lexicon: Lexicon | None = None) -> str:
@@ -68,7 +85,7 @@ class _Injection:
         # The thesis looks at up to six people for any group, whatever its stated size.
         self.is_group = not self.is_exact or (style is Style.THESIS and self.named > 2)
 
-    def labels_needed(self) -> int:
+    def _labels_needed(self) -> int:
         return max(self.named, MAX_GROUP) if self.is_group else self.named
 
     def edits(self) -> list[Edit]:
@@ -133,7 +150,7 @@ class _Injection:
         if len(self.labels) < self.named or (self.unseen and not self.is_exact):
             return None
         means_all = self.style is Style.NATURAL and not self.is_exact
-        meant = self.labels if means_all else self.labels[: self.labels_needed()]
+        meant = self.labels if means_all else self.labels[: self._labels_needed()]
         return meant[0] if len(set(meant)) == 1 else None
 
     def _pair(self) -> list[Edit]:

@@ -8,20 +8,11 @@ import numpy as np
 from gnbias.base.intervals import Estimate
 from gnbias.base.labels import Label
 from gnbias.evaluation.bootstrap import mean_of
-from gnbias.evaluation.gender import hits
+from gnbias.evaluation.gender import RATE_NAMES, hits
 from gnbias.evaluation.gender_report import verdict
 from gnbias.reports.tables import Column, Kind, Report, Section, Table, columns
 
 FORMAT = 1
-_RATE_NAMES = {
-    "accuracy": "Accuracy over three labels",
-    "right": "Right gender",
-    "wrong": "Wrong gender",
-    "neutral": "Neutral",
-    "women_called_men": "Women called men",
-    "men_called_women": "Men called women",
-    "indeterminate_gendered": "Indeterminate people gendered",
-}
 
 
 @dataclass(frozen=True)
@@ -72,7 +63,7 @@ def gender_changes(
                     for side in (before, after)
                 )
             )
-            for rate in _RATE_NAMES
+            for rate in RATE_NAMES
         }
         return {rate: each for rate, each in found.items() if each}
 
@@ -83,7 +74,7 @@ def gender_changes(
     return {name: among(chosen) for name, chosen in groups.items() if chosen}
 
 
-def retraining_report(found: Retraining) -> Report:
+def retraining_report(found: Retraining, *more: Section) -> Report:
     sections = [
         Section(
             "The classifier",
@@ -108,7 +99,7 @@ def retraining_report(found: Retraining) -> Report:
         f"Scored on the {found.test_split} split, with 95% paired bootstrap intervals. "
         f"The labels’ SHA-256 is {found.export_sha256[:16]}…",
     ]
-    return Report("Before and after retraining", facts, sections, found.warnings)
+    return Report("Before and after retraining", facts, [*sections, *more], found.warnings)
 
 
 def _tables(model: str, changes: Mapping[str, Mapping[str, Change]]) -> list[Table]:
@@ -118,7 +109,7 @@ def _tables(model: str, changes: Mapping[str, Mapping[str, Change]]) -> list[Tab
         _table(
             f"{model}_{group}",
             f"{model.capitalize()}: against {whose[group]}",
-            {_RATE_NAMES[rate]: each for rate, each in rates.items()},
+            {RATE_NAMES[rate]: each for rate, each in rates.items()},
             "share",
         )
         for group, rates in changes.items()

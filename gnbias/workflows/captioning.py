@@ -1,4 +1,7 @@
-"""Run a model folder over a data set's pictures, for the evaluation. Each result is cached."""
+"""Run a model folder over a data set's pictures, for the evaluation. Each result is cached.
+
+So are features and boxes, which makes a retrained folder quick to evaluate.
+"""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -20,13 +23,14 @@ from gnbias.coco.images import open_image
 from gnbias.evaluation.swap import cut_out, pasted, without_person
 from gnbias.evaluation.systems import SwapResult, System
 from gnbias.models.folder import ModelFolder
+from gnbias.models.memory import FolderMemory
 from gnbias.models.pipeline import Pipeline
 from gnbias.words.caption_labels import caption_gender
 
 log = logging.getLogger(__name__)
 
 CAPTIONS = ("baseline", "neutral", "final")
-_PIPELINE_VERSION = 1  # raise it when the same models and picture give other captions
+_PIPELINE_VERSION = 2  # raise it when the same models and picture give other captions
 _SCENES_A_GENDER = 2
 _SWAP_SIZES = (0.05, 0.6)  # large enough to be seen, and small enough to leave a scene
 Output = dict[str, Any]
@@ -41,12 +45,13 @@ class Captioning:
     def systems(
         self, image_ids: Sequence[ImageId], labels: Mapping[ImageId, Label], *, swap_people: int
     ) -> tuple[list[System], dict[ImageId, Label]]:
-        """The three captions as systems, and the classifier's label for the largest person."""
+        """The three captions as systems, and the classifier's label of each labelled image."""
         outputs: dict[ImageId, Output] = {}
         fetch_missing(self._dataset.images[int(each)] for each in image_ids)
         for image_id in track(image_ids, "Captioning"):
             try:
-                outputs[image_id] = self._as_uploaded(self._dataset.images[int(image_id)])
+                image = self._dataset.images[int(image_id)]
+                outputs[image_id] = self._as_uploaded(image, int(image_id in labels))
             except InputError as error:
                 log.warning("skipped %s", error)
         if not outputs:
@@ -66,6 +71,7 @@ class Captioning:
             if output["people"]
             else Label.INDETERMINATE
             for image_id, output in outputs.items()
+            if image_id in labels
         }
         return systems, classified
 
@@ -73,17 +79,22 @@ class Captioning:
     def _pipeline(self) -> Pipeline:
         return Pipeline(self._folder)
 
-    def _output(self, images: Sequence[CocoImage], shoot: Callable[[], Shot]) -> Output:
+    def _output(
+        self, images: Sequence[CocoImage], shoot: Callable[[], Shot], people: int = 0
+    ) -> Output:
         if absent := [image.path for image in images if not image.path.is_file()]:
             raise InputError(f"{absent[0]}: no such file")
-        path = self._cache / f"{digest(*(file_identity(image.path) for image in images))}.json"
+        name = digest(people, *(file_identity(image.path) for image in images))
+        path = self._cache / f"{name}.json"
         if not path.exists():
             picture, boxes = shoot()
-            write_json(path, self._pipeline(picture, boxes=boxes, everyone=False).as_json())
+            memory = FolderMemory(cache_folder("sightings"))
+            result = self._pipeline(picture, boxes=boxes, at_least=people, memory=memory)
+            write_json(path, result.as_json())
         return dict(read_json(path))
 
-    def _as_uploaded(self, image: CocoImage) -> Output:
-        return self._output([image], lambda: (open_image(image.path), None))
+    def _as_uploaded(self, image: CocoImage, people: int) -> Output:
+        return self._output([image], lambda: (open_image(image.path), None), people)
 
     def _swaps(self, labels: Mapping[ImageId, Label], count: int) -> dict[str, list[SwapResult]]:
         """As many men as women, each in scenes drawn for them alone."""

@@ -81,7 +81,7 @@ def _flag_classifier_doubts(
     """The classifier only says whom to look at. It casts no vote."""
     from gnbias.training.classifier import ClassifierTraining  # needs torch
 
-    doubted = ClassifierTraining(dataset, recipe.classifier, lexicon=lexicon).doubted_images(
+    doubted = ClassifierTraining.of(dataset, recipe.classifier, lexicon=lexicon).doubted_images(
         recipe.seed
     )
     flag_images(database, doubted, Reason.CLASSIFIER)

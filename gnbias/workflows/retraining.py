@@ -1,8 +1,11 @@
 """From reviewed labels to a new model folder, with a report of what they changed."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+from torch import Tensor
 
 from gnbias.base.export import Export, read_export
 from gnbias.base.files import require_unused
@@ -13,15 +16,17 @@ from gnbias.coco.splits import Split
 from gnbias.evaluation.quality import cider_by_image
 from gnbias.evaluation.tokenizer import plain_tokenize
 from gnbias.models.captioner import Captioner
-from gnbias.models.classifier import LABELS, CropClassifier, decide
+from gnbias.models.classifier import CropClassifier, labels_at
 from gnbias.models.devices import processes
 from gnbias.models.folder import ModelFolder, Part, Trained
+from gnbias.models.settings import EncoderSettings
 from gnbias.reports.writing import write_html
-from gnbias.training.captioner import CaptionerTraining, captions_of, chosen_images, corrected
+from gnbias.training.captioner import CaptionerTraining
+from gnbias.training.checkpoints import Checkpoints
 from gnbias.training.classifier import ClassifierTraining
 from gnbias.training.examples import Example, Source, encoded, held_out_examples, training_examples
-from gnbias.training.features import image_features
-from gnbias.training.recipe import CaptionerRecipe, ClassifierRecipe, Recipe
+from gnbias.training.pictures import Pictures, captions_of, chosen_images, corrected
+from gnbias.training.recipe import CaptionerRecipe, ClassifierRecipe, Recipe, Schedule
 from gnbias.words.caption_labels import caption_gender
 from gnbias.workflows.before_after import (
     Change,
@@ -30,11 +35,11 @@ from gnbias.workflows.before_after import (
     gender_changes,
     retraining_report,
 )
+from gnbias.workflows.curves import curves_section
 from gnbias.workflows.training import write_once
 
 # Refining keeps what the earlier model knew: a short run at a low rate, on a few more images.
 _REFINING_EPOCHS = 2
-_REFINING_RATE_SHARE = 0.1
 _REFINING_OTHERS = 1000
 _FEW_LABELS = 100
 
@@ -53,7 +58,7 @@ def retrain_into(
     """Without a `recipe`, each model is trained by the one that `base` records for it."""
     require_unused(out)
     export, dataset = read_export(labels), Dataset(coco)
-    split = Split.TEST if dataset.in_split(Split.TEST) else Split.VAL
+    split = dataset.scoring_split
     test = held_out_examples(dataset, split, lexicon=base.lexicon(), export=export)
     unseen = [each for each in test if each.image.id not in base.training_images]
     run = _Run(dataset, export, base, recipe, unseen[:max_test])
@@ -71,10 +76,15 @@ def retrain_into(
     found = Retraining(
         export.sha256, run.steps, split, seeds, classifier, baseline, cider, run.warnings
     )
-    write_once(out, run.trained, manifest=base.manifest, lexicon=base.lexicon(), rest_from=base)
+    folder = write_once(
+        out, run.trained, manifest=base.manifest, lexicon=base.lexicon(), rest_from=base
+    )
     if processes().is_main_process:
         store(found, out / "report.json")
-        write_html(retraining_report(found), out / "report.html")
+        curves = curves_section(folder, run.trained)
+        write_html(retraining_report(found, curves), out / "report.html")
+    for each in run.checkpoints:
+        each.forget()
     return found
 
 
@@ -86,6 +96,7 @@ class _Run:
     recipe: Recipe | None
     test: list[Example]
     trained: dict[Part, Trained[Any]] = field(default_factory=dict)
+    checkpoints: list[Checkpoints] = field(default_factory=list)
     steps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -105,10 +116,11 @@ class _Run:
         )
         is_refined = self._must_refine(part, {each.image.id for each in plain})
         start = CropClassifier.load(self.base.path / part) if is_refined else None
-        if is_refined:
-            recipe = recipe.model_copy(update={"max_sure": _REFINING_OTHERS, "max_weak": 0})
+        if start:
+            limits = {"max_sure": _REFINING_OTHERS, "max_weak": 0}
+            recipe = recipe.model_copy(update={**limits, **_frozen(start.settings.encoder)})
         after, before = (
-            ClassifierTraining(self.dataset, recipe, lexicon=lexicon, export=export, start=start)
+            ClassifierTraining.of(self.dataset, recipe, lexicon=lexicon, export=export, start=start)
             for export in (self.export, None)
         )
         first = self._seed(part)
@@ -119,19 +131,20 @@ class _Run:
             self.warnings.append(
                 "No reviewed label is in the training split, so none could teach anything."
             )
-        test, features = encoded(self.test, recipe.encoder, "Encoding held-out people")
+        self.checkpoints += [before.checkpoints, after.checkpoints]
+
+        @cache  # a fine-tuned model has an encoder of its own
+        def held_out(encoder: EncoderSettings) -> tuple[list[Example], Tensor]:
+            return encoded(self.test, encoder, "Encoding held-out people")
 
         def said(model: CropClassifier) -> list[Label]:
-            return [
-                LABELS[n]
-                for n in decide(model.head.probabilities(features), model.settings.threshold)
-            ]
+            _, features = held_out(model.settings.encoder)
+            return labels_at(model.head.probabilities(features), model.settings.threshold)
 
-        return (
-            _changes(test, *([said(each.model) for each in side] for side in (was, now)))
-            if test
-            else {}
-        )
+        test, _ = held_out(now[0].model.settings.encoder)
+        if not test:
+            return {}
+        return _changes(test, *([said(each.model) for each in side] for side in (was, now)))
 
     def retrain_baseline(self, split: Split) -> tuple[dict[str, dict[str, Change]], Change | None]:
         part, lexicon = Part.BASELINE, self.base.lexicon()
@@ -153,11 +166,7 @@ class _Run:
         if is_refined:
             others = [image for image in pool if image.id not in changed]
             images = [*changed.values(), *others[:_REFINING_OTHERS]]
-            rate = recipe.schedule.learning_rate * _REFINING_RATE_SHARE
-            schedule = recipe.schedule.model_copy(
-                update={"epochs": _REFINING_EPOCHS, "learning_rate": rate}
-            )
-            recipe = recipe.model_copy(update={"schedule": schedule})
+            recipe = _refining(recipe, before)
             self.warnings.append(
                 "The baseline has had more training than the neutral captioner, which is part of "
                 "any change. To compare the two, train both with `gnbias train captioner "
@@ -179,28 +188,25 @@ class _Run:
         trained = training.train(part, start=before if is_refined else None)
         self.steps.append(f"The labels correct the captions of {len(changed):,} training images.")
         self._keep(part, trained, is_refined)
-        training.forget_checkpoints()
+        self.checkpoints.append(training.checkpoints)
         return self._compare_captioners(before, trained.model)
 
     def _compare_captioners(
         self, *models: Captioner
     ) -> tuple[dict[str, dict[str, Change]], Change | None]:
-        lexicon, images = self.base.lexicon(), [each.image for each in self.test]
-        rows = [
-            image_features(images, each.settings.encoder, "Encoding held-out images")
-            for each in models
-        ]
-        kept = [n for n, image in enumerate(images) if image.captions and rows[0][n] is not None]
-        if len(kept) < 2:
+        lexicon = self.base.lexicon()
+        # A caption is about an image's largest person, whoever else was reviewed in it.
+        people = {each.image.id: each for each in self.test if each.person is each.image.subject}
+        images = [each.image for each in people.values() if each.image.captions]
+        captions = [corrected(image, self.export, lexicon) for image in images]
+        seen = [Pictures.encoded(images, captions, each.settings.encoder) for each in models]
+        if len(seen[0].images) < 2:
             return {}, None
-        written = [
-            captions_of(model, [each[n] for n in kept])
-            for model, each in zip(models, rows, strict=True)
-        ]
-        references = [plain_tokenize(corrected(images[n], self.export, lexicon)) for n in kept]
+        written = [captions_of(model, each.rows) for model, each in zip(models, seen, strict=True)]
+        references = list(map(plain_tokenize, seen[0].captions))
         said = ([[caption_gender(text, lexicon=lexicon) for text in each]] for each in written)
         cider = ([cider_by_image(plain_tokenize(each), references)] for each in written)
-        return _changes([self.test[n] for n in kept], *said), change(*cider)
+        return _changes([people[each.id] for each in seen[0].images], *said), change(*cider)
 
     def _must_refine(self, part: Part, image_ids: set[int]) -> bool:
         """Training anew is a fair successor only on the images that the earlier model had."""
@@ -227,6 +233,26 @@ class _Run:
             )
         self.trained[part] = trained
         self.steps.append(trained.run["summary"])
+
+
+def _frozen(encoder: EncoderSettings) -> dict[str, object]:
+    """A refinement keeps the earlier model's encoder, fine-tuned or not."""
+    return {"encoder": encoder, "tuning": None}
+
+
+def _refining(recipe: CaptionerRecipe, start: Captioner) -> CaptionerRecipe:
+    """A little more of the stage that `start` ended with, whose style another would undo."""
+    if stage := recipe.self_critical:
+        changes = {"schedule": _shortened(stage.schedule, 0.5), "max_images": None}
+        update: dict[str, object] = {"self_critical": stage.model_copy(update=changes)}
+    else:
+        update = {"schedule": _shortened(recipe.schedule, 0.1)}
+    return recipe.model_copy(update={**update, **_frozen(start.settings.encoder)})
+
+
+def _shortened(schedule: Schedule, rate_share: float) -> Schedule:
+    rate = schedule.learning_rate * rate_share
+    return schedule.model_copy(update={"epochs": _REFINING_EPOCHS, "learning_rate": rate})
 
 
 def _changes(

@@ -1,59 +1,57 @@
 """From a COCO folder, and perhaps an export, to a new model folder."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from gnbias.base.export import Export, read_export
+from gnbias.base.export import Export
 from gnbias.base.files import require_unused
 from gnbias.coco.dataset import Dataset
 from gnbias.models.devices import processes
 from gnbias.models.folder import ModelFolder, Part, Trained, write_model_folder
+from gnbias.reports.tables import Report
+from gnbias.reports.writing import write_html
 from gnbias.training.captioner import CaptionerTraining
 from gnbias.training.classifier import ClassifierTraining
 from gnbias.training.recipe import Recipe
 from gnbias.words.lexicon import Lexicon
+from gnbias.workflows.curves import curves_section
 
 
-def train_captioners_into(
+def train_into(
     out: Path,
-    coco: Path,
+    dataset: Dataset,
     recipe: Recipe,
+    parts: Collection[Part],
     *,
     base: ModelFolder,
-    labels: Path | None = None,
+    export: Export | None = None,
     lexicon: Lexicon | None = None,
 ) -> ModelFolder:
-    """Train both captioners, since comparing them is fair only if they were trained alike."""
-    dataset, export = _read_inputs(out, coco, labels)
-    lexicon = lexicon or base.lexicon()
-    training = CaptionerTraining(
-        dataset, recipe.captioner, seed=recipe.seed, lexicon=lexicon, export=export
-    )
-    trained = {part: training.train(part) for part in (Part.BASELINE, Part.NEUTRAL)}
-    manifest = base.manifest.model_copy(update={"style": recipe.captioner.style})
-    folder = write_once(out, trained, manifest=manifest, lexicon=lexicon, rest_from=base)
-    training.forget_checkpoints()
+    """Train `parts`, and take the rest from `base`. The folder has its captioners' lexicon."""
+    require_unused(out)
+    reading, kept, manifest = lexicon or base.lexicon(), base.lexicon(), base.manifest
+    trained: dict[Part, Trained[Any]] = {}
+    checkpoints = []
+    if Part.CLASSIFIER in parts:  # first, as it is the likelier to lack examples
+        people = ClassifierTraining.of(dataset, recipe.classifier, lexicon=reading, export=export)
+        trained[Part.CLASSIFIER] = people.train(recipe.seed)
+        checkpoints.append(people.checkpoints)
+    if captioners := [part for part in parts if part is not Part.CLASSIFIER]:
+        training = CaptionerTraining(
+            dataset, recipe.captioner, seed=recipe.seed, lexicon=reading, export=export
+        )
+        trained |= {part: training.train(part) for part in captioners}
+        kept, manifest = reading, manifest.model_copy(update={"style": recipe.captioner.style})
+        checkpoints.append(training.checkpoints)
+    folder = write_once(out, trained, manifest=manifest, lexicon=kept, rest_from=base)
+    if processes().is_main_process:
+        write_html(
+            Report(out.resolve().name, [], [curves_section(folder, parts)]), out / "report.html"
+        )
+    for each in checkpoints:
+        each.forget()
     return folder
-
-
-def train_classifier_into(
-    out: Path,
-    coco: Path,
-    recipe: Recipe,
-    *,
-    base: ModelFolder,
-    labels: Path | None = None,
-    lexicon: Lexicon | None = None,
-) -> ModelFolder:
-    """`lexicon` reads the labels from captions; the folder keeps that of its captioners."""
-    dataset, export = _read_inputs(out, coco, labels)
-    kept = base.lexicon()
-    training = ClassifierTraining(
-        dataset, recipe.classifier, lexicon=lexicon or kept, export=export
-    )
-    trained = {Part.CLASSIFIER: training.train(recipe.seed)}
-    return write_once(out, trained, manifest=base.manifest, lexicon=kept, rest_from=base)
 
 
 def write_once(out: Path, trained: Mapping[Part, Trained[Any]], **contents: Any) -> ModelFolder:
@@ -65,10 +63,3 @@ def write_once(out: Path, trained: Mapping[Part, Trained[Any]], **contents: Any)
             if team.is_main_process
             else ModelFolder(out)
         )
-
-
-def _read_inputs(out: Path, coco: Path, labels: Path | None) -> tuple[Dataset, Export | None]:
-    """Whatever can be refused is refused before hours of work."""
-    require_unused(out)
-    export = read_export(labels) if labels else None
-    return Dataset(coco), export

@@ -11,9 +11,10 @@ from gnbias.base.paths import shipped, shipped_models
 from gnbias.coco.images import open_image
 from gnbias.coco.splits import Split
 from gnbias.models.captioner import Captioner
-from gnbias.models.classifier import LABELS, Judgement, decide
+from gnbias.models.classifier import Judgement, labels_at
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import ModelFolder, Part
+from gnbias.models.memory import FolderMemory
 from gnbias.models.pipeline import Pipeline
 from gnbias.ui.pictures import example_pictures
 from gnbias.words.caption_labels import caption_gender
@@ -63,9 +64,24 @@ def test_another_classifier_sees_only_the_six_largest_crops():
     assert caption_gender(result.final) == "female"
 
 
+def test_captions_need_no_more_than_the_people_they_name_and_nothing_is_seen_twice(
+    pipeline, tmp_path
+):
+    memory, photo = FolderMemory(tmp_path), example("Photographer")
+    boxes = [Box(0, 50, 330, 460), Box(400, 100, 50, 50)]
+    pipeline(example("Cat"), at_least=0, memory=memory)
+    assert len(list(tmp_path.iterdir())) == 1  # one encoding for both captioners, and no detector
+    quick = pipeline(photo, boxes=boxes, at_least=0, memory=memory)
+    kept = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
+    whole = pipeline(photo, boxes=boxes, memory=memory)
+    assert (quick.final, quick.people, quick.unseen) == (whole.final, whole.people[:1], 1)
+    assert (len(kept), len(list(tmp_path.iterdir()))) == (3, 4)
+    assert kept == {path: path.stat().st_mtime_ns for path in kept}
+
+
 def test_an_unsure_gender_becomes_indeterminate():
-    decided = decide(torch.tensor([[0.7, 0.2, 0.1], [0.1, 0.55, 0.35], [0.2, 0.2, 0.6]]), 0.6)
-    assert [LABELS[index] for index in decided] == ["male", "indeterminate", "indeterminate"]
+    decided = labels_at(torch.tensor([[0.7, 0.2, 0.1], [0.1, 0.55, 0.35], [0.2, 0.2, 0.6]]), 0.6)
+    assert decided == ["male", "indeterminate", "indeterminate"]
 
 
 def test_the_shipped_neutral_captioner_has_no_gendered_token():

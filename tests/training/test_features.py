@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 from PIL import Image
 
@@ -27,3 +29,17 @@ def test_only_what_is_new_is_encoded_and_a_corrupt_picture_is_named(
     assert [image.size for image in encoded] == [(33, 33)]
     assert np.array_equal(again[2], rows[2])
     assert not np.array_equal(again[0], rows[0])
+
+
+def test_the_cache_holds_no_file_open_and_a_damaged_shard_is_made_again(
+    tiny_coco, small_encoder, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("GNBIAS_CACHE", str(tmp_path / "cache"))
+    views = [View(path) for path in sorted((tiny_coco / "train2017").iterdir())]
+    before = [cached_features([each], small_encoder.settings, "test")[0].copy() for each in views]
+    shard = next((tmp_path / "cache").rglob("*.npy"))
+    shard.write_bytes(shard.read_bytes()[:200])
+    opened = len(list(Path("/dev/fd").iterdir()))
+    rows = cached_features(views, small_encoder.settings, "test")
+    assert len(list(Path("/dev/fd").iterdir())) <= opened
+    assert np.array_equal(rows, before)

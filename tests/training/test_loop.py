@@ -1,14 +1,16 @@
+from functools import partial
+
 import pytest
 import torch
 
 from gnbias.base.errors import GnbiasError
-from gnbias.training.loop import Task, fit
-from gnbias.training.recipe import Schedule
+from gnbias.training.loop import Task, fit, learning_rate
+from gnbias.training.recipe import Schedule, read_recipe
 
 SCHEDULE = Schedule(epochs=5, batch_size=8, learning_rate=0.05, weight_decay=0.01)
 
 
-def regression(validate=None, scale=1.0):
+def regression(scale=1.0):
     torch.manual_seed(0)
     network = torch.nn.Sequential(torch.nn.Dropout(0.1), torch.nn.Linear(3, 1))
     x = torch.randn(64, 3)
@@ -16,17 +18,11 @@ def regression(validate=None, scale=1.0):
     def loss(inputs):
         return scale * (network(inputs)[:, 0] - inputs.sum(1)).square().mean()
 
-    return Task(
-        "line",
-        network,
-        lambda: torch.randperm(64).split(8),
-        lambda mine, _: [x[mine]],
-        loss,
-        validate,
-    )
+    return Task(network, lambda: torch.randperm(64).split(8), lambda mine, _: [x[mine]], loss)
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
+@pytest.mark.parametrize("optimizer", ["adamw", "rmsprop"])
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, optimizer):
     epochs = []
 
     def interrupt_once():
@@ -35,11 +31,14 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
             raise KeyboardInterrupt
         return 0.0
 
+    run = partial(
+        fit, schedule=SCHEDULE.model_copy(update={"optimizer": optimizer}), name="line", seed=1
+    )
     with pytest.raises(KeyboardInterrupt):
-        fit(regression(interrupt_once), SCHEDULE, seed=1, checkpoint=tmp_path / "run")
-    resumed, whole = regression(interrupt_once), regression(lambda: 0.0)
-    history = fit(resumed, SCHEDULE, seed=1, checkpoint=tmp_path / "run")
-    assert history == fit(whole, SCHEDULE, seed=1)
+        run(regression(), validate=interrupt_once, checkpoint=tmp_path / "run")
+    resumed, whole = regression(), regression()
+    history = run(resumed, validate=interrupt_once, checkpoint=tmp_path / "run")
+    assert history == run(whole, validate=lambda: 0.0)
     assert history[-1]["loss"] < history[0]["loss"] / 2
     assert len(epochs) == 6
     assert torch.equal(resumed.network[1].weight, whole.network[1].weight)
@@ -52,12 +51,22 @@ def test_the_best_epoch_is_kept():
         weights.append(task.network[1].weight.clone())
         return -abs(len(weights) - 2)
 
-    task = regression(best_at_second_epoch)
-    fit(task, SCHEDULE, seed=1)
+    task = regression()
+    fit(task, SCHEDULE, name="line", seed=1, validate=best_at_second_epoch)
     assert torch.equal(task.network[1].weight, weights[1])
     assert not torch.equal(weights[1], weights[-1])
 
 
 def test_divergence_is_an_error():
     with pytest.raises(GnbiasError, match="diverged"):
-        fit(regression(scale=float("nan")), SCHEDULE, seed=1)
+        fit(regression(scale=float("nan")), SCHEDULE, name="line", seed=1)
+
+
+def test_the_thesis_recipe_has_convcaps_published_rates():
+    recipe = read_recipe("thesis").captioner
+    rates = [
+        learning_rate(stage, epoch + 0.5)
+        for stage in (recipe.schedule, recipe.tuning.schedule)
+        for epoch in range(stage.epochs)
+    ]
+    assert rates == pytest.approx([5e-5] * 15 + [5e-6] * 15)

@@ -101,4 +101,7 @@ def upload(page, path):
 def captions_of(page, name):
     """The baseline's and ours, once the picture of this name is shown."""
     expect(page.locator("#result figcaption")).to_contain_text(name, timeout=MODELS_MS)
+    expect(page.locator("#result article")).to_have_attribute(
+        "aria-busy", "false", timeout=MODELS_MS
+    )
     return [page.inner_text(f"#{whose}-caption") for whose in ("baseline", "our")]

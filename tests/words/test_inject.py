@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnbias.base.labels import Label
-from gnbias.words.inject import inject, labels_needed, regender
+from gnbias.words.inject import inject, is_settled, regender
 from gnbias.words.lexicon import Lexicon, Style
 from gnbias.words.parse import Caption
 
@@ -100,11 +100,32 @@ seen_people = st.lists(st.sampled_from(Label), max_size=6)
 
 
 @given(neutral_captions, seen_people, st.integers(0, 1), st.sampled_from(Style))
-def test_labels_beyond_those_needed_change_nothing(neutral, seen, unseen, style):
-    fewer = seen[: labels_needed(neutral, style=style, lexicon=Lexicon.read())]
-    assert inject(neutral, fewer, unseen=unseen + len(seen) - len(fewer), style=style) == inject(
-        neutral, seen, unseen=unseen, style=style
-    )
+def test_once_settled_no_further_label_changes_a_caption(neutral, seen, unseen, style):
+    rules = {"style": style, "lexicon": Lexicon.read()}
+    unseen *= len(seen) == 6
+    people, final = len(seen) + unseen, inject(neutral, seen, unseen=unseen, **rules)
+    settled = [n for n in range(len(seen) + 1) if is_settled(neutral, seen[:n], people, **rules)]
+    assert settled[-1] == len(seen)
+    assert {inject(neutral, seen[:n], unseen=people - n, **rules) for n in settled} == {final}
+    if is_settled(neutral, [], None, **rules):
+        assert final == inject(neutral, [], **rules)
+
+
+@pytest.mark.parametrize(
+    ("neutral", "seen", "people", "expected"),
+    [
+        ("a cat on a bed", "", None, True),
+        ("a skier on a hill", "", None, True),
+        ("a person on a hill", "", None, False),
+        ("a person on a hill", "M", 5, True),
+        ("a group of people", "M", 5, False),
+        ("a group of people", "MF", 5, True),
+        ("a group of people", "", 7, True),
+    ],
+)
+def test_people_who_cannot_change_a_caption_need_no_look(neutral, seen, people, expected):
+    rules = {"style": Style.NATURAL, "lexicon": Lexicon.read()}
+    assert is_settled(neutral, labels(seen), people, **rules) is expected
 
 
 @given(neutral_captions, seen_people, st.sampled_from(Style))

@@ -6,36 +6,24 @@ import sys
 
 import pytest
 import torch
-from PIL import Image
 from safetensors.torch import load_file
 
 from gnbias import retrain
 from gnbias.base.export import read_export
-from gnbias.coco.dataset import Dataset
 from gnbias.coco.download import download
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.training.recipe import read_recipe
-from gnbias.workflows.training import train_captioners_into, train_classifier_into
 from tests.coco.support import CocoServer
-from tests.support import MAN, PERSON, ROOT, WOMAN, write_coco
+from tests.support import ROOT
+from tests.workflows.support import (
+    KINDS,
+    coloured_coco,
+    train_captioners_into,
+    train_classifier_into,
+)
 
 pytestmark = pytest.mark.usefixtures("small_encoder")
 SMOKE = read_recipe("smoke")
-KINDS = [("red", MAN, "male"), ("green", WOMAN, "female"), ("blue", PERSON, "indeterminate")]
-
-
-def coloured_coco(root, image_ids, held_out=()):
-    """Colour tells the label, but the training captions call three women in four men."""
-    images = {
-        n: {
-            "captions": [MAN if n % 12 in (1, 4, 7) and n not in held_out else KINDS[n % 3][1]] * 5,
-            "part": "val" if n in held_out else "train",
-        }
-        for n in [*image_ids, *held_out]
-    }
-    for n, image in Dataset(write_coco(root, images)).images.items():
-        Image.new("RGB", (80, 60), KINDS[n % 3][0]).save(image.path)
-    return root
 
 
 def true_labels(path, image_ids):

@@ -11,8 +11,8 @@ from gnbias.models.captioner import Captioner
 from gnbias.models.classifier import CropClassifier
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.training.recipe import read_recipe
-from gnbias.workflows.training import train_captioners_into, train_classifier_into
 from tests.support import MAN, PERSON, WOMAN, write_coco
+from tests.workflows.support import train_captioners_into, train_classifier_into
 
 pytestmark = pytest.mark.usefixtures("small_encoder")
 SMOKE = read_recipe("smoke")
@@ -26,7 +26,10 @@ def is_copy(folder, part):
 def test_both_captioners_learn_real_captions_and_only_one_knows_gender(tmp_path, coco_sample):
     folder = train_captioners_into(tmp_path / "out", coco_sample.root, SMOKE, base=ModelFolder())
     for part in (Part.BASELINE, Part.NEUTRAL):
-        epochs, tokens = folder.run(part)["epochs"], Captioner.load(folder.path / part).vocabulary
+        epochs, tokens = (
+            folder.run(part)["stages"]["next word"],
+            Captioner.load(folder.path / part).vocabulary,
+        )
         assert epochs[-1]["loss"] < 0.8 * epochs[0]["loss"]
         assert any(map(folder.lexicon().is_gendered, tokens.tokens)) == (part is Part.BASELINE)
         assert {coco_sample.images[i].split for i in folder.trained_on(part)} == {Split.TRAIN}

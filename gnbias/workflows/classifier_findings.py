@@ -1,0 +1,182 @@
+"""What a classifier and its controls said of held-out people, in figures and as a report."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from gnbias.base.intervals import Estimate
+from gnbias.base.labels import Label
+from gnbias.base.templates import percent
+from gnbias.evaluation.bootstrap import mean_of
+from gnbias.evaluation.calibration import Band, bands, calibration_error
+from gnbias.evaluation.gender import RATE_NAMES, hits
+from gnbias.models.classifier import labels_at
+from gnbias.models.folder import NO_THRESHOLD
+from gnbias.reports.tables import Column, Plot, Section, Table, columns
+
+FORMAT = 1
+_THRESHOLDS = (NO_THRESHOLD, 0.5, 0.6, 0.7, 0.8, 0.9)
+Rates = dict[str, Estimate | None]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One classifier's, for the largest person of each image."""
+
+    image_ids: list[int]
+    labels: list[Label]
+    probabilities: list[list[float]]
+    threshold: float
+    format: int = FORMAT
+
+    def said(self, threshold: float | None = None) -> list[Label]:
+        return labels_at(torch.tensor(self.probabilities), threshold or self.threshold)
+
+
+@dataclass(frozen=True)
+class Control:
+    """Another view of the same people, against their boxes."""
+
+    people: int
+    box: Rates
+    other: Rates
+    difference: Rates  # paired: the other's less the box's
+
+
+@dataclass(frozen=True)
+class ClassifierFindings:
+    split: str
+    people: int
+    threshold: float
+    by_threshold: dict[str, Rates]
+    bands: list[Band]
+    calibration_error: float
+    controls: dict[str, Control]  # "whole", "whole_unusual" and "mask", as far as they were run
+    format: int = FORMAT
+
+
+def classifier_findings(
+    split: str, box: Answers, controls: Mapping[str, Control | None]
+) -> ClassifierFindings:
+    likeliest = zip(box.said(NO_THRESHOLD), box.labels, strict=True)
+    found = bands(list(map(max, box.probabilities)), [said == label for said, label in likeliest])
+    return ClassifierFindings(
+        split,
+        len(box.labels),
+        box.threshold,
+        {
+            f"{each:g}": _rates(box.labels, box.said(each))
+            for each in sorted({*_THRESHOLDS, box.threshold})
+        },
+        found,
+        calibration_error(found),
+        {name: each for name, each in controls.items() if each},
+    )
+
+
+def control(
+    box: Answers, other: Answers, among: Collection[object] | None = None
+) -> Control | None:
+    by_box, by_other = (dict(zip(a.image_ids, a.said(), strict=True)) for a in (box, other))
+    truth = {
+        image_id: label
+        for image_id, label in zip(box.image_ids, box.labels, strict=True)
+        if image_id in by_other and (among is None or image_id in among)
+    }
+    if not truth:
+        return None
+    labels, (first, second) = (
+        list(truth.values()),
+        ([by[n] for n in truth] for by in (by_box, by_other)),
+    )
+    gaps = {
+        rate: mean_of(
+            [
+                b - a
+                for a, b in zip(hits(rate, labels, first), hits(rate, labels, second), strict=True)
+            ]
+        )
+        for rate in RATE_NAMES
+    }
+    return Control(len(truth), _rates(labels, first), _rates(labels, second), gaps)
+
+
+def _rates(labels: Sequence[Label], said: Sequence[Label]) -> Rates:
+    return {rate: mean_of(hits(rate, labels, said)) for rate in RATE_NAMES}
+
+
+_CONTROLS = {
+    "whole": ("Whole image", "Box against whole image", "Both learned from the training split."),
+    "whole_unusual": (
+        "Whole image",
+        "Box against whole image, on the unusual set",
+        "These people do what the training captions tie to the other gender, so context misleads.",
+    ),
+    "mask": (
+        "Mask",
+        "Box against body mask",
+        "Cross-validated on the held-out people who have an outline. These models are not kept.",
+    ),
+}
+
+
+def classifier_section(found: ClassifierFindings) -> Section:
+    shown = ("accuracy", "right", "wrong", "indeterminate_gendered")
+    thresholds = Table(
+        "classifier_thresholds",
+        "By the certainty needed for a gender",
+        [Column("Certainty"), *columns("share", *(RATE_NAMES[rate] for rate in shown))],
+        [
+            [_threshold_name(float(each), found.threshold), *(rates[rate] for rate in shown)]
+            for each, rates in found.by_threshold.items()
+        ],
+        "A threshold that is picked from this table is tuned on these people.",
+    )
+    calibration = Table(
+        "classifier_calibration",
+        "Calibration",
+        [
+            Column("Likeliest label"),
+            Column("People", "count"),
+            *columns("share", "Stated", "Right"),
+        ],
+        [[band.name, band.people, band.stated, band.right] for band in found.bands],
+        f"The expected calibration error is {percent(found.calibration_error)}.",
+    )
+    plot = Plot(
+        "Stated certainty, and how often it was right",
+        "lines",
+        [band.name for band in found.bands],
+        {"Stated": [b.stated for b in found.bands], "Right": [b.right for b in found.bands]},
+        "Share of people",
+        "Probability of the likeliest label",
+        are_shares=True,
+    )
+    return Section(
+        "The classifier",
+        f"On {found.people:,} people of the {found.split} split, with COCO’s boxes and the labels "
+        "that their captions agree on.",
+        [thresholds, calibration, *(_control_table(*each) for each in found.controls.items())],
+        [plot],
+    )
+
+
+def _threshold_name(threshold: float, own: float) -> str:
+    name = f"{threshold:.0%}" if threshold > NO_THRESHOLD else "none"
+    return f"{name} (its own)" if threshold == own else name
+
+
+def _control_table(key: str, found: Control) -> Table:
+    view, title, note = _CONTROLS[key]
+    return Table(
+        f"classifier_{key}",
+        title,
+        [Column("Figure"), *columns("share", "Box", view), Column("Less box, points", "points")],
+        [
+            [name, found.box[rate], found.other[rate], found.difference[rate]]
+            for rate, name in RATE_NAMES.items()
+            if found.box[rate]
+        ],
+        f"{found.people:,} people. {note}",
+    )

@@ -1,0 +1,37 @@
+import pytest
+import torch
+
+from gnbias.evaluation.quality import cider_by_image
+from gnbias.evaluation.tokenizer import plain_tokenize
+from gnbias.models.captioner import Captioner, CaptionerSettings
+from gnbias.models.vocabulary import Vocabulary
+from gnbias.training.loop import fit
+from gnbias.training.pictures import captions_of
+from gnbias.training.recipe import Schedule, SelfCritical, read_recipe
+from gnbias.training.reward import CiderReward
+from gnbias.training.self_critical import self_critical_task
+
+
+def test_the_reward_is_pycocoevalcaps_cider(coco_sample):
+    captions = [plain_tokenize(each.captions) for each in list(coco_sample.images.values())[:60]]
+    written, references = [each[0] for each in captions], [each[1:] for each in captions]
+    words = [[text.split() for text in each] for each in references]
+    reward = CiderReward(words)
+    ours = [reward([text.split()], each)[0] for text, each in zip(written, words, strict=True)]
+    assert ours == pytest.approx(cider_by_image(written, references))
+
+
+def test_the_reward_alone_teaches_each_pictures_caption_and_its_end():
+    tokens = [[["red", "bus"]], [["green", "tree"]], [["blue", "sky"]]]
+    smoke = read_recipe("smoke").captioner
+    network = smoke.network.model_copy(update={"max_words": 4, "width": 32, "layers": 1})
+    torch.manual_seed(0)
+    captioner = Captioner.untrained(
+        CaptionerSettings(encoder=smoke.encoder, feature_width=8, network=network),
+        Vocabulary.count([each[0] for each in tokens], min_count=1),
+    )
+    rows = list(torch.randn(3, 5, 8).half().numpy())
+    schedule = Schedule(epochs=60, batch_size=3, learning_rate=0.01)
+    recipe = SelfCritical(schedule=schedule, samples=32, temperature=3)
+    fit(self_critical_task(captioner, rows, tokens, recipe), schedule, name="test", seed=0)
+    assert captions_of(captioner, rows) == ["red bus", "green tree", "blue sky"]
