@@ -143,6 +143,9 @@ class ClassifierTraining:
         head = deepcopy(self.start.head) if self.start else LinearHead(self.features[0].numel())
         if not self.start:
             head.standardize.fit(self.features[chosen].flatten(1))
+            # A short schedule's small steps would never carry the bias to the labels' shares.
+            shares = (self.weights[chosen] @ self.targets[chosen] + 1).log()
+            head.linear.bias.data = shares - shares.mean()
         anchor = head.linear.weight.detach().clone().to(device())
         task = self._task(head, anchor, chosen, recipe.schedule.batch_size)
         stages = {"head": fit(task, recipe.schedule, name="classifier", seed=seed)}
@@ -173,18 +176,19 @@ class ClassifierTraining:
     ) -> Task:
         # The penalty is set against the sum of the weights, so that more labels outweigh it.
         total_weight = self.weights[chosen].sum().item()
+        # Scaling costs more than the head's own step, so cached features are scaled once.
+        scaled = head.standardize(self.features.to(head.linear.weight).flatten(1)).cpu()
 
         def load(mine: Tensor, whole: Tensor) -> list[Tensor]:
-            seen = (
-                encoder.pixels([self._view(self.examples[n]).open() for n in mine])
-                if encoder
-                else self.features[mine]
-            )
+            if encoder:
+                seen = encoder.pixels([self._view(self.examples[n]).open() for n in mine])
+            else:
+                seen = scaled.index_select(0, mine)
             weights = self.weights[mine] * len(chosen) / len(whole)
             return [seen, self.targets[mine], weights, torch.tensor(len(mine) / len(whole))]
 
         def loss(seen: Tensor, targets: Tensor, weights: Tensor, share: Tensor) -> Tensor:
-            logits = head(encoder(seen) if encoder else seen)
+            logits = head(encoder(seen)) if encoder else head.linear(seen)
             misfit = (F.cross_entropy(logits, targets, reduction="none") * weights).sum()
             penalty = self.recipe.l2 * (head.linear.weight - anchor).square().sum()
             return (misfit + share * penalty) / total_weight

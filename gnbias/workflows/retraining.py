@@ -67,7 +67,7 @@ def retrain_into(
             f"{len(test) - len(unseen):,} {split} images are left out, as the earlier models were "
             "trained on them."
         )
-    if len(run.test) < _FEW_LABELS:
+    if max_test and len(run.test) < _FEW_LABELS:
         run.warnings.append(f"Only {len(run.test)} held-out people have a label, so expect noise.")
     classifier = run.retrain_classifier(seeds)
     baseline, cider = ({}, None) if classifier_only else run.retrain_baseline(split)
@@ -119,19 +119,22 @@ class _Run:
         if start:
             limits = {"max_sure": _REFINING_OTHERS, "max_weak": 0}
             recipe = recipe.model_copy(update={**limits, **_frozen(start.settings.encoder)})
-        after, before = (
-            ClassifierTraining.of(self.dataset, recipe, lexicon=lexicon, export=export, start=start)
-            for export in (self.export, None)
-        )
         first = self._seed(part)
-        was, now = ([each.train(first + n) for n in range(seeds)] for each in (before, after))
-        # The first seed's, since picking the best would tune on the test set.
+
+        def trained(export: Export | None, seeds: range) -> list[Trained[CropClassifier]]:
+            training = ClassifierTraining.of(
+                self.dataset, recipe, lexicon=lexicon, export=export, start=start
+            )
+            self.checkpoints.append(training.checkpoints)
+            return [training.train(first + n) for n in seeds]
+
+        # All but the first serve the report alone. Keeping the best would tune on the test set.
+        now = trained(self.export, range(seeds if self.test else 1))
         self._keep(part, now[0], is_refined)
-        if not any(each.source is Source.REVIEWED for each in after.examples):
+        if not now[0].run["examples"][Source.REVIEWED]:
             self.warnings.append(
                 "No reviewed label is in the training split, so none could teach anything."
             )
-        self.checkpoints += [before.checkpoints, after.checkpoints]
 
         @cache  # a fine-tuned model has an encoder of its own
         def held_out(encoder: EncoderSettings) -> tuple[list[Example], Tensor]:
@@ -144,6 +147,7 @@ class _Run:
         test, _ = held_out(now[0].model.settings.encoder)
         if not test:
             return {}
+        was = trained(None, range(seeds))
         return _changes(test, *([said(each.model) for each in side] for side in (was, now)))
 
     def retrain_baseline(self, split: Split) -> tuple[dict[str, dict[str, Change]], Change | None]:

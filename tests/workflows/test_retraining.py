@@ -92,6 +92,12 @@ def test_on_other_pictures_fetched_on_demand_the_models_are_refined(base, tmp_pa
 def test_two_processes_train_the_weights_of_one(base, tmp_path):
     # Dropout draws other numbers in each process. Batches of 7 split unevenly, and leave one of 1.
     text = (ROOT / "train/smoke.toml").read_text().replace("dropout = 0.1", "dropout = 0")
+    text += """
+        [captioner.tuning]
+        encoder_learning_rate = 1e-4
+        frozen = ["encoder", "embeddings.patch", "embeddings.position", "embeddings.cls"]
+        schedule = { epochs = 1, batch_size = 13, learning_rate = 1e-3 }
+    """
     (tmp_path / "recipe.toml").write_text(
         text.replace("epochs = 6, batch_size = 32", "epochs = 1, batch_size = 7")
     )
@@ -135,8 +141,11 @@ def test_two_processes_train_the_weights_of_one(base, tmp_path):
     finally:
         for each in processes:
             each.kill()
-    one, two = (
-        load_file(tmp_path / each / "baseline/weights.safetensors") for each in ("one", "two")
-    )
-    torch.testing.assert_close(one, two, atol=3e-3, rtol=3e-3)
+    for name, tolerance in (("weights", 3e-3), ("encoder-*", 5e-5)):
+        one, two = (
+            load_file(*(tmp_path / each / "baseline").glob(f"{name}.safetensors"))
+            for each in ("one", "two")
+        )
+        assert one
+        torch.testing.assert_close(one, two, atol=tolerance, rtol=tolerance)
     assert len(list((tmp_path / "cache/features").rglob("*.npy"))) == 4  # two splits, each halved

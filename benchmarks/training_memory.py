@@ -1,0 +1,105 @@
+"""The memory that training a captioner takes, by the shipped recipe, at full COCO's size. Linux.
+
+    python -m benchmarks.training_memory CAPTIONS
+
+The folder is made up, with train2017's counts. The encoder is loaded but a constant stands in for
+its features, and each stage stops after some steps: neither changes what is held.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import random
+import tempfile
+import threading
+import time
+from itertools import islice
+from pathlib import Path
+from unittest.mock import patch
+
+from PIL import Image
+
+from benchmarks.audit_speed import write_captions
+from benchmarks.harness import report
+
+_IMAGES, _OBJECTS, _PERSON_SHARE, _OUTLINE_POINTS = 118_287, 860_001, 0.305, 28
+_STEPS = 10
+
+
+def write_folder(captions: Path, root: Path) -> None:
+    (root / "annotations").mkdir(parents=True)
+    (root / "train2017").mkdir()
+    write_captions(captions, 5 * _IMAGES, root / "annotations/captions_train2017.json")
+    Image.new("RGB", (8, 8)).save(root / "picture.jpg")
+    picture = (root / "picture.jpg").read_bytes()
+    for n in range(_IMAGES):
+        (root / f"train2017/{n:012d}.jpg").write_bytes(picture)
+    chance = random.Random(0)
+    outline = [round(chance.uniform(100, 140), 2) for _ in range(2 * _OUTLINE_POINTS)]
+    shape = {"bbox": [100.5, 100.5, 40.5, 40.5], "segmentation": [outline], "area": 800.5}
+    content = {
+        "images": [{"id": n, "width": 640, "height": 480} for n in range(_IMAGES)],
+        "categories": [{"id": 1, "name": "person"}, {"id": 2, "name": "bicycle"}],
+        "annotations": [
+            {
+                "id": n,
+                "image_id": n % _IMAGES,
+                "category_id": 1 + (chance.random() > _PERSON_SHARE),
+                **shape,
+            }
+            for n in range(_OBJECTS)
+        ],
+    }
+    (root / "annotations/instances_train2017.json").write_text(json.dumps(content))
+
+
+def held_gigabytes() -> float:
+    """Without mapped files, whose pages the system takes back when it needs them."""
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("RssAnon")) / 2**20
+
+
+def train(root: Path) -> float:
+    from gnbias.coco.dataset import Dataset
+    from gnbias.models.encoder import Encoder
+    from gnbias.models.folder import Part
+    from gnbias.training.captioner import CaptionerTraining
+    from gnbias.training.recipe import read_recipe
+    from gnbias.words.lexicon import Lexicon
+
+    seen: list[float] = []
+
+    def watch() -> None:
+        while True:
+            seen.append(held_gigabytes())
+            time.sleep(0.05)
+
+    threading.Thread(target=watch, daemon=True).start()
+    recipe = read_recipe("shipped").captioner
+    features = Encoder(recipe.encoder)([Image.new("RGB", (8, 8))])
+    with (
+        patch.object(Encoder, "__call__", lambda _, images: features.repeat(len(images), 1, 1)),
+        patch("gnbias.training.loop.track", lambda steps, *_, **__: islice(steps, _STEPS)),
+    ):
+        CaptionerTraining(Dataset(root), recipe, seed=0, lexicon=Lexicon.read()).train(
+            Part.BASELINE
+        )
+    return max(seen)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("captions", type=Path)
+    source = parser.parse_args().captions
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["GNBIAS_CACHE"] = str(Path(scratch, "cache"))
+        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
+            fresh.apply(write_folder, (source, Path(scratch, "coco")))
+            peak = fresh.apply(train, (Path(scratch, "coco"),))
+        mapped = sum(path.stat().st_size for path in Path(scratch, "cache").rglob("*.npy"))
+    report({"images": _IMAGES, "peak_gigabytes": peak, "mapped_gigabytes": mapped / 2**30})
+
+
+if __name__ == "__main__":
+    main()
