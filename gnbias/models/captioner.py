@@ -13,10 +13,11 @@ from gnbias.models.decoder import Decoder
 from gnbias.models.decoding import beam_search
 from gnbias.models.original_convcap import OriginalConvCap
 from gnbias.models.settings import ConvCapSettings, ModelSettings
-from gnbias.models.vocabulary import Vocabulary
-from gnbias.words.tokens import detokenize
+from gnbias.models.vocabulary import UNKNOWN, Vocabulary
+from gnbias.words.tokens import detokenize, with_right_articles
 
 _VOCABULARY_FILE = "vocabulary.json"
+_REPEATABLE_WORDS = 20  # the commonest: articles, prepositions, and "person", "man" or "woman"
 
 
 class CaptionerSettings(ModelSettings):
@@ -56,6 +57,9 @@ class Captioner:
         save_checkpoint(folder, self.settings, self.network)
         write_json(folder / _VOCABULARY_FILE, self.vocabulary.tokens, indent=None)
 
-    def __call__(self, features: Tensor) -> list[str]:
-        found = beam_search(self.network, features.to(next(self.network.parameters()).device))
-        return [detokenize(self.vocabulary.decode(numbers)) for numbers in found]
+    def __call__(self, features: Tensor, *, tidy: bool = True) -> list[str]:
+        """Without `tidy`, the network's own words: "a airplane", "a bed with a bed"."""
+        features = features.to(next(self.network.parameters()).device)
+        once_from = UNKNOWN + 1 + _REPEATABLE_WORDS if tidy else None
+        captions = map(self.vocabulary.decode, beam_search(self.network, features, once_from))
+        return [detokenize(with_right_articles(each) if tidy else each) for each in captions]

@@ -10,8 +10,11 @@ _NEVER = float("-inf")
 
 
 @torch.no_grad()
-def beam_search(model: Decoder, features: Tensor) -> list[list[int]]:
-    """The best tokens for each of B pictures, with N beams each."""
+def beam_search(model: Decoder, features: Tensor, once_from: int | None = None) -> list[list[int]]:
+    """The best tokens for each of B pictures, with N beams each.
+
+    Tokens numbered `once_from` or higher, which are the rarer ones, occur once at most.
+    """
     settings, pictures, device = model.settings, len(features), features.device
     beams = settings.beams
     scene = model.look(features).rows(
@@ -27,6 +30,8 @@ def beam_search(model: Decoder, features: Tensor) -> list[list[int]]:
     for position in range(settings.max_words + 1):
         states, past, _ = model.read(tokens[:, -1:], scene, past, position)
         following = model.logits(states[:, 0]).float().log_softmax(-1)  # (B·N, V)
+        if once_from is not None:
+            following.scatter_(1, tokens.where(tokens >= once_from, PAD), _NEVER)
         _forbid(following, tokens, finished, must_end=position == settings.max_words)
         scores, best = (scores.view(-1, 1) + following).view(pictures, -1).topk(beams)
         rows = (first_rows + best // following.shape[1]).flatten()

@@ -37,7 +37,7 @@ class Detector:
         """The people in the picture, largest first."""
         [rows] = remembered(
             {} if memory is None else memory,
-            self.settings.model_dump_json(),
+            self.settings.key(),
             [image],
             lambda new: map(self._share_boxes, new),
         )

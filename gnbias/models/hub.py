@@ -24,15 +24,18 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 @contextmanager
 def hub_folder(name: str) -> Iterator[Path]:
     """The files of `name`, a hub name or a folder. A failure to get or load them names it."""
+    problem = (
+        "cannot get this model from the Hugging Face hub or its local cache; "
+        "the first run needs a connection"
+    )
     try:
-        yield _fetch(name)
+        folder = _fetch(name)
+        problem = "cannot load this model"
+        yield folder
     except GnbiasError:
         raise
     except Exception as error:  # the hub, its HTTP client and safetensors share no base class
-        raise ModelUnavailableError(
-            f"{name}: cannot get this model from the Hugging Face hub or its local cache; "
-            f"the first run needs a connection ({first_line(error)})"
-        ) from error
+        raise ModelUnavailableError(f"{name}: {problem} ({first_line(error)})") from error
 
 
 def load_pretrained(name: str, network_class: Any) -> Any:

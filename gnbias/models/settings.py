@@ -9,6 +9,11 @@ from gnbias.base.digests import file_identity
 from gnbias.base.settings import Settings
 
 
+def _local_weights(name: str) -> list[str]:
+    """A network may be named by a folder, and that may be written to again."""
+    return [file_identity(path) for path in sorted(Path(name).glob("*.safetensors"))]
+
+
 class EncoderSettings(Settings):
     name: str
     size: int = Field(ge=16, le=1024)  # side of the square that a picture is squashed to
@@ -17,8 +22,7 @@ class EncoderSettings(Settings):
 
     def key(self) -> str:
         """Equal wherever the features are."""
-        files = sorted(Path(self.name).glob("*.safetensors"))  # a folder may be written to again
-        changes = [*map(file_identity, files), *([self.tuned.name] if self.tuned else [])]
+        changes = [*_local_weights(self.name), *([self.tuned.name] if self.tuned else [])]
         return " ".join([self.model_dump_json(exclude={"tuned"}), *changes])
 
 
@@ -30,6 +34,10 @@ class DetectorSettings(Settings):
     name: str
     short_side: int = Field(ge=64, le=1333)
     min_score: float = Field(gt=0, lt=1)
+
+    def key(self) -> str:
+        """Equal wherever the boxes are."""
+        return " ".join([self.model_dump_json(), *_local_weights(self.name)])
 
 
 class ConvCapSettings(Settings):

@@ -187,7 +187,8 @@ class _Stages:
     ) -> None:
         def validate() -> float:
             rows = validation_rows() if validation_rows else self._validation.rows
-            return cider(plain_tokenize(captions_of(captioner, rows)), self._references)
+            written = captions_of(captioner, rows, tidy=False)  # an epoch is judged unaided
+            return cider(plain_tokenize(written), self._references)
 
         self._run = digest(self._run, settings)
         self.history[stage] = fit(

@@ -1,5 +1,6 @@
 """Train the crop classifier, then calibrate it and choose its threshold by cross-validation."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -27,6 +28,8 @@ from gnbias.training.loop import History, Task, fit, shuffled_batches
 from gnbias.training.recipe import ClassifierRecipe
 from gnbias.training.tuning import TunedEncoder
 from gnbias.words.lexicon import Lexicon
+
+log = logging.getLogger(__name__)
 
 _DOUBT = 0.5
 
@@ -135,7 +138,10 @@ class ClassifierTraining:
         logits, labels = self.out_of_fold(seed)[scored], [self.examples[n].label for n in scored]
         calibration = Calibration.fitted(logits, labels)
         probabilities = calibration.probabilities(logits)
-        return calibration, *chosen_threshold(probabilities, labels, self.recipe.max_wrong)
+        threshold, rates = chosen_threshold(probabilities, labels, self.recipe.max_wrong)
+        if (rates.wrong or 0) > self.recipe.max_wrong:
+            log.warning("No threshold keeps wrong genders within max_wrong; the safest is used")
+        return calibration, threshold, rates
 
     def _fit(self, chosen: Tensor, seed: int) -> tuple[CropClassifier, dict[str, History]]:
         """The head learns on cached features first, lest its first errors wreck the encoder."""

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.utils import broadcast_object_list
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
@@ -75,6 +76,7 @@ def fit(
         state.restore(checkpoint)
         log.info("%s: resuming after epoch %d", name, len(state.history))
     objective, optimizer = accelerator.prepare(_Objective(task, learner), state.optimizer)
+    is_pinned = accelerator.device.type == "cuda"  # elsewhere a batch may be freed in mid-copy
 
     for epoch in range(len(state.history), schedule.epochs):
         torch.manual_seed(seed * 10_007 + epoch)  # so that a resumed run draws the same numbers
@@ -89,14 +91,15 @@ def fit(
             for group in optimizer.param_groups:
                 group["lr"] = rate * group["rate_share"]
             loss = counts * objective(
-                *(t.to(accelerator.device, non_blocking=True) for t in tensors)
+                *(t.to(accelerator.device, non_blocking=is_pinned) for t in tensors)
             )
             accelerator.backward(loss * accelerator.num_processes)  # gradients are averaged
             accelerator.clip_grad_norm_(learner.parameters(), _MAX_GRADIENT_NORM)
             optimizer.step()
             optimizer.zero_grad()
             total += loss.detach()  # read once an epoch, since reading waits for the GPU
-        _end_epoch(name, state, accelerator.reduce(total, "sum").item() / len(batches), validate)
+        mean_loss = accelerator.reduce(total, "sum").item() / len(batches)
+        _end_epoch(name, state, mean_loss, validate)
         if checkpoint and accelerator.is_main_process:
             state.save(checkpoint)
 
@@ -142,7 +145,8 @@ def _end_epoch(
     state.network.eval()
     if not math.isfinite(mean_loss):
         raise GnbiasError(f"{name}: the loss diverged; lower the recipe's learning_rate")
-    score = validate() if validate else 0.0
+    # Unlike GPUs may score a hair apart, and all have to keep the same epoch.
+    [score] = broadcast_object_list([validate() if validate else 0.0])
     if all(score >= earlier for _, earlier in state.history):
         state.best = {key: value.clone() for key, value in state.network.state_dict().items()}
     state.history.append([mean_loss, score])

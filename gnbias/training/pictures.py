@@ -52,9 +52,9 @@ def corrected(image: CocoImage, export: Export | None, lexicon: Lexicon) -> list
     return [regender(text, label, lexicon=lexicon) if label else text for text in image.captions]
 
 
-def captions_of(captioner: Captioner, rows: Sequence[Row]) -> list[str]:
+def captions_of(captioner: Captioner, rows: Sequence[Row], *, tidy: bool = True) -> list[str]:
     return [
         caption
         for start in range(0, len(rows), _DECODING_BATCH)
-        for caption in captioner(stack(rows[start : start + _DECODING_BATCH]))
+        for caption in captioner(stack(rows[start : start + _DECODING_BATCH]), tidy=tidy)
     ]

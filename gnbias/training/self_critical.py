@@ -45,6 +45,7 @@ def self_critical_task(
         each = torch.arange(len(features), device=features.device).repeat_interleave(samples)
         scene = network.look(features).rows(each)
         drawn = sample(network, scene, recipe.temperature)
+        torch.clear_autocast_cache()  # its copies of the weights were made without gradients
         states = network.read(drawn[:, :-1], scene, network.empty_past(scene)).states
         is_word = drawn[:, 1:] != PAD
         surprise = F.cross_entropy(

@@ -1,10 +1,11 @@
 """Captions as the captioners read and write them: lower case, with no punctuation."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.parse import Caption
-from gnbias.words.text import POSSESSIVE
+from gnbias.words.text import POSSESSIVE, article_for
 
 
 def tokenize(text: str, lexicon: Lexicon) -> list[str]:
@@ -18,3 +19,10 @@ def tokenize(text: str, lexicon: Lexicon) -> list[str]:
 
 def detokenize(tokens: Iterable[str]) -> str:
     return " ".join(tokens).replace(f" {POSSESSIVE}", POSSESSIVE)
+
+
+def with_right_articles(tokens: list[str]) -> list[str]:
+    return [
+        article_for(following) if token in ("a", "an") else token
+        for token, following in pairwise(tokens)
+    ] + tokens[-1:]

@@ -30,7 +30,7 @@ from gnbias.words.caption_labels import caption_gender
 log = logging.getLogger(__name__)
 
 CAPTIONS = ("baseline", "neutral", "final")
-_PIPELINE_VERSION = 2  # raise it when the same models and picture give other captions
+_PIPELINE_VERSION = 3  # raise it when the same models and picture give other captions
 _SCENES_A_GENDER = 2
 _SWAP_SIZES = (0.05, 0.6)  # large enough to be seen, and small enough to leave a scene
 Output = dict[str, Any]
@@ -88,7 +88,7 @@ class Captioning:
         path = self._cache / f"{name}.json"
         if not path.exists():
             picture, boxes = shoot()
-            memory = FolderMemory(cache_folder("sightings"))
+            memory = FolderMemory(cache_folder("sightings") / str(_PIPELINE_VERSION))
             result = self._pipeline(picture, boxes=boxes, at_least=people, memory=memory)
             write_json(path, result.as_json())
         return dict(read_json(path))

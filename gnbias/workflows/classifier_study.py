@@ -10,6 +10,8 @@ from gnbias.base.stored import read_stored, store
 from gnbias.coco.caption_set import read_caption_set
 from gnbias.coco.dataset import Dataset
 from gnbias.coco.splits import Split
+from gnbias.evaluation.classifier_answers import Answers, classifier_findings, control
+from gnbias.evaluation.classifier_findings import FORMAT, ClassifierFindings, Control
 from gnbias.evaluation.yardstick import Subset, Yardstick
 from gnbias.models.classifier import CropClassifier
 from gnbias.models.devices import processes
@@ -18,14 +20,6 @@ from gnbias.training.classifier import ClassifierTraining
 from gnbias.training.examples import Example, box_view, encoded, held_out_examples
 from gnbias.training.features import View
 from gnbias.training.recipe import Recipe
-from gnbias.workflows.classifier_findings import (
-    FORMAT,
-    Answers,
-    ClassifierFindings,
-    Control,
-    classifier_findings,
-    control,
-)
 
 Viewing = Callable[[Example], View]
 

@@ -81,10 +81,9 @@ def _flag_classifier_doubts(
     """The classifier only says whom to look at. It casts no vote."""
     from gnbias.training.classifier import ClassifierTraining  # needs torch
 
-    doubted = ClassifierTraining.of(dataset, recipe.classifier, lexicon=lexicon).doubted_images(
-        recipe.seed
-    )
-    flag_images(database, doubted, Reason.CLASSIFIER)
+    training = ClassifierTraining.of(dataset, recipe.classifier, lexicon=lexicon)
+    flag_images(database, training.doubted_images(recipe.seed), Reason.CLASSIFIER)
+    training.checkpoints.forget()
 
 
 def _candidate(image: CocoImage, lexicon: Lexicon | None) -> Candidate:

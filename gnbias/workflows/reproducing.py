@@ -1,6 +1,7 @@
 """From a COCO folder and a recipe to models and one report. Finished steps are not run again."""
 
 import logging
+import shutil
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -8,19 +9,21 @@ from typing import Any
 
 from gnbias.audit import findings
 from gnbias.audit.report import audit_report
+from gnbias.base.digests import digest
 from gnbias.base.errors import InputError, NewerFormatError
 from gnbias.base.files import read_json, require_unused, write_json
 from gnbias.base.stored import store
 from gnbias.coco.dataset import Dataset
 from gnbias.coco.splits import Split
+from gnbias.evaluation.classifier_findings import classifier_section
 from gnbias.evaluation.report import evaluation_report
 from gnbias.models.devices import processes
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.reports.tables import Report
 from gnbias.reports.writing import write_html, write_tables
-from gnbias.training.recipe import Recipe
-from gnbias.workflows.classifier_findings import classifier_section
+from gnbias.training.recipe import CaptionerRecipe, ClassifierRecipe, Recipe
+from gnbias.training.tuning import TunedEncoder
 from gnbias.workflows.classifier_study import ClassifierStudy
 from gnbias.workflows.curves import curves_section
 from gnbias.workflows.evaluating import evaluate_files
@@ -31,7 +34,11 @@ log = logging.getLogger(__name__)
 
 _FORMAT = 1
 _PLAN_FILE = "plan.json"
-_PLAN_KEYS = {"coco": "COCO folder", "recipe": "recipe", "parts": "choice of --skip captioners"}
+_PLAN_KEYS = {
+    "splits": "set of images or splits",
+    "recipe": "recipe",
+    "parts": "choice of --skip captioners",
+}
 
 
 def reproduce_into(
@@ -40,14 +47,14 @@ def reproduce_into(
     """Of several processes, all train and only the first gets the report."""
     parts = [Part.CLASSIFIER] if Step.CAPTIONERS in skip else list(Part)
     dataset, team = Dataset(coco), processes()
-    plan = {"coco": str(coco.resolve()), "recipe": recipe.model_dump(mode="json"), "parts": parts}
+    splits = digest(sorted((image.id, image.split.value) for image in dataset.images.values()))
+    plan = {"splits": splits, "recipe": recipe.model_dump(mode="json"), "parts": parts}
     is_trained = (out / "models").exists()
     with team.main_process_first():
-        _check_plan(out, plan)
-        if not is_trained:  # a wrong name is refused before hours of work
-            Encoder(recipe.classifier.encoder)
-            if Step.CAPTIONERS not in skip:
-                Encoder(recipe.captioner.encoder)
+        _check_plan(out, plan, is_trained)
+        _check_workable(dataset, recipe, skip, is_trained)
+        if not is_trained:
+            shutil.rmtree(out / "answers", ignore_errors=True)  # those of models that were deleted
         write_json(out / _PLAN_FILE, {"format": _FORMAT, **plan})
     if is_trained:
         log.info("Going on from %s", out / "models")
@@ -63,7 +70,7 @@ def reproduce_into(
     if classifier:
         store(classifier, out / "classifier.json")
         sections.append(classifier_section(classifier))
-    reports = [Report("", [], sections, study.warnings)]
+    reports = [Report("", [], sections, [*study.warnings, *_cautions(dataset, skip)])]
     if Step.EVALUATION not in skip:
         # Captions are cached one by one, so this needs no file to resume from.
         found = evaluate_files(
@@ -91,8 +98,19 @@ def reproduce_into(
     return report
 
 
-def _check_plan(out: Path, plan: dict[str, Any]) -> None:
-    """A folder is gone on with only by the run that began it."""
+def _check_workable(
+    dataset: Dataset, recipe: Recipe, skip: Collection[Step], is_trained: bool
+) -> None:
+    """What would fail after hours of training is refused before."""
+    if Step.EVALUATION not in skip and not dataset.in_split(dataset.scoring_split):
+        raise InputError(f"{dataset.root}: no test or validation images; add --skip evaluation")
+    models: list[CaptionerRecipe | ClassifierRecipe] = [recipe.classifier]
+    for each in models + [recipe.captioner] * (Step.CAPTIONERS not in skip and not is_trained):
+        TunedEncoder(each.encoder, each.tuning) if each.tuning else Encoder(each.encoder)
+
+
+def _check_plan(out: Path, plan: dict[str, Any], is_trained: bool) -> None:
+    """Once a folder has models, only the run that made them goes on with it."""
     path = out / _PLAN_FILE
     if not path.is_file():
         require_unused(out)
@@ -104,8 +122,16 @@ def _check_plan(out: Path, plan: dict[str, Any]) -> None:
     # Through the class, so that a setting which a later version adds gets its default.
     begun["recipe"] = Recipe.checked(begun["recipe"], path).model_dump(mode="json")
     for key, what in _PLAN_KEYS.items():
-        if begun.get(key) != plan[key]:
+        if is_trained and begun.get(key) != plan[key]:
             raise InputError(f"{out}: this run began with another {what}; name a new folder")
+
+
+def _cautions(dataset: Dataset, skip: Collection[Step]) -> list[str]:
+    if Step.CAPTIONERS in skip:
+        return [] if Step.EVALUATION in skip else ["The captioners are the shipped ones."]
+    if dataset.scoring_split is Split.VAL:
+        return ["There is no test split, so the images that chose the best epochs score them too."]
+    return []
 
 
 def _as_chapter(name: str, report: Report) -> Report:

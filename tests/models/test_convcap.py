@@ -8,6 +8,7 @@ from gnbias.models.decoding import beam_search, sample, sampling_logits
 from gnbias.models.original_convcap import OriginalConvCap
 from gnbias.models.settings import ConvCapSettings
 from gnbias.models.vocabulary import END, PAD, START, UNKNOWN
+from gnbias.words.tokens import with_right_articles
 
 TOKENS = 7
 
@@ -88,3 +89,16 @@ def test_captions_are_drawn_as_often_as_training_takes_them_to_be(network):
         states = model.read(tokens[:, :-1], one, model.empty_past(one)).states
         shares = sampling_logits(model, states, 2.0).softmax(-1).gather(2, tokens[:, 1:, None])
         assert count.item() / 3000 == pytest.approx(shares.prod().item(), abs=0.03)
+
+
+def test_only_the_commonest_tokens_may_repeat(network):
+    model, features = network()
+    rare = torch.eye(TOKENS)[-1] - torch.eye(TOKENS)[END]
+    model.logits = lambda states, plain=model.logits: plain(states) + 30 * rare
+    assert all(each.count(TOKENS - 1) > 1 for each in beam_search(model, features))
+    assert all(each.count(TOKENS - 1) == 1 for each in beam_search(model, features, TOKENS - 1))
+
+
+def test_articles_follow_the_next_word():
+    written = with_right_articles(["a", "airplane", "and", "an", "bus", "in", "a", "uniform"])
+    assert " ".join(written) == "an airplane and a bus in a uniform"

@@ -74,7 +74,7 @@ def test_captions_need_no_more_than_the_people_they_name_and_nothing_is_seen_twi
     quick = pipeline(photo, boxes=boxes, at_least=0, memory=memory)
     kept = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
     whole = pipeline(photo, boxes=boxes, memory=memory)
-    assert (quick.final, quick.people, quick.unseen) == (whole.final, whole.people[:1], 1)
+    assert (quick.final, len(quick.people), len(whole.people)) == (whole.final, 1, 2)
     assert (len(kept), len(list(tmp_path.iterdir()))) == (3, 4)
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
 

@@ -35,3 +35,7 @@ def test_the_reward_alone_teaches_each_pictures_caption_and_its_end():
     recipe = SelfCritical(schedule=schedule, samples=32, temperature=3)
     fit(self_critical_task(captioner, rows, tokens, recipe), schedule, name="test", seed=0)
     assert captions_of(captioner, rows) == ["red bus", "green tree", "blue sky"]
+    task = self_critical_task(captioner, rows, tokens, recipe)
+    with torch.autocast("cpu", torch.bfloat16):
+        task.loss(*task.load(torch.arange(3), torch.arange(3))).backward()
+    assert all(each.grad is not None for each in captioner.network.parameters())

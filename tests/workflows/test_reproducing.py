@@ -17,7 +17,6 @@ from gnbias.models.encoder import Encoder
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.training import loop
 from gnbias.training.recipe import Recipe, read_recipe
-from gnbias.training.tuning import TunedEncoder
 from gnbias.workflows.reproducing import reproduce_into
 from gnbias.workflows.retraining import retrain_into
 from gnbias.workflows.steps import Step
@@ -131,12 +130,20 @@ def test_what_cannot_work_is_refused_before_any_training(run, coco, recipe, tmp_
         reproduce_into(run[0], coco, recipe.model_copy(update={"seed": 1}))
     with pytest.raises(InputError, match="already exists"):
         reproduce_into(coco, coco, recipe)
+    resplit = shutil.copytree(coco, tmp_path / "coco")
+    (resplit / "splits").mkdir()
+    (resplit / "splits/train.txt").write_text("8\n")
+    with pytest.raises(InputError, match="another set of images or splits"):
+        reproduce_into(run[0], resplit, recipe)
+    with pytest.raises(InputError, match="add --skip evaluation"):
+        reproduce_into(tmp_path / "out", resplit, recipe)
     values = recipe.model_dump()
-    values["captioner"]["encoder"]["name"] = str(tmp_path)
-    (tmp_path / "config.json").write_text('{"architecture": "lenet"}')
-    with pytest.raises(ModelUnavailableError, match="a lenet model"):
+    values["captioner"]["tuning"]["frozen"] = ["stem"]
+    with pytest.raises(InputError, match="has no stem, only features"):
         reproduce_into(tmp_path / "out", coco, Recipe.model_validate(values))
+    values["captioner"]["encoder"]["name"] = str(tmp_path)
+    for architecture, cause in (("lenet", "a lenet model"), ("vgg1", "cannot load this model")):
+        (tmp_path / "config.json").write_text(json.dumps({"architecture": architecture}))
+        with pytest.raises(ModelUnavailableError, match=cause):
+            reproduce_into(tmp_path / "out", coco, Recipe.model_validate(values))
     assert not (tmp_path / "out").exists()
-    tuning = recipe.classifier.tuning.model_copy(update={"frozen": ("stem",)})
-    with pytest.raises(InputError, match="has no stem, only conv1"):
-        TunedEncoder(recipe.classifier.encoder, tuning)
