@@ -13,7 +13,9 @@ from gnbias.base.paths import shipped
 from gnbias.base.stored import read_stored
 from gnbias.base.templates import templates_in
 from gnbias.evaluation import results
+from gnbias.evaluation.classifier_findings import classifier_section, read_classifier_findings
 from gnbias.evaluation.report import evaluation_report
+from gnbias.models.folder import ModelFolder, Part
 from gnbias.reports.tables import Table
 
 
@@ -31,10 +33,18 @@ def results_doc() -> str:
     )
     tables = {table.key: table for table in evaluation_report(evaluation).tables}
     tables["sizes"] = next(each for each in audit_report(with_boxes).tables if each.key == "sizes")
+    classifiers = {
+        name: read_classifier_findings(folder / f"{name}.json") for name in ("classifier", "resnet")
+    }
+    for name, found in classifiers.items():
+        for table in classifier_section(found).tables:
+            tables[table.key.replace("classifier", name)] = table
     template = templates_in(Path(__file__).parent).get_template("results_doc.md.jinja")
     return template.render(
         e=evaluation,
         audit=audit,
+        classifiers=classifiers,
+        cross_validation=ModelFolder().run(Part.CLASSIFIER)["cross_validation"],
         conflicts={(row.male, row.female, row.neutral): row.images for row in audit.conflicts},
         systems={each.name: each for each in evaluation.systems},
         gaps={each.system: each for each in evaluation.contrasts},

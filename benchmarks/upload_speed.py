@@ -79,7 +79,7 @@ def plain_pipeline(ours: Pipeline) -> Callable[[Image.Image], str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("coco", type=Path)
-    parser.add_argument("--images", type=int, default=150)
+    parser.add_argument("--images", type=int, default=100)
     options = parser.parse_args()
     dataset, ours = Dataset(options.coco), Pipeline(ModelFolder())
     images = sorted(dataset.in_split(dataset.scoring_split), key=lambda each: scrambled(each.id))

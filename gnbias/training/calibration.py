@@ -1,4 +1,4 @@
-"""From a classifier's out-of-fold logits: probabilities that can be believed, and a threshold."""
+"""From a classifier's out-of-fold logits to probabilities that can be believed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,11 +10,8 @@ from scipy.special import log_softmax
 from torch import Tensor
 
 from gnbias.base.labels import Label
-from gnbias.evaluation.gender import GenderRates, gender_rates
-from gnbias.models.classifier import LABELS, LinearHead, labels_at
+from gnbias.models.classifier import LABELS, LinearHead
 
-# Under a half, a gender would be given although the model thinks it more likely wrong than right.
-_THRESHOLDS = [step / 100 for step in range(50, 96)]
 _BY_LABEL = {
     Label.MALE: (1, 0.5),
     Label.FEMALE: (-1, 0.5),
@@ -63,17 +60,3 @@ class Calibration(NamedTuple):
             for scale, direction in zip(scales, (_SIDE, _CLARITY), strict=True)
         )
         return np.asarray(matrix), self.clarity_shift * _CLARITY
-
-
-def chosen_threshold(
-    probabilities: Tensor, labels: Sequence[Label], max_wrong: float
-) -> tuple[float, GenderRates]:
-    """The most accurate threshold with wrong genders within `max_wrong`, else the safest."""
-    rates = {each: gender_rates(labels, labels_at(probabilities, each)) for each in _THRESHOLDS}
-
-    def merit(threshold: float) -> tuple[float, float]:
-        excess = max((rates[threshold].wrong or 0) - max_wrong, 0)
-        return -excess, rates[threshold].accuracy or 0
-
-    best = max(rates, key=merit)
-    return best, rates[best]

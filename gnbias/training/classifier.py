@@ -1,6 +1,5 @@
-"""Train the crop classifier, then calibrate it and choose its threshold by cross-validation."""
+"""Train the crop classifier, and calibrate it by cross-validation."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -16,11 +15,17 @@ from gnbias.base.export import Export
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.progress import track
 from gnbias.coco.dataset import Dataset
-from gnbias.evaluation.gender import GenderRates
-from gnbias.models.classifier import LABELS, ClassifierSettings, CropClassifier, LinearHead
+from gnbias.evaluation.gender import GenderRates, gender_rates
+from gnbias.models.classifier import (
+    LABELS,
+    ClassifierSettings,
+    CropClassifier,
+    LinearHead,
+    labels_at,
+)
 from gnbias.models.devices import device
 from gnbias.models.folder import NO_THRESHOLD, Trained
-from gnbias.training.calibration import Calibration, chosen_threshold
+from gnbias.training.calibration import Calibration
 from gnbias.training.checkpoints import Checkpoints
 from gnbias.training.examples import Example, Source, box_view, encoded, training_examples
 from gnbias.training.features import View
@@ -28,8 +33,6 @@ from gnbias.training.loop import History, Task, fit, shuffled_batches
 from gnbias.training.recipe import ClassifierRecipe
 from gnbias.training.tuning import TunedEncoder
 from gnbias.words.lexicon import Lexicon
-
-log = logging.getLogger(__name__)
 
 _DOUBT = 0.5
 
@@ -133,15 +136,13 @@ class ClassifierTraining:
         if self.start:
             return None, self.start.settings.threshold, None
         scored = [n for n, each in enumerate(self.examples) if each.source is not Source.WEAK]
-        if self.recipe.max_wrong is None or not scored:
-            return None, NO_THRESHOLD, None
+        threshold = self.recipe.threshold
+        if threshold is None or not scored:
+            return None, threshold or NO_THRESHOLD, None
         logits, labels = self.out_of_fold(seed)[scored], [self.examples[n].label for n in scored]
         calibration = Calibration.fitted(logits, labels)
-        probabilities = calibration.probabilities(logits)
-        threshold, rates = chosen_threshold(probabilities, labels, self.recipe.max_wrong)
-        if (rates.wrong or 0) > self.recipe.max_wrong:
-            log.warning("No threshold keeps wrong genders within max_wrong; the safest is used")
-        return calibration, threshold, rates
+        said = labels_at(calibration.probabilities(logits), threshold)
+        return calibration, threshold, gender_rates(labels, said)
 
     def _fit(self, chosen: Tensor, seed: int) -> tuple[CropClassifier, dict[str, History]]:
         """The head learns on cached features first, lest its first errors wreck the encoder."""

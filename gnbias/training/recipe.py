@@ -9,6 +9,7 @@ from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
 from gnbias.base.paths import shipped
 from gnbias.base.settings import Settings, read_toml
+from gnbias.models.folder import NO_THRESHOLD
 from gnbias.models.settings import ConvCapSettings, EncoderSettings
 from gnbias.words.lexicon import Style
 
@@ -68,7 +69,7 @@ class ClassifierRecipe(Settings):
     soft_labels: bool = False
     l2: float = Field(ge=0)
     folds: int = Field(ge=2)
-    max_wrong: float | None = Field(default=None, ge=0, le=1)
+    threshold: float | None = Field(default=None, ge=NO_THRESHOLD, le=1)
     max_sure: int | None = Field(default=None, ge=0)
     max_weak: int | None = Field(default=None, ge=0)
     tuning: Tuning | None = None

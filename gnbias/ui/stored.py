@@ -1,5 +1,6 @@
 """The shipped findings, which the Audit and Results pages show before anything is computed."""
 
+from dataclasses import replace
 from functools import cache
 
 from gnbias.audit import findings
@@ -7,6 +8,7 @@ from gnbias.audit.report import audit_report
 from gnbias.base.paths import shipped
 from gnbias.base.stored import read_stored
 from gnbias.evaluation import results
+from gnbias.evaluation.classifier_findings import classifier_section, read_classifier_findings
 from gnbias.evaluation.report import evaluation_report
 from gnbias.reports.writing import report_html
 from gnbias.ui.rendering import render
@@ -20,6 +22,9 @@ def stored_audit() -> str:
 
 @cache
 def stored_results() -> str:
-    path = shipped("assets/results/evaluation.json")
-    report = evaluation_report(read_stored(results.Evaluation, path, results.FORMAT))
-    return render("stored_results_note") + report_html(report)
+    folder = shipped("assets/results")
+    captions = read_stored(results.Evaluation, folder / "evaluation.json", results.FORMAT)
+    classifier = read_classifier_findings(folder / "classifier.json")
+    report = evaluation_report(captions)
+    sections = [*report.sections, classifier_section(classifier)]
+    return render("stored_results_note") + report_html(replace(report, sections=sections))

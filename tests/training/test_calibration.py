@@ -4,7 +4,7 @@ import torch
 from gnbias.base.labels import Label
 from gnbias.evaluation.calibration import bands, calibration_error
 from gnbias.models.classifier import LABELS, LinearHead
-from gnbias.training.calibration import Calibration, chosen_threshold
+from gnbias.training.calibration import Calibration
 
 
 def error_of(probabilities, truth):
@@ -32,14 +32,6 @@ def test_more_men_in_the_data_do_not_make_a_toss_up_male():
     male, female, neither = Calibration.fitted(toss_ups, labels).probabilities(toss_ups)[0].tolist()
     assert male == pytest.approx(female)
     assert neither == pytest.approx(0.1, abs=0.02)
-
-
-def test_the_threshold_abstains_no_more_than_wrong_genders_demand():
-    probabilities = torch.tensor([[0.9, 0.1, 0], [0.705, 0.295, 0], [0.605, 0.395, 0]])
-    labels = [Label.MALE, Label.MALE, Label.FEMALE]
-    threshold, rates = chosen_threshold(probabilities, labels, max_wrong=0)
-    assert (threshold, rates.wrong, rates.right) == (0.61, 0, 2 / 3)
-    assert chosen_threshold(probabilities, labels, max_wrong=0.5)[0] == 0.5
 
 
 def test_calibration_error_weighs_each_band_by_its_people():

@@ -58,6 +58,7 @@ def test_cleaned_labels_mend_both_models_and_held_out_ones_only_score(base, tmp_
     assert folder.training_images == set(range(1, 25))
     assert folder.run(Part.BASELINE)["export"] == read_export(labels).sha256
     assert not folder.run(Part.CLASSIFIER)["refined"]
+    assert folder.threshold() == base.threshold() == SMOKE.classifier.threshold
     assert "Women called men" in (folder.path / "report.html").read_text(encoding="utf-8")
 
 
