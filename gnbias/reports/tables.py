@@ -43,6 +43,14 @@ class Table:
     picks: Sequence[str] = ()  # for each row, what a page asks for to see its images
     folded: bool = False  # a detail, which a page keeps closed and a terminal leaves out
 
+    @property
+    def is_wide(self) -> bool:
+        """Too wide for half a page. A figure with its interval takes the room of two."""
+        spans = max(
+            (sum(isinstance(cell, Estimate) for cell in row) for row in self.rows), default=0
+        )
+        return len(self.columns) + spans > 5
+
     def written(self) -> list[list[str]]:
         return [
             [column.written(cell) for column, cell in zip(self.columns, row, strict=True)]

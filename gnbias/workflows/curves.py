@@ -14,7 +14,11 @@ def curves_section(folder: ModelFolder, parts: Collection[Part]) -> Section:
     for part in parts:
         model = "Classifier" if part is Part.CLASSIFIER else "Captioners"
         for name, epochs in folder.run(part).get("stages", {}).items():
-            stages.setdefault(f"{model}, {name}", {})[part] = epochs
+            stages.setdefault(f"{model}, {name}", {})[part] = [
+                # That stage's loss is only there for its gradient, and need not fall.
+                {key: each[key] for key in each if (name, key) != ("self-critical", "loss")}
+                for each in epochs
+            ]
     table = Table(
         "epochs",
         "Each epoch",

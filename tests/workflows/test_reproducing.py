@@ -63,15 +63,18 @@ def coco(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory, coco, recipe):
+def run(tmp_path_factory, coco, recipe, pipeline):
     out = tmp_path_factory.mktemp("run") / "out"
-    return out, reproduce_into(out, coco, recipe, skip=[Step.EVALUATION])
+    return out, reproduce_into(out, coco, recipe, swap_people=2)
 
 
-def test_the_report_has_curves_controls_and_the_audit(run):
+def test_the_report_has_the_evaluation_curves_controls_and_the_audit(run):
     out, report = run
     keys = [table.key for table in report.tables]
-    assert {"epochs", "classifier_whole", "classifier_mask", "audit_conflicts"} <= set(keys)
+    assert {"headline", "epochs", "classifier_whole", "classifier_mask", "audit_conflicts"} <= set(
+        keys
+    )
+    assert any("no test split" in each for each in report.warnings)
     assert len(list((out / "tables").glob("*.csv"))) == len(keys)
     assert "Captioners, fine-tuning: validation" in (out / "report.html").read_text("utf-8")
     answers = {path.stem: json.loads(path.read_text()) for path in (out / "answers").iterdir()}
