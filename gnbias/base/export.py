@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gnbias.base.errors import InputError, NewerFormatError, first_line
-from gnbias.base.files import read_json, replacing, require_unused, write_json
+from gnbias.base.files import read_json
 from gnbias.base.image_ids import ImageId
 from gnbias.base.label_sheet import read_label_sheet
 from gnbias.base.labels import Answer, Label
+from gnbias.base.outputs import replacing, require_unused, write_json
 from gnbias.base.sheets import MAX_BYTES
 
 log = logging.getLogger(__name__)

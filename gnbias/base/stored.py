@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from gnbias.base.errors import InputError, NewerFormatError
-from gnbias.base.files import read_json, write_json
+from gnbias.base.files import read_json
+from gnbias.base.outputs import write_json
 
 T = TypeVar("T")
 _PLACES = 6

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from gnbias.base.errors import InputError
-from gnbias.base.files import MAX_TEXT_BYTES, decode, write_json
+from gnbias.base.files import MAX_TEXT_BYTES, decode
+from gnbias.base.outputs import write_json
 from gnbias.base.progress import track
 from gnbias.cli.options import LexiconFile
 from gnbias.words import neutralize as words

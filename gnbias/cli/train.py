@@ -11,7 +11,7 @@ import typer
 
 from gnbias.base.errors import InputError
 from gnbias.base.export import read_export
-from gnbias.base.files import require_unused
+from gnbias.base.outputs import require_unused
 from gnbias.cli.options import AsJson, LexiconFile, ModelsFolder, RecipeFile
 from gnbias.models.folder import CAPTIONERS, ModelFolder, Part
 from gnbias.training.recipe import read_recipe

@@ -13,8 +13,9 @@ from pycocotools.coco import COCO
 
 from gnbias.base.digests import digest, file_identity
 from gnbias.base.errors import InputError
-from gnbias.base.files import read_json, write_json
+from gnbias.base.files import read_json
 from gnbias.base.labels import Box
+from gnbias.base.outputs import write_json
 from gnbias.base.paths import cache_folder
 from gnbias.words.text import require_caption_length
 

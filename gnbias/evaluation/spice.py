@@ -13,7 +13,8 @@ from pathlib import Path
 from pycocoevalcap.spice import spice
 
 from gnbias.base.errors import GnbiasError, InputError
-from gnbias.base.files import read_json, write_json
+from gnbias.base.files import read_json
+from gnbias.base.outputs import write_json
 from gnbias.evaluation.quality import Case
 
 _JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")

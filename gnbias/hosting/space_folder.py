@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from gnbias.base.errors import GnbiasError, first_line
-from gnbias.base.files import replacing, require_unused
+from gnbias.base.outputs import replacing, require_unused
 from gnbias.base.paths import shipped
 from gnbias.models.folder import ModelFolder
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from torch import Tensor
 
 from gnbias.base.errors import InputError
-from gnbias.base.files import read_json, write_json
+from gnbias.base.files import read_json
+from gnbias.base.outputs import write_json
 from gnbias.models.checkpoint import load_weights, read_settings, save_checkpoint
 from gnbias.models.convcap import ConvCap
 from gnbias.models.decoder import Decoder

@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from gnbias.base.errors import ModelUnavailableError, first_line
-from gnbias.base.files import write_json
+from gnbias.base.outputs import write_json
 from gnbias.models.devices import device
 from gnbias.models.settings import ModelSettings
 

@@ -11,7 +11,8 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from gnbias.base.digests import digest, file_identity
 from gnbias.base.errors import InputError, NewerFormatError
-from gnbias.base.files import read_json, replacing, require_unused, write_json
+from gnbias.base.files import read_json
+from gnbias.base.outputs import replacing, require_unused, write_json
 from gnbias.base.paths import shipped_models
 from gnbias.base.settings import Settings
 from gnbias.models.settings import DetectorSettings

@@ -11,7 +11,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from gnbias.base.digests import digest
-from gnbias.base.files import replacing
+from gnbias.base.outputs import replacing
 
 
 class Memory(Protocol):

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table as TerminalTable
 from rich.text import Text
 
-from gnbias.base.files import replacing
 from gnbias.base.intervals import Estimate
+from gnbias.base.outputs import replacing
 from gnbias.base.sheets import write_csv
 from gnbias.base.templates import templates_in
 from gnbias.reports.tables import Report, Table

@@ -11,8 +11,8 @@ from sqlalchemy import Connection, select
 from gnbias.base import export
 from gnbias.base.errors import InputError
 from gnbias.base.export import ExportRow
-from gnbias.base.files import write_json
 from gnbias.base.labels import Answer, Box, Label
+from gnbias.base.outputs import write_json
 from gnbias.base.sheets import write_csv
 from gnbias.coco.splits import Split
 from gnbias.review.consensus import COUNTED, RULING, read_ballots, verdicts

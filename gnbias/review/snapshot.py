@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from gnbias.base.errors import GnbiasError
-from gnbias.base.files import replacing
+from gnbias.base.outputs import replacing
 
 
 class StorageError(GnbiasError):

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from gnbias.base.files import replacing
+from gnbias.base.outputs import replacing
 from gnbias.base.paths import cache_folder
 
 Weights = dict[str, Tensor]

@@ -12,8 +12,9 @@ from PIL import Image
 
 from gnbias.base.digests import digest, file_identity
 from gnbias.base.errors import InputError
-from gnbias.base.files import read_json, replacing, write_json
+from gnbias.base.files import read_json
 from gnbias.base.labels import Box
+from gnbias.base.outputs import replacing, write_json
 from gnbias.base.paths import cache_folder
 from gnbias.base.progress import track
 from gnbias.coco.dataset import CocoImage, fetch_missing

@@ -8,7 +8,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from gnbias.base.errors import InputError
-from gnbias.base.files import replacing
+from gnbias.base.outputs import replacing
 from gnbias.base.paths import cache_folder
 from gnbias.models.encoder import Encoder, pretrained_backbone
 from gnbias.models.settings import EncoderSettings

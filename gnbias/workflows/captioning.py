@@ -13,9 +13,10 @@ from PIL import Image
 
 from gnbias.base.digests import digest, file_identity, scrambled
 from gnbias.base.errors import InputError
-from gnbias.base.files import read_json, write_json
+from gnbias.base.files import read_json
 from gnbias.base.image_ids import ImageId
 from gnbias.base.labels import GENDERS, Box, Label
+from gnbias.base.outputs import write_json
 from gnbias.base.paths import cache_folder
 from gnbias.base.progress import track
 from gnbias.coco.dataset import CocoImage, Dataset, fetch_missing

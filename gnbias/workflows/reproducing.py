@@ -11,7 +11,8 @@ from gnbias.audit import findings
 from gnbias.audit.report import audit_report
 from gnbias.base.digests import digest
 from gnbias.base.errors import InputError, NewerFormatError
-from gnbias.base.files import read_json, require_unused, write_json
+from gnbias.base.files import read_json
+from gnbias.base.outputs import require_unused, write_json
 from gnbias.base.stored import store
 from gnbias.coco.dataset import Dataset
 from gnbias.coco.splits import Split

@@ -8,8 +8,8 @@ from typing import Any
 from torch import Tensor
 
 from gnbias.base.export import Export, read_export
-from gnbias.base.files import require_unused
 from gnbias.base.labels import Label
+from gnbias.base.outputs import require_unused
 from gnbias.base.stored import store
 from gnbias.coco.dataset import Dataset
 from gnbias.coco.splits import Split

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gnbias.base.export import Export
-from gnbias.base.files import require_unused
+from gnbias.base.outputs import require_unused
 from gnbias.coco.dataset import Dataset
 from gnbias.models.devices import processes
 from gnbias.models.folder import ModelFolder, Part, Trained, write_model_folder

@@ -3,7 +3,8 @@ import gzip
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.base.files import read_bytes, read_json, replacing, require_unused
+from gnbias.base.files import read_bytes, read_json
+from gnbias.base.outputs import replacing, require_unused
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
