@@ -10,7 +10,7 @@ import typer
 
 from gnbias.base.errors import InputError
 from gnbias.base.files import MAX_TEXT_BYTES, decode
-from gnbias.base.outputs import write_json
+from gnbias.base.outputs import require_writable_file, write_json
 from gnbias.base.progress import track
 from gnbias.cli.options import LexiconFile
 from gnbias.words import neutralize as words
@@ -43,6 +43,7 @@ def neutralize(
         raise InputError("--captions and --out go together")
     if out.resolve() == captions.resolve():
         raise InputError(f"{out}: this would overwrite the original captions; name another file")
+    require_writable_file(out)
 
     from gnbias.coco.annotations import read_coco_file
 

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from gnbias.base.errors import InputError
+from gnbias.base.outputs import require_writable_file, require_writable_folder
 from gnbias.cli.options import AsJson, LexiconFile
 from gnbias.words.lexicon import Lexicon, Style
 
@@ -43,7 +44,7 @@ def audit(
     from gnbias.audit.findings import audit_file
     from gnbias.audit.report import audit_report
 
-    _check_outputs([html, save], [captions, labels, instances])
+    _check_outputs(html, tables, save, [captions, labels, instances, lexicon])
     found = audit_file(
         captions, labels=labels, instances=instances, split=split, lexicon=Lexicon.read(lexicon)
     )
@@ -92,7 +93,16 @@ def evaluate(
     from gnbias.models.folder import ModelFolder
     from gnbias.workflows.evaluating import evaluate_files
 
-    _check_outputs([html, save], [references, labels, training, instances, *(results or [])])
+    inputs = [
+        references,
+        labels,
+        training,
+        instances,
+        lexicon,
+        *(results or []),
+        *(classifier or []),
+    ]
+    _check_outputs(html, tables, save, inputs)
     is_shipped = models == Path("shipped") and not models.exists()
     found = evaluate_files(
         results or [],
@@ -117,11 +127,20 @@ def evaluate(
     _write(found, evaluation_report(found), as_json, html, tables, save)
 
 
-def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+def _check_outputs(
+    html: Path | None, tables: Path | None, save: Path | None, inputs: list[Path | None]
+) -> None:
+    """Before the work, which may take hours."""
     read = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
+    written = [path.resolve() for path in (html, tables, save) if path]
+    if len(set(written)) < len(written):
+        raise InputError("--html, --tables and --save each need a name of their own")
+    if tables:
+        require_writable_folder(tables)
+    for path in filter(None, (html, save)):
         if path.is_dir() or path.resolve() in read:
             raise InputError(f"{path}: this is a folder or an input; name another file")
+        require_writable_file(path)
 
 
 def _write(

@@ -13,7 +13,9 @@ from gnbias.models.folder import ModelFolder
 
 
 def space(
-    out: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")] = Path("space"),
+    out: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")] = Path(
+        "space"
+    ),
     hardware: Annotated[Hardware, Option(help="zero is ZeroGPU, the free kind.")] = Hardware.CPU,
     leads: Annotated[str, Option(metavar="A,B", help="Hugging Face accounts that lead.")] = "",
     reviewers: Annotated[str, Option(metavar="A,B", help="Accounts that may review.")] = "",

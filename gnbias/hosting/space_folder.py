@@ -8,13 +8,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from gnbias.base.errors import GnbiasError, first_line
-from gnbias.base.outputs import replacing, require_unused
+from gnbias.base.outputs import NOT_CONTENT, replacing, require_unused
 from gnbias.base.paths import shipped
 from gnbias.models.folder import ModelFolder
 
 _PACKAGE = Path(__file__).parent.parent
 _SHIPPED = ("assets", "db/migrations", "train")
-_LEFT_OUT = shutil.ignore_patterns("__pycache__", "_shipped")
+_LEFT_OUT = shutil.ignore_patterns("__pycache__", "_shipped", *NOT_CONTENT)
 _OWN_MODELS = "models/study"
 
 
@@ -36,7 +36,7 @@ def prepare_space(
             shutil.copytree(shipped(name), folder / name, ignore=_LEFT_OUT)
         shutil.copy(shipped("LICENSE"), folder)
         if models:
-            shutil.copytree(models.path, folder / _OWN_MODELS)
+            shutil.copytree(models.path, folder / _OWN_MODELS, ignore=_LEFT_OUT)
             settings = {**settings, "GNBIAS_MODELS": _OWN_MODELS}
         templates = templates_in(Path(__file__).with_name("templates"))
         values = {

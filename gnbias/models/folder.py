@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,10 +11,10 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from gnbias.base.digests import digest, file_identity
-from gnbias.base.errors import InputError, NewerFormatError
+from gnbias.base.errors import InputError, NewerFormatError, first_line
 from gnbias.base.files import read_json
-from gnbias.base.outputs import replacing, require_unused, write_json
-from gnbias.base.paths import shipped_models
+from gnbias.base.outputs import NotInPlaceError, replacing, write_json
+from gnbias.base.paths import cache_folder, shipped_models
 from gnbias.base.settings import Settings
 from gnbias.models.settings import DetectorSettings
 from gnbias.words.lexicon import Lexicon, Style
@@ -119,8 +120,8 @@ def write_model_folder(
     rest_from: ModelFolder,
 ) -> ModelFolder:
     """Write the trained parts, and copy the others. The folder appears whole or not at all."""
-    require_unused(out)
-    with replacing(out) as folder:
+
+    def write(folder: Path) -> None:
         write_json(folder / MANIFEST_FILE, manifest.model_dump(mode="json"))
         write_json(folder / _LEXICON_FILE, lexicon.file.model_dump(mode="json"), indent=None)
         for part in Part:
@@ -131,4 +132,21 @@ def write_model_folder(
             else:
                 shutil.copytree(rest_from.path / part, folder / part)
         ModelFolder(folder)
+
+    try:
+        with replacing(out) as scratch:
+            write(scratch)
+    except NotInPlaceError:
+        raise
+    except OSError as error:  # the disk filled up or went away during hours of training
+        try:
+            with replacing(
+                rescued := Path(tempfile.mkdtemp(dir=cache_folder("models")))
+            ) as scratch:
+                write(scratch)
+        except OSError:
+            raise error from None
+        raise NotInPlaceError(
+            f"{out}: cannot write it: {first_line(error)}. The finished result is in {rescued}"
+        ) from error
     return ModelFolder(out)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 from rich import box
@@ -10,7 +11,7 @@ from rich.table import Table as TerminalTable
 from rich.text import Text
 
 from gnbias.base.intervals import Estimate
-from gnbias.base.outputs import replacing
+from gnbias.base.outputs import replacing, require_writable_file
 from gnbias.base.sheets import write_csv
 from gnbias.base.templates import templates_in
 from gnbias.reports.tables import Report, Table
@@ -67,10 +68,17 @@ def write_html(report: Report, path: Path) -> None:
 
 
 def write_tables(report: Report, folder: Path) -> None:
+    """No older file is replaced until all the new ones are written."""
     folder.mkdir(parents=True, exist_ok=True)
-    for table in report.tables:
-        write_csv(folder / f"{table.key}.csv", _csv_rows(table))
-        (folder / f"{table.key}.tex").write_text(_latex(table), encoding="utf-8", errors="replace")
+    with ExitStack() as written:
+
+        def scratch(name: str) -> Path:
+            require_writable_file(folder / name)
+            return written.enter_context(replacing(folder / name))
+
+        for table in report.tables:
+            write_csv(scratch(f"{table.key}.csv"), _csv_rows(table))
+            scratch(f"{table.key}.tex").write_text(_latex(table), "utf-8", errors="replace")
 
 
 def _csv_rows(table: Table) -> Iterator[list[object]]:

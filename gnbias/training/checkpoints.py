@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
@@ -49,7 +50,10 @@ class RunState:
         }
         tensors["run/history"] = torch.tensor(self.history, dtype=torch.float64)
         with replacing(path) as scratch:
-            save_file(tensors, scratch)
+            try:
+                save_file(tensors, scratch)
+            except SafetensorError as error:  # which is how it reports a full disk
+                raise OSError(str(error)) from error
 
     def restore(self, path: Path) -> None:
         sections: dict[Any, Weights] = {}

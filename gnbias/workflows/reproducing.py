@@ -20,7 +20,7 @@ from gnbias.evaluation.classifier_findings import classifier_section
 from gnbias.evaluation.report import evaluation_report
 from gnbias.models.devices import processes
 from gnbias.models.encoder import Encoder
-from gnbias.models.folder import ModelFolder, Part
+from gnbias.models.folder import MANIFEST_FILE, ModelFolder, Part
 from gnbias.reports.tables import Report
 from gnbias.reports.writing import write_html, write_tables
 from gnbias.training.recipe import CaptionerRecipe, ClassifierRecipe, Recipe
@@ -50,7 +50,7 @@ def reproduce_into(
     dataset, team = Dataset(coco), processes()
     splits = digest(sorted((image.id, image.split.value) for image in dataset.images.values()))
     plan = {"splits": splits, "recipe": recipe.model_dump(mode="json"), "parts": parts}
-    is_trained = (out / "models").exists()
+    is_trained = (out / "models" / MANIFEST_FILE).exists()
     with team.main_process_first():
         _check_plan(out, plan, is_trained)
         _check_workable(dataset, recipe, skip, is_trained)

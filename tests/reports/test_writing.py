@@ -1,6 +1,11 @@
 import re
+import resource
+from dataclasses import replace
+
+import pytest
 
 from gnbias.base.intervals import Estimate
+from gnbias.base.stored import store
 from gnbias.reports.tables import Column, Plot, Report, Section, Table
 from gnbias.reports.writing import print_report, write_html, write_tables
 from tests.review.support import read_csv
@@ -36,3 +41,25 @@ def test_a_terminal_gets_no_markup_or_escape_codes(capsys):
     printed = capsys.readouterr().out
     assert printed.count("[bold]") == 2
     assert "\x1b" not in printed
+
+
+@pytest.mark.parametrize(
+    ("write", "name", "failing"),
+    [(write_tables, "", "long.csv"), (write_html, "a.html", "a.html"), (store, "a.json", "a.json")],
+)
+def test_a_failed_write_leaves_the_older_files_whole(tmp_path, write, name, failing):
+    def report(rows):
+        tables = [replace(TABLE, rows=ROWS[:rows]), replace(TABLE, key="long", rows=ROWS * rows**9)]
+        return Report("A report", [], [Section("One", "", tables, [])])
+
+    write(report(1), tmp_path / name)
+    older = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large") as caught:
+            write(report(2), tmp_path / name)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert caught.value.filename == str(tmp_path / failing)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == older
