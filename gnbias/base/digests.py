@@ -2,7 +2,16 @@
 
 import hashlib
 import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+
+from gnbias.base.errors import InputError
+from gnbias.base.files import read_json
+from gnbias.base.outputs import write_json
+from gnbias.base.paths import cache_folder
+from gnbias.base.progress import track
 
 
 def digest(*parts: object) -> str:
@@ -11,9 +20,44 @@ def digest(*parts: object) -> str:
 
 
 def file_identity(path: Path) -> str:
-    """Changes whenever the file does, without reading it."""
+    """Changes whenever the file does, without reading it. It differs between hosts."""
     file = path.stat()
     return f"{path.resolve()} {file.st_size} {file.st_mtime_ns}"
+
+
+def file_digest(path: Path) -> str:
+    """The file's SHA-256, which is the same on every host."""
+    return _sha256(path, file_identity(path))
+
+
+@lru_cache(maxsize=1024)
+def _sha256(path: Path, _identity: str) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_digests(paths: Iterable[Path]) -> dict[Path, str]:
+    """Of those that can be read. The cache keeps them, so a host reads each file only once."""
+    indexes: dict[Path, dict[str, str]] = {}  # for each folder, from identities to digests
+    found, changed = {}, set()
+    for path in track(dict.fromkeys(paths), "Checking files"):
+        if path.parent not in indexes:
+            indexes[path.parent] = {}
+            with suppress(InputError):
+                indexes[path.parent] = read_json(_index_of(path.parent))
+        index = indexes[path.parent]
+        with suppress(OSError):
+            if (identity := digest(file_identity(path))) not in index:
+                index[identity] = file_digest(path)
+                changed.add(path.parent)
+            found[path] = index[identity]
+    for folder in changed:
+        write_json(_index_of(folder), indexes[folder], indent=None)
+    return found
+
+
+def _index_of(folder: Path) -> Path:
+    return cache_folder("digests") / f"{digest(folder.resolve())}.json"
 
 
 def scrambled(image_id: int) -> int:

@@ -15,14 +15,8 @@ from torch import Tensor, nn
 from gnbias.base.errors import ModelUnavailableError
 from gnbias.base.files import read_json
 from gnbias.models.devices import device
-from gnbias.models.hub import (
-    CONFIG_FILE,
-    IMAGENET_MEAN,
-    IMAGENET_STD,
-    WEIGHTS_FILE,
-    hub_folder,
-    load_pretrained,
-)
+from gnbias.models.hub import IMAGENET_MEAN, IMAGENET_STD, hub_folder, load_pretrained
+from gnbias.models.settings import CONFIG_FILE, WEIGHTS_FILE
 
 
 class Backbone(nn.Module):
@@ -53,8 +47,8 @@ _CONVOLUTIONAL = ("resnet", "vgg")
 
 
 class _Transformer(Backbone):
-    def __init__(self, name: str, family: _Family) -> None:
-        network = load_pretrained(name, getattr(transformers, family.network_class))
+    def __init__(self, name: str, revision: str | None, family: _Family) -> None:
+        network = load_pretrained(name, revision, getattr(transformers, family.network_class))
         super().__init__(network, family.mean, family.std)
         self._family = family
 
@@ -90,12 +84,12 @@ class _Convolutional(Backbone):
         return summary.unflatten(1, (-1, maps.shape[1])), maps
 
 
-def load_backbone(name: str) -> Backbone:
-    with hub_folder(name) as folder:
+def load_backbone(name: str, revision: str | None) -> Backbone:
+    with hub_folder(name, revision) as folder:
         config = read_json(folder / CONFIG_FILE)
         kind = config.get("model_type") or config.get("architecture")
         if kind in _FAMILIES:
-            return _Transformer(name, _FAMILIES[kind])
+            return _Transformer(name, revision, _FAMILIES[kind])
         if str(config.get("architecture")).startswith(_CONVOLUTIONAL):
             return _Convolutional(name, folder, config)
     raise ModelUnavailableError(

@@ -15,9 +15,9 @@ from gnbias.models.decoding import beam_search
 from gnbias.models.original_convcap import OriginalConvCap
 from gnbias.models.settings import ConvCapSettings, ModelSettings
 from gnbias.models.vocabulary import UNKNOWN, Vocabulary
+from gnbias.models.vocabulary_binding import VOCABULARY_FILE, check_vocabulary
 from gnbias.words.tokens import detokenize, with_right_articles
 
-_VOCABULARY_FILE = "vocabulary.json"
 _REPEATABLE_WORDS = 20  # the commonest: articles, prepositions, and "person", "man" or "woman"
 
 
@@ -47,16 +47,17 @@ class Captioner:
     @classmethod
     def load(cls, folder: Path) -> "Captioner":
         settings = read_settings(CaptionerSettings, folder)
-        tokens = read_json(folder / _VOCABULARY_FILE)
+        tokens = read_json(folder / VOCABULARY_FILE)
         if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
-            raise InputError(f"{folder / _VOCABULARY_FILE}: not a list of tokens")
+            raise InputError(f"{folder / VOCABULARY_FILE}: not a list of tokens")
         captioner = cls.untrained(settings, Vocabulary(tokens))
         load_weights(folder, captioner.network)
+        check_vocabulary(folder)
         return captioner
 
     def save(self, folder: Path) -> None:
         save_checkpoint(folder, self.settings, self.network)
-        write_json(folder / _VOCABULARY_FILE, self.vocabulary.tokens, indent=None)
+        write_json(folder / VOCABULARY_FILE, self.vocabulary.tokens, indent=None)
 
     def __call__(self, features: Tensor, *, tidy: bool = True) -> list[str]:
         """Without `tidy`, the network's own words: "a airplane", "a bed with a bed"."""

@@ -12,9 +12,9 @@ from gnbias.base.errors import ModelUnavailableError, first_line
 from gnbias.base.outputs import write_json
 from gnbias.models.devices import device
 from gnbias.models.settings import ModelSettings
+from gnbias.models.vocabulary_binding import WEIGHTS_FILE
 
 _SETTINGS_FILE = "settings.json"
-_WEIGHTS_FILE = "weights.safetensors"
 
 S = TypeVar("S", bound=ModelSettings)
 
@@ -27,7 +27,7 @@ def save_checkpoint(folder: Path, settings: ModelSettings, network: nn.Module) -
         shutil.copyfile(tuned, folder / tuned.name)
     weights = {name: value.half().cpu() for name, value in network.state_dict().items()}
     # save_file would make the file readable by its owner alone.
-    (folder / _WEIGHTS_FILE).write_bytes(save(weights))
+    (folder / WEIGHTS_FILE).write_bytes(save(weights))
 
 
 def read_settings(kind: type[S], folder: Path) -> S:
@@ -36,7 +36,7 @@ def read_settings(kind: type[S], folder: Path) -> S:
 
 def load_weights(folder: Path, network: nn.Module) -> None:
     """Fill every weight of `network` or fail, so that none stays random."""
-    fill(network, folder / _WEIGHTS_FILE, wholly=True)
+    fill(network, folder / WEIGHTS_FILE, wholly=True)
     network.eval().to(device())
 
 

@@ -10,7 +10,7 @@ from torchvision.ops import box_convert, nms
 
 from gnbias.base.errors import ModelUnavailableError
 from gnbias.base.labels import Box
-from gnbias.models.hub import IMAGENET_MEAN, IMAGENET_STD, load_pretrained, to_pixels
+from gnbias.models.hub import IMAGENET_MEAN, IMAGENET_STD, load_pretrained, pinned, to_pixels
 from gnbias.models.memory import Memory, remembered
 from gnbias.models.settings import DetectorSettings
 
@@ -19,15 +19,15 @@ _SAME_PERSON_OVERLAP = 0.7  # DETR repeats a box now and then, which would make 
 
 
 @cache
-def _network(name: str) -> Any:
-    network = load_pretrained(name, transformers.DetrForObjectDetection)
+def _network(name: str, revision: str | None) -> Any:
+    network = load_pretrained(name, revision, transformers.DetrForObjectDetection)
     return network.to(memory_format=torch.channels_last)
 
 
 class Detector:
     def __init__(self, settings: DetectorSettings) -> None:
-        self.settings = settings
-        self._network = _network(settings.name)
+        self.settings = settings = pinned(settings)
+        self._network = _network(settings.name, settings.revision)
         classes = {name: int(index) for index, name in self._network.config.id2label.items()}
         if "person" not in classes:
             raise ModelUnavailableError(f'{settings.name}: this detector has no class "person"')

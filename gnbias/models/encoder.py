@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gnbias.models.backbones import Backbone, load_backbone
 from gnbias.models.checkpoint import fill
-from gnbias.models.hub import to_pixels
+from gnbias.models.hub import pinned, to_pixels
 from gnbias.models.memory import Memory, remembered
 from gnbias.models.settings import EncoderSettings
 
@@ -21,8 +21,8 @@ pretrained_backbone = cache(load_backbone)
 
 
 @lru_cache(maxsize=3)  # a model folder has three at most
-def _tuned_backbone(name: str, changed_weights: Path) -> Backbone:
-    backbone = deepcopy(pretrained_backbone(name))
+def _tuned_backbone(name: str, revision: str | None, changed_weights: Path) -> Backbone:
+    backbone = deepcopy(pretrained_backbone(name, revision))
     fill(backbone, changed_weights, wholly=False)
     return backbone
 
@@ -30,10 +30,10 @@ def _tuned_backbone(name: str, changed_weights: Path) -> Backbone:
 class Encoder:
     def __init__(self, settings: EncoderSettings, backbone: Backbone | None = None) -> None:
         """`backbone` takes the place of the one that the settings name, while it is trained."""
-        self.settings = settings
-        name, tuned = settings.name, settings.tuned
+        self.settings = settings = pinned(settings)
+        source, tuned = (settings.name, settings.revision), settings.tuned
         self.backbone = backbone or (
-            _tuned_backbone(name, tuned) if tuned else pretrained_backbone(name)
+            _tuned_backbone(*source, tuned) if tuned else pretrained_backbone(*source)
         )
 
     def pixels(self, images: Sequence[Image.Image]) -> Tensor:

@@ -1,6 +1,5 @@
 """A model folder: both captioners and a classifier, complete and servable. Needs no torch."""
 
-import hashlib
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -10,16 +9,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
-from gnbias.base.digests import digest, file_identity
+from gnbias.base.digests import digest, file_digest, file_identity
 from gnbias.base.errors import InputError, NewerFormatError, first_line
 from gnbias.base.files import read_json
 from gnbias.base.outputs import NotInPlaceError, replacing, write_json
 from gnbias.base.paths import cache_folder, shipped_models
 from gnbias.base.settings import Settings
 from gnbias.models.settings import DetectorSettings
+from gnbias.models.vocabulary_binding import bind_vocabulary
 from gnbias.words.lexicon import Lexicon, Style
 
-FORMAT = 1
+FORMAT = 2
 NO_THRESHOLD = 0.33  # the likeliest of three labels is never less probable
 MANIFEST_FILE = "manifest.json"
 _LEXICON_FILE = "lexicon.json"
@@ -104,7 +104,7 @@ class ModelFolder:
         files = sorted(
             path for path in self.path.rglob("*") if path.is_file() and path.stem != "report"
         )
-        return digest(*(hashlib.sha256(path.read_bytes()).hexdigest() for path in files))
+        return digest(*map(file_digest, files))
 
     @cached_property
     def training_images(self) -> set[int]:
@@ -122,7 +122,10 @@ def write_model_folder(
     """Write the trained parts, and copy the others. The folder appears whole or not at all."""
 
     def write(folder: Path) -> None:
-        write_json(folder / MANIFEST_FILE, manifest.model_dump(mode="json"))
+        write_json(
+            folder / MANIFEST_FILE,
+            {**manifest.model_dump(mode="json", exclude_none=True), "format": FORMAT},
+        )
         write_json(folder / _LEXICON_FILE, lexicon.file.model_dump(mode="json"), indent=None)
         for part in Part:
             if part in trained:
@@ -131,6 +134,8 @@ def write_model_folder(
                 write_json(folder / part / _IDS_FILE, sorted(trained[part].image_ids), indent=None)
             else:
                 shutil.copytree(rest_from.path / part, folder / part)
+            if part in CAPTIONERS:
+                bind_vocabulary(folder / part)
         ModelFolder(folder)
 
     try:

@@ -1,10 +1,12 @@
 """Pretrained networks from the Hugging Face hub."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,34 +16,43 @@ from transformers.utils import logging as transformers_logging
 
 from gnbias.base.errors import GnbiasError, ModelUnavailableError, first_line
 from gnbias.models.devices import device
+from gnbias.models.settings import NETWORK_FILES, PretrainedSettings
 
-CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
-_FILES = [CONFIG_FILE, WEIGHTS_FILE]
+P = TypeVar("P", bound=PretrainedSettings)
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
+def pinned(settings: P) -> P:
+    """With the commit in use as the revision, so that a later upload changes nothing."""
+    if Path(settings.name).is_dir() or re.fullmatch("[0-9a-f]{40}", settings.revision or ""):
+        return settings
+    with hub_folder(settings.name, settings.revision) as folder:
+        return settings.model_copy(update={"revision": folder.name})
+
+
 @contextmanager
-def hub_folder(name: str) -> Iterator[Path]:
+def hub_folder(name: str, revision: str | None) -> Iterator[Path]:
     """The files of `name`, a hub name or a folder. A failure to get or load them names it."""
     problem = (
         "cannot get this model from the Hugging Face hub or its local cache; "
         "the first run needs a connection"
     )
     try:
-        folder = _fetch(name)
+        folder = _fetch(name, revision)
         problem = "cannot load this model"
         yield folder
     except GnbiasError:
         raise
     except Exception as error:  # the hub, its HTTP client and safetensors share no base class
-        raise ModelUnavailableError(f"{name}: {problem} ({first_line(error)})") from error
+        model = f"{name} at revision {revision}" if revision else name
+        raise ModelUnavailableError(f"{model}: {problem} ({first_line(error)})") from error
 
 
-def load_pretrained(name: str, network_class: Any) -> Any:
+def load_pretrained(name: str, revision: str | None, network_class: Any) -> Any:
     """A transformers network, with every one of its weights trained."""
     transformers_logging.set_verbosity(logging.ERROR)
-    with hub_folder(name) as folder:
+    with hub_folder(name, revision) as folder:
         network, report = network_class.from_pretrained(
             folder, use_safetensors=True, output_loading_info=True
         )
@@ -51,16 +62,17 @@ def load_pretrained(name: str, network_class: Any) -> Any:
     return network.eval().requires_grad_(False).to(device())
 
 
-def _fetch(name: str) -> Path:
+def _fetch(name: str, revision: str | None) -> Path:
     if Path(name).is_dir():
         return Path(name)
+    download = partial(snapshot_download, name, revision=revision, allow_patterns=[*NETWORK_FILES])
     try:
-        cached = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
-        if all((cached / file).exists() for file in _FILES):
+        cached = Path(download(local_files_only=True))
+        if all((cached / file).exists() for file in NETWORK_FILES):
             return cached
     except OSError:
         pass
-    return Path(snapshot_download(name, allow_patterns=_FILES))
+    return Path(download())
 
 
 def to_pixels(

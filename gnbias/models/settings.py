@@ -1,43 +1,56 @@
 """What describes each network. Recipes set these, and model folders store them."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from gnbias.base.digests import file_identity
+from gnbias.base.digests import file_digest
 from gnbias.base.settings import Settings
 
+CONFIG_FILE, WEIGHTS_FILE = NETWORK_FILES = ("config.json", "model.safetensors")
+# Model folders of format 1 name no revision, and were trained with these.
+_DEFAULT_REVISIONS = {
+    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+}
 
-def _local_weights(name: str) -> list[str]:
-    """A network may be named by a folder, and that may be written to again."""
-    return [file_identity(path) for path in sorted(Path(name).glob("*.safetensors"))]
+
+class PretrainedSettings(Settings):
+    name: str  # on the hub, or a folder
+    revision: str | None = None  # on the hub: a commit, a tag or a branch
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_default_revision(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("revision") is None:
+            return {**values, "revision": _DEFAULT_REVISIONS.get(str(values.get("name")))}
+        return values
+
+    def key(self) -> str:
+        """Equal wherever the network's outputs are. A folder counts by content, not by path."""
+        files = [Path(self.name, each) for each in NETWORK_FILES]
+        contents = [file_digest(path) for path in files if path.is_file()]
+        options = self.model_dump_json(exclude={"name", "revision", "tuned"})
+        return " ".join([options, *(contents or [self.name, str(self.revision)])])
 
 
-class EncoderSettings(Settings):
-    name: str
+class EncoderSettings(PretrainedSettings):
     size: int = Field(ge=16, le=1024)  # side of the square that a picture is squashed to
     grid: int = Field(ge=1, le=32)  # side of the square of cells that patches are pooled to
     tuned: Path | None = None  # the weights that fine-tuning changed, in a file named by content
 
     def key(self) -> str:
-        """Equal wherever the features are."""
-        changes = [*_local_weights(self.name), *([self.tuned.name] if self.tuned else [])]
-        return " ".join([self.model_dump_json(exclude={"tuned"}), *changes])
+        return f"{super().key()} {self.tuned.name if self.tuned else ''}"
 
 
 class ModelSettings(Settings):
     encoder: EncoderSettings
 
 
-class DetectorSettings(Settings):
-    name: str
+class DetectorSettings(PretrainedSettings):
     short_side: int = Field(ge=64, le=1333)
     min_score: float = Field(gt=0, lt=1)
-
-    def key(self) -> str:
-        """Equal wherever the boxes are."""
-        return " ".join([self.model_dump_json(), *_local_weights(self.name)])
 
 
 class ConvCapSettings(Settings):

@@ -16,9 +16,10 @@ from gnbias.evaluation.quality import cider
 from gnbias.evaluation.tokenizer import plain_tokenize
 from gnbias.models.captioner import Captioner, CaptionerSettings
 from gnbias.models.folder import Part, Trained
+from gnbias.models.hub import pinned
 from gnbias.models.vocabulary import UNKNOWN, Vocabulary
 from gnbias.training.checkpoints import Checkpoints
-from gnbias.training.features import Row, View, stack
+from gnbias.training.features import Row, View, stack, view_keys
 from gnbias.training.loop import History, Task, fit
 from gnbias.training.next_word import NextWord
 from gnbias.training.pictures import Pictures, captions_of, chosen_images, corrected
@@ -47,6 +48,7 @@ class CaptionerTraining:
         validates: bool = True,
     ) -> None:
         """`images` replace the recipe's choice. Without validation, the last epoch wins."""
+        recipe = recipe.model_copy(update={"encoder": pinned(recipe.encoder)})
         self.recipe, self.seed, self.lexicon, self.export = recipe, seed, lexicon, export
         self.checkpoints = Checkpoints()
         self.training = self._pictures(
@@ -136,16 +138,16 @@ class _Stages:
             plain_tokenize([training.reword(part, text) for text in each])
             for each in self._validation.captions
         ]
-        views = [
-            View(image.path).key() for image in self._pictures.images + self._validation.images
-        ]
+        views = view_keys(
+            [View(image.path) for image in self._pictures.images + self._validation.images]
+        )
         # All that decides the run so far, so that only the same run resumes from a checkpoint.
         self._run = digest(part, training.seed, self._recipe.encoder.key(), views, tokens)
 
     def learn_words(self, captioner: Captioner) -> None:
         recipe = self._recipe
         task = self._next_word(captioner).on_features(recipe.schedule.batch_size)
-        settings = recipe.model_dump_json(exclude={"tuning", "self_critical"})
+        settings = recipe.model_dump_json(exclude={"encoder", "tuning", "self_critical"})
         self._fit("next word", task, recipe.schedule, settings, captioner)
 
     def tune_encoder(self, captioner: Captioner) -> Captioner:

@@ -25,10 +25,11 @@ from gnbias.models.classifier import (
 )
 from gnbias.models.devices import device
 from gnbias.models.folder import NO_THRESHOLD, Trained
+from gnbias.models.hub import pinned
 from gnbias.training.calibration import Calibration
 from gnbias.training.checkpoints import Checkpoints
 from gnbias.training.examples import Example, Source, box_view, encoded, training_examples
-from gnbias.training.features import View
+from gnbias.training.features import View, view_keys
 from gnbias.training.loop import History, Task, fit, shuffled_batches
 from gnbias.training.recipe import ClassifierRecipe
 from gnbias.training.tuning import TunedEncoder
@@ -48,6 +49,7 @@ class ClassifierTraining:
         start: CropClassifier | None = None,
     ) -> None:
         """With `start`, the weights begin there and are held near it, and its threshold stays."""
+        recipe = recipe.model_copy(update={"encoder": pinned(recipe.encoder)})
         self.recipe, self.export, self.start, self._view = recipe, export, start, view
         self.checkpoints = Checkpoints()
         self.examples, self.features = encoded(examples, recipe.encoder, "Encoding people", view)
@@ -158,8 +160,9 @@ class ClassifierTraining:
         stages = {"head": fit(task, recipe.schedule, name="classifier", seed=seed)}
         if tuning := recipe.tuning:
             tuned = TunedEncoder(encoder, tuning)
-            people = [(self._view(self.examples[n]).key(), self.weights[n].item()) for n in chosen]
-            run = (seed, recipe.model_dump_json(), encoder.key(), people, self.targets.tolist())
+            views = view_keys([self._view(self.examples[n]) for n in chosen])
+            people = (views, self.weights[chosen].tolist(), self.targets.tolist())
+            run = (seed, recipe.model_dump_json(exclude={"encoder"}), encoder.key(), people)
             stages["fine-tuning"] = fit(
                 self._task(head, anchor, chosen, tuning.schedule.batch_size, tuned),
                 tuning.schedule,

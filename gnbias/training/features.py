@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from gnbias.base.digests import digest, file_identity
+from gnbias.base.digests import digest, file_digests
 from gnbias.base.errors import InputError
 from gnbias.base.files import read_json
 from gnbias.base.labels import Box
@@ -21,6 +21,7 @@ from gnbias.coco.dataset import CocoImage, fetch_missing
 from gnbias.coco.images import crop, open_image
 from gnbias.models.devices import processes
 from gnbias.models.encoder import Encoder
+from gnbias.models.hub import pinned
 from gnbias.models.settings import EncoderSettings
 
 log = logging.getLogger(__name__)
@@ -37,13 +38,6 @@ class View(NamedTuple):
     share_box: Box | None = None
     outline: Callable[[], NDArray[np.bool_] | None] | None = None  # to grey out all but the person
 
-    def key(self) -> str | None:
-        box = [round(value, 5) for value in self.share_box or ()]
-        try:
-            return digest(file_identity(self.path), box, *(["masked"] if self.outline else []))
-        except OSError:
-            return None
-
     def open(self) -> Image.Image:
         image = open_image(self.path)
         if not self.share_box:
@@ -56,13 +50,25 @@ class View(NamedTuple):
 Row = NDArray[np.float16]
 
 
+def view_keys(views: Sequence[View]) -> list[str | None]:
+    """By the pictures' content, so they hold on another host. None where there is no file."""
+    contents = file_digests(view.path for view in views)
+
+    def key(view: View) -> str:
+        box = [round(value, 5) for value in view.share_box or ()]
+        return digest(contents[view.path], box, view.outline is not None)
+
+    return [key(view) if view.path in contents else None for view in views]
+
+
 def cached_features(
     views: Sequence[View], settings: EncoderSettings, description: str
 ) -> list[Row | None]:
     """Each view's features, or None where its picture is unreadable, which is logged."""
+    settings = pinned(settings)
     folder = cache_folder("features") / digest(_PREPROCESSING_VERSION, settings.key())
     rows = _read_shards(folder)
-    keys = [view.key() for view in views]
+    keys = view_keys(views)
     # Each process encodes its own share, whatever the others have written meanwhile.
     team = processes()
     mine = list(zip(keys, views, strict=True))[team.process_index :: team.num_processes]

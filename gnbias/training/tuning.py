@@ -40,7 +40,7 @@ class TunedEncoder(nn.Module):
     def saved(self) -> EncoderSettings:
         """The settings of this encoder as it is now. Only the weights that changed are kept."""
         settings = self.encoder.settings
-        before = pretrained_backbone(settings.name).state_dict()
+        before = pretrained_backbone(settings.name, settings.revision).state_dict()
         content = save(
             {
                 name: value.cpu().contiguous()

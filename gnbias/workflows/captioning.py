@@ -6,12 +6,13 @@ So are features and boxes, which makes a retrained folder quick to evaluate.
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from random import Random
 from typing import Any
 
 from PIL import Image
 
-from gnbias.base.digests import digest, file_identity, scrambled
+from gnbias.base.digests import digest, file_digests, scrambled
 from gnbias.base.errors import InputError
 from gnbias.base.files import read_json
 from gnbias.base.image_ids import ImageId
@@ -42,13 +43,16 @@ class Captioning:
     def __init__(self, folder: ModelFolder, dataset: Dataset) -> None:
         self._folder, self._dataset = folder, dataset
         self._cache = cache_folder("captions") / digest(_PIPELINE_VERSION, folder.content_digest)
+        self._contents: dict[Path, str] = {}
 
     def systems(
         self, image_ids: Sequence[ImageId], labels: Mapping[ImageId, Label], *, swap_people: int
     ) -> tuple[list[System], dict[ImageId, Label]]:
         """The three captions as systems, and the classifier's label of each labelled image."""
         outputs: dict[ImageId, Output] = {}
-        fetch_missing(self._dataset.images[int(each)] for each in image_ids)
+        images = [self._dataset.images[int(each)] for each in image_ids]
+        fetch_missing(images)
+        self._contents |= file_digests(image.path for image in images)
         for image_id in track(image_ids, "Captioning"):
             try:
                 image = self._dataset.images[int(image_id)]
@@ -83,9 +87,11 @@ class Captioning:
     def _output(
         self, images: Sequence[CocoImage], shoot: Callable[[], Shot], people: int = 0
     ) -> Output:
-        if absent := [image.path for image in images if not image.path.is_file()]:
-            raise InputError(f"{absent[0]}: no such file")
-        name = digest(people, *(file_identity(image.path) for image in images))
+        if absent := [image.path for image in images if image.path not in self._contents]:
+            raise InputError(f"{absent[0]}: no such file, or it cannot be read")
+        # Another data set may have the same pictures with other boxes.
+        boxes = [image.subject and image.subject.share_box for image in images]
+        name = digest(people, boxes, *(self._contents[image.path] for image in images))
         path = self._cache / f"{name}.json"
         if not path.exists():
             picture, boxes = shoot()

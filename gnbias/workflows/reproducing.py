@@ -33,7 +33,7 @@ from gnbias.workflows.training import train_into
 
 log = logging.getLogger(__name__)
 
-_FORMAT = 1
+_FORMAT = 2
 _PLAN_FILE = "plan.json"
 _PLAN_KEYS = {
     "splits": "set of images or splits",

@@ -111,7 +111,7 @@ def test_no_shipped_model_was_trained_on_a_test_image(coco_sample):
 @pytest.mark.parametrize(
     ("file", "content", "cause"),
     [
-        ("manifest.json", '{"format": 2}', "newer gnbias"),
+        ("manifest.json", '{"format": 3}', "newer gnbias"),
         ("baseline/weights.safetensors", "a Git LFS pointer", "cannot read weights"),
         ("neutral/vocabulary.json", json.dumps(list("abcde")), "do not fit"),
         ("classifier/settings.json", "{}", "encoder: Field required"),
