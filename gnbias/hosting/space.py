@@ -1,14 +1,20 @@
 """What is different on a Hugging Face Space: who signs in, and how the GPU is had."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
+from gnbias.base.errors import first_line
+from gnbias.hosting.memberships import SCOPE, Memberships, organisations_in
 from gnbias.review.reviewers import Role
 
-F = TypeVar("F", bound=Callable[..., Any])
+log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def on_space() -> bool:
@@ -19,14 +25,25 @@ def on_zero_gpu() -> bool:
     return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
 
-def with_gpu(function: F) -> F:
-    """On ZeroGPU, a GPU is lent only for the length of a marked call."""
+def with_gpu(on_gpu: Callable[P, R], otherwise: Callable[P, R]) -> Callable[P, R]:
+    """On ZeroGPU, try `on_gpu` first. It runs in a forked process, which is lent a GPU."""
     if not on_zero_gpu():
-        return function
+        return otherwise
     import spaces
 
-    marked: F = spaces.GPU(duration=20)(function)
-    return marked
+    # Here `spaces` only pretends to have CUDA, and only in the main thread until the app starts.
+    os.environ["ACCELERATE_USE_CPU"] = "1"
+    log.info("ZeroGPU: models are kept on the CPU, and each caption asks for a GPU.")
+    marked: Callable[P, R] = spaces.GPU(duration=20)(on_gpu)
+
+    def run(*arguments: P.args, **options: P.kwargs) -> R:
+        try:
+            return marked(*arguments, **options)
+        except Exception as error:  # a spent quota, no free GPU, a lost worker: no common class
+            log.warning("ZeroGPU did not serve, so the CPU does: %s", first_line(error))
+            return otherwise(*arguments, **options)
+
+    return run
 
 
 @dataclass(frozen=True)
@@ -36,25 +53,35 @@ class Allowlist:
     leads: frozenset[str]
     reviewers: frozenset[str]
     organisations: frozenset[str]
+    memberships: Memberships | None = None
 
     @classmethod
     def from_environment(cls) -> "Allowlist | None":
         """None unless this is a Space with OAuth."""
         if not (on_space() and os.environ.get("OAUTH_CLIENT_SECRET")):
             return None
-        names = (
-            os.environ.get(f"GNBIAS_{each}", "") for each in ("LEADS", "REVIEWERS", "ORGANISATIONS")
+        leads, reviewers, organisations = (
+            frozenset(os.environ.get(f"GNBIAS_{each}", "").lower().replace(",", " ").split())
+            for each in ("LEADS", "REVIEWERS", "ORGANISATIONS")
         )
-        return cls(*(frozenset(each.lower().replace(",", " ").split()) for each in names))
+        if organisations and SCOPE not in os.environ.get("OAUTH_SCOPES", ""):
+            log.warning("GNBIAS_ORGANISATIONS needs `hf_oauth_scopes: [%s]` in README.md", SCOPE)
+        provider = os.environ.get("OPENID_PROVIDER_URL", "")
+        return cls(
+            leads, reviewers, organisations, Memberships(provider) if organisations else None
+        )
 
     def role_of(self, account: Mapping[str, Any]) -> Role | None:
         name = str(account["preferred_username"]).lower()
-        member_of = {
-            str(each.get("preferred_username")).lower() for each in account.get("orgs") or []
-        }
         if name in self.leads:
             return Role.LEAD
-        return Role.REVIEWER if name in self.reviewers or member_of & self.organisations else None
+        return Role.REVIEWER if name in self.reviewers or self._is_member(account) else None
+
+    def _is_member(self, account: Mapping[str, Any]) -> bool:
+        if self.organisations & organisations_in(account):
+            return True
+        token = account.get("access_token")
+        return bool(token and self.memberships and self.organisations & self.memberships.of(token))
 
 
 def signed_in_account(session: Mapping[str, Any]) -> Mapping[str, Any] | None:
@@ -62,4 +89,6 @@ def signed_in_account(session: Mapping[str, Any]) -> Mapping[str, Any] | None:
     reply = session.get("oauth_info") or {}
     account = reply.get("userinfo") or {}
     is_current = reply.get("expires_at", 0) > time.time()
-    return account if is_current and account.get("preferred_username") else None
+    if not (is_current and account.get("preferred_username")):
+        return None
+    return {**account, "access_token": reply.get("access_token")}

@@ -10,6 +10,7 @@ from pathlib import Path
 from gnbias.base.errors import GnbiasError, first_line
 from gnbias.base.outputs import NOT_CONTENT, replacing, require_unused
 from gnbias.base.paths import shipped
+from gnbias.hosting.memberships import SCOPE
 from gnbias.models.folder import ModelFolder
 
 _PACKAGE = Path(__file__).parent.parent
@@ -41,13 +42,15 @@ def prepare_space(
         templates = templates_in(Path(__file__).with_name("templates"))
         values = {
             "hardware": hardware,
+            "scope": SCOPE if "GNBIAS_ORGANISATIONS" in settings else None,
             "gradio": version("gradio"),
             "settings": json.dumps(dict(settings), indent=4),
             "requirements": _requirements(hardware),
         }
         for name in ("README.md", "app.py", "requirements.txt", "packages.txt"):
             text = templates.get_template(f"{name}.jinja").render(values)
-            (folder / name).write_text(f"{text.rstrip()}\n", encoding="utf-8")
+            # Also on Windows: the Space's builder would take a CR as part of a package's name.
+            (folder / name).write_text(f"{text.rstrip()}\n", encoding="utf-8", newline="\n")
 
 
 def _requirements(hardware: Hardware) -> list[str]:

@@ -27,8 +27,8 @@ def _network(name: str, revision: str | None) -> Any:
 class Detector:
     def __init__(self, settings: DetectorSettings) -> None:
         self.settings = settings = pinned(settings)
-        self._network = _network(settings.name, settings.revision)
-        classes = {name: int(index) for index, name in self._network.config.id2label.items()}
+        self.network = _network(settings.name, settings.revision)
+        classes = {name: int(index) for index, name in self.network.config.id2label.items()}
         if "person" not in classes:
             raise ModelUnavailableError(f'{settings.name}: this detector has no class "person"')
         self._person = classes["person"]
@@ -49,7 +49,7 @@ class Detector:
         scale = self.settings.short_side / max(min(image.size), max(image.size) / _MAX_ASPECT)
         width, height = (max(round(side * scale), 32) for side in image.size)
         pixels = to_pixels(image, (width, height), IMAGENET_MEAN, IMAGENET_STD)[None]
-        output = self._network(pixel_values=pixels.to(self._network.device))
+        output = self.network(pixel_values=pixels.to(self.network.device))
         scores = output.logits[0].softmax(-1)[:, self._person].cpu()  # (queries,)
         found = scores >= self.settings.min_score
         corners = box_convert(output.pred_boxes[0].cpu()[found], "cxcywh", "xyxy")

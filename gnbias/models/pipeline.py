@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import torch
 from PIL import Image
@@ -64,6 +64,16 @@ class Pipeline:
             Encoder(each.settings.encoder) for each in (self._baseline, self._neutral)
         ]
         self._detector = Detector(folder.manifest.detector)
+        self._networks = [self._baseline.network, self._neutral.network, self._detector.network]
+        self._networks += [each.backbone for each in self._encoders]
+        if isinstance(own := self._classifier, CropClassifier):
+            self._networks += [own.head, Encoder(own.settings.encoder).backbone]
+
+    def to(self, device: str) -> Self:
+        """Move every network. Other pipelines in this process may share the pretrained ones."""
+        for network in self._networks:
+            network.to(device)
+        return self
 
     def __call__(
         self,

@@ -31,10 +31,13 @@ class ModelShelf:
         self._in_line = threading.BoundedSemaphore(_LONGEST_LINE)
 
         # ZeroGPU runs this in a forked process, so its arguments are plain data.
+        def run_on_gpu(name: str, image: Image.Image, options: dict[str, Any]) -> "Comparison":
+            return self._pipeline(name).to("cuda")(image, **options)
+
         def run(name: str, image: Image.Image, options: dict[str, Any]) -> "Comparison":
             return self._pipeline(name)(image, **options)
 
-        self._run = with_gpu(run)
+        self._run = with_gpu(run_on_gpu, otherwise=run)
 
     def folders(self) -> dict[str, Path]:
         """By name. Looked up anew, so a model that was trained meanwhile needs no restart."""

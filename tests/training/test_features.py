@@ -1,11 +1,14 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from gnbias.base import digests
 from gnbias.base.labels import Box
 from gnbias.coco.images import open_image
 from gnbias.models.encoder import Encoder
+from gnbias.models.hub import hub_folder
 from gnbias.training.features import View, cached_features
 
 
@@ -29,6 +32,25 @@ def test_only_what_is_new_is_encoded_and_a_corrupt_picture_is_named(
     assert [image.size for image in encoded] == [(33, 33)]
     assert np.array_equal(again[2], rows[2])
     assert not np.array_equal(again[0], rows[0])
+
+
+def test_features_hold_for_other_paths_and_times_and_a_picture_is_hashed_once(
+    tiny_coco, small_encoder, tmp_path, monkeypatch
+):
+    def features(host):
+        settings = small_encoder.settings.model_copy(update={"name": str(host / "encoder")})
+        views = [View(path) for path in sorted((host / "train2017").iterdir())]
+        return cached_features(views, settings, "test")
+
+    other = shutil.copytree(tiny_coco, tmp_path / "other", copy_function=shutil.copyfile)
+    with hub_folder(small_encoder.settings.name, small_encoder.settings.revision) as network:
+        for host in (tiny_coco, other):
+            (host / "encoder").symlink_to(network)
+    first = features(tiny_coco)
+    monkeypatch.setattr(Encoder, "__call__", None)
+    assert np.array_equal(features(other), first)
+    monkeypatch.setattr(digests, "file_digest", None)
+    assert np.array_equal(features(other), first)
 
 
 def test_the_cache_holds_no_file_open_and_a_damaged_shard_is_made_again(

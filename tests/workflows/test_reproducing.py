@@ -128,6 +128,16 @@ def test_an_interrupted_run_goes_on_to_the_same_figures(run, coco, recipe, tmp_p
         assert (tmp_path / name).read_text() == (run[0] / name).read_text()
 
 
+def test_a_run_of_format_1_goes_on(run, coco, recipe, tmp_path, monkeypatch):
+    out = shutil.copytree(run[0], tmp_path / "out")
+    plan = json.loads((out / "plan.json").read_text()) | {"format": 1}
+    for model in ("captioner", "classifier"):
+        del plan["recipe"][model]["encoder"]["revision"]
+    (out / "plan.json").write_text(json.dumps(plan))
+    monkeypatch.setattr(loop, "_end_epoch", None)
+    assert reproduce_into(out, coco, recipe, skip=[Step.EVALUATION, Step.AUDIT])
+
+
 def test_what_cannot_work_is_refused_before_any_training(run, coco, recipe, tmp_path):
     with pytest.raises(InputError, match="began with another recipe"):
         reproduce_into(run[0], coco, recipe.model_copy(update={"seed": 1}))

@@ -45,6 +45,9 @@ def test_reviewed_labels_correct_the_baselines_captions(tmp_path):
     tokens = Captioner.load(folder.path / Part.BASELINE).vocabulary.tokens
     assert "woman" in tokens
     assert "man" not in tokens
+    commit = Captioner.load(folder.path / Part.BASELINE).settings.encoder.revision
+    assert len(commit) == 40  # though the recipe names none
+    assert folder.run(Part.BASELINE)["recipe"]["encoder"]["revision"] == commit
 
 
 def test_a_reviewed_label_changes_what_the_classifier_says(tmp_path):
