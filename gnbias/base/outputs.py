@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -104,8 +105,10 @@ def _naming(path: Path, scratch: Path, *, with_contents: bool = True) -> Iterato
         yield
     except NotInPlaceError:
         raise
-    except shutil.Error as error:  # copytree lists every file that failed
-        raise OSError(None, error.args[0][0][-1], str(path)) from error
+    except shutil.Error as error:  # copytree lists each failure as "[Errno 28] Cause: 'a' -> 'b'"
+        source, _, text = error.args[0][0]
+        cause = re.sub(r"^\[.*?\] |: '.*", "", text)
+        raise OSError(None, f"{cause}, while copying {Path(source).name}", str(path)) from error
     except OSError as error:
         failed = Path(error.filename2 or error.filename or scratch)
         if not failed.is_relative_to(scratch):
