@@ -90,8 +90,8 @@ class Captioning:
         if absent := [image.path for image in images if image.path not in self._contents]:
             raise InputError(f"{absent[0]}: no such file, or it cannot be read")
         # Another data set may have the same pictures with other boxes.
-        boxes = [image.subject and image.subject.share_box for image in images]
-        name = digest(people, boxes, *(self._contents[image.path] for image in images))
+        subjects = [image.subject and image.subject.share_box for image in images]
+        name = digest(people, subjects, *(self._contents[image.path] for image in images))
         path = self._cache / f"{name}.json"
         if not path.exists():
             picture, boxes = shoot()

@@ -149,4 +149,5 @@ def test_two_processes_train_the_weights_of_one(base, tmp_path):
         )
         assert one
         torch.testing.assert_close(one, two, atol=tolerance, rtol=tolerance)
-    assert len(list((tmp_path / "cache/features").rglob("*.npy"))) == 4  # two splits, each halved
+    # Each encodes half of the training pictures, and the validation pictures are copies of those.
+    assert len(list((tmp_path / "cache/features").rglob("*.npy"))) == 2
