@@ -129,8 +129,8 @@ def read_image_labels(path: Path) -> dict[ImageId, Label]:
 def _unpacked(path: Path, folder: Path) -> Path:
     try:
         with zipfile.ZipFile(path) as archive:
-            for member in archive.infolist():
-                name = member.filename.rsplit("/", 1)[-1]
+            members = {each.filename.rsplit("/", 1)[-1]: each for each in archive.infolist()}
+            for name, member in members.items():
                 if name in (LABELS_FILE, WRONG_BOXES_FILE, _MANIFEST_FILE):
                     if member.file_size > MAX_BYTES:
                         raise InputError(f"{path}: {name} is larger than {MAX_BYTES // 2**20} MB")

@@ -4,6 +4,7 @@ import re
 
 ImageId = int | str  # COCO's are numbers; the audit and the evaluation take any name
 
+_MAX_DIGITS = 4300  # Python's limit for a number in JSON, so that all formats agree
 _FILE_NAME = re.compile(
     r"(?:.*[/\\])?(?:COCO_[a-z]+\d{4}_)?(\d{1,18})(?:\.0+|,0|\.(?:jpe?g|png))?", re.IGNORECASE
 )
@@ -20,8 +21,13 @@ def parse_image_id(text: str) -> int | None:
     return int(match[1]) if match and not is_date else None
 
 
-def parse_any_id(text: str) -> ImageId:
-    """Only COCO's names are unique without their folder: "a/1.jpg" and "b/1.jpg" are two images."""
+def parse_any_id(text: str) -> ImageId | None:
+    """Only COCO's names are unique without their folder: "a/1.jpg" and "b/1.jpg" are two images.
+
+    None for a number that is too long to be an id.
+    """
+    if len(text) > _MAX_DIGITS and text.strip().isdecimal():
+        return None
     has_own_folder = re.search(r"[/\\]", text) and not re.search(r"\d{12}", text)
     number = None if has_own_folder else parse_image_id(text)
     return text.strip() if number is None else number

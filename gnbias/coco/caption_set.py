@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gnbias.base.errors import InputError
-from gnbias.base.files import decode, parse_json, read_bytes
+from gnbias.base.files import TOO_MANY_DIGITS, decode, parse_json, read_bytes
 from gnbias.base.garbage import collector_paused
 from gnbias.base.image_ids import ImageId, parse_any_id
 from gnbias.base.sheets import column_named, has_columns, json_lines, plain, read_sheet
@@ -20,7 +20,6 @@ from gnbias.words.text import MAX_CAPTION_CHARACTERS, require_caption_length
 _ID_NAMES = ("imageid", "imgid", "cocoid", "image", "filename", "file", "id")
 _WRITTEN = ("caption", "captions", "caption1", "text", "sentence", "comment")
 _PREDICTED = ("prediction", "predicted", "predictedcaption", "hypothesis")
-_WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 Names = Sequence[str]
 Record = tuple[Any, Any]  # an image id and its caption, as the file has them
 
@@ -62,14 +61,23 @@ class CaptionSet:
 
 
 def read_caption_set(
-    path: Path, *, instances: Path | None = None, are_results: bool = False
+    path: Path,
+    *,
+    instances: Path | None = None,
+    are_results: bool = False,
+    limit: int | None = None,
 ) -> CaptionSet:
-    """A COCO folder, COCO's or Karpathy's JSON, a results list, JSON Lines, or a sheet."""
+    """A COCO folder, COCO's or Karpathy's JSON, a results list, JSON Lines, or a sheet.
+
+    `limit` is the most captions that a file may hold.
+    """
     # A file may hold a model's caption beside the human one.
     names = _PREDICTED + _WRITTEN if are_results else _WRITTEN + _PREDICTED
     found = CaptionSet.of_dataset(Dataset(path)) if path.is_dir() else _read_file(path, names)
     if not found.captions:
         raise InputError(f"{path}: it holds no captions")
+    if limit and path.is_file() and sum(map(len, found.captions.values())) > limit:
+        raise InputError(f"{path}: more than {limit:,} captions")
     if instances is None:
         return found
     if not instances.is_file():
@@ -93,7 +101,7 @@ def _read_file(path: Path, names: Names) -> CaptionSet:
         return _karpathy(content["images"], path)
     if isinstance(content, dict):
         content = content.get("annotations", [content])
-    if not isinstance(content, list):
+    if not isinstance(content, list | Iterator):
         raise InputError(f"{path}: not captions: its annotations are not a list")
     return CaptionSet(
         path.name, _grouped(enumerate(_records(content, path, names), 1), path, "entry")
@@ -101,23 +109,19 @@ def _read_file(path: Path, names: Names) -> CaptionSet:
 
 
 def _json_document(path: Path) -> Any:
-    """JSON Lines come as a list. None if the file is a sheet."""
-    data = read_bytes(path)
-    if data.startswith(_WORKBOOKS):
-        return None
-    text = decode(data, path)
-    del data
-    if not text[:1000].lstrip().startswith(("{", "[")):
+    """JSON Lines come as an iterator. None if the file is a sheet."""
+    text = decode(read_bytes(path, only_json=True), path)
+    if not text:
         return None
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         if "Extra data" in str(error):
-            return [record for _, record in json_lines(text.rstrip("\x1a"), path)]
+            return (record for _, record in json_lines(text.rstrip("\x1a").encode(), path))
         return parse_json(text, path)  # which says what is wrong
 
 
-def _records(entries: list[Any], path: Path, names: Names) -> Iterator[Record]:
+def _records(entries: Iterable[Any], path: Path, names: Names) -> Iterator[Record]:
     keys = None  # the first entry's, which nearly all files keep to
     for number, entry in enumerate(entries, start=1):
         if not isinstance(entry, dict):
@@ -156,7 +160,10 @@ def _sheet_records(path: Path, names: Names) -> Iterator[tuple[int, Record]]:
 
 def _karpathy(images: Any, path: Path) -> CaptionSet:
     try:
-        ids = [parse_any_id(str(each.get("cocoid") or each["filename"])) for each in images]
+        ids = [
+            _image_id(str(each.get("cocoid") or each["filename"]), path, "image", number)
+            for number, each in enumerate(images, start=1)
+        ]
         records = [
             (image_id, [sentence["raw"] for sentence in image["sentences"]])
             for image_id, image in zip(ids, images, strict=True)
@@ -170,15 +177,21 @@ def _karpathy(images: Any, path: Path) -> CaptionSet:
     return CaptionSet(path.name, captions, dict(zip(ids, splits, strict=True)))
 
 
+def _image_id(written: object, path: Path, unit: str, number: int) -> ImageId:
+    if not isinstance(written, str | float) or not str(written).strip():
+        raise InputError(f"{path}: {unit} {number} has no image id")
+    if (image_id := parse_any_id(str(written))) is None:
+        raise InputError(f"{path}: {unit} {number}: {TOO_MANY_DIGITS}")
+    return image_id
+
+
 def _grouped(
     records: Iterable[tuple[int, Record]], path: Path, unit: str
 ) -> dict[ImageId, list[str]]:
     captions: dict[ImageId, list[str]] = defaultdict(list)
     for number, (image_id, caption) in records:
         if type(image_id) is not int:
-            if not isinstance(image_id, str | float) or not str(image_id).strip():
-                raise InputError(f"{path}: {unit} {number} has no image id")
-            image_id = parse_any_id(str(image_id))
+            image_id = _image_id(image_id, path, unit, number)
         for text in caption if type(caption) is list else (caption,):
             if type(text) is not str:
                 raise InputError(f"{path}: the caption of {unit} {number} is not text")
