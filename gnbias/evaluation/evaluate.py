@@ -1,8 +1,7 @@
 """Score systems against one yardstick."""
 
-import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -25,8 +24,6 @@ from gnbias.evaluation.systems import System, coverage, named
 from gnbias.evaluation.yardstick import Yardstick
 from gnbias.words.lexicon import Style
 
-log = logging.getLogger(__name__)
-
 _FEW_IMAGES = 50
 
 
@@ -34,7 +31,8 @@ def evaluate_systems(
     systems: Sequence[System],
     yardstick: Yardstick,
     *,
-    meteor: Meteor | None,
+    meteor: Meteor,
+    on_step: Callable[[str], None],
     classifiers: Mapping[str, Mapping[ImageId, Label]],
     style: Style = Style.NATURAL,
     with_lic: bool = False,
@@ -42,11 +40,11 @@ def evaluate_systems(
 ) -> Evaluation:
     systems = _named_apart(systems)
     coverages = [coverage(system, yardstick.references) for system in systems]
-    log.info("Tokenising")
+    on_step("Tokenising")
     scorer = Scorer(yardstick, systems, style=style, meteor=meteor, spice=spice)
     sides, results = [], []
     for number, (system, covered) in enumerate(zip(systems, coverages, strict=True)):
-        log.info("Scoring %s", system.name)
+        on_step(f"Scoring {system.name}")
         scored = scorer.by_image(number)
         captions = {each: system.captions[each] for each in next(iter(scored.values())).cases}
         read = Analysis(
@@ -97,7 +95,7 @@ def evaluate_systems(
         systems=results,
         classifiers={name: gender_figures(yardstick, said) for name, said in classifiers.items()},
         contrasts=[contrast(side, sides[0], yardstick, scorer.overlaps) for side in sides[1:]],
-        warnings=_warnings(yardstick, results, classifiers, scorer.tokenizer, with_lic),
+        warnings=_warnings(yardstick, results, classifiers, with_lic) + scorer.warnings(),
     )
 
 
@@ -129,7 +127,6 @@ def _warnings(
     yardstick: Yardstick,
     results: Sequence[SystemResult],
     classifiers: Mapping[str, Mapping[ImageId, Label]],
-    tokenizer: str,
     with_lic: bool,
 ) -> list[str]:
     warnings = [text for each in results for text in each.coverage.warnings(each.name)]
@@ -159,10 +156,4 @@ def _warnings(
         warnings.append("CIDEr weighs words by the scored images, so on so few it means little.")
     if with_lic and not all(each.lic for each in results):
         warnings.append(f"LIC needs {MIN_IMAGES} labelled images of each gender.")
-    if tokenizer == "plain":
-        warnings.append(
-            "Java is not on the PATH, so METEOR is not computed, and a plain tokeniser stands in "
-            "for Stanford’s. It splits at hyphens and drops brackets, so scores differ a little "
-            "from published ones."
-        )
     return warnings

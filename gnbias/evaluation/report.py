@@ -143,7 +143,7 @@ def _scores_table(
     ]
     lacking = [
         name
-        for name, place in (("METEOR needs Java", -4), ("SPICE needs its jars", -1))
+        for name, place in (("METEOR (see the warnings)", -4), ("SPICE needs its jars", -1))
         if any(row[place] is None for row in rows)
     ]
     return Table(

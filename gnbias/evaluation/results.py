@@ -120,7 +120,7 @@ class Evaluation:
     training_pairs: PairPhrases | None
     reference_pairs: PairPhrases
     biased_words: dict[Label, list[str]]
-    tokenizer: str  # "ptb", or "plain" without Java
+    tokenizer: str  # "ptb", or "plain" if that did not run
     systems: list[SystemResult]
     classifiers: dict[str, GenderFigures]
     contrasts: list[Contrast]  # each later system against the first

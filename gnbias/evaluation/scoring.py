@@ -1,6 +1,5 @@
 """Caption quality for each system, scoring and subset."""
 
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,6 +8,7 @@ from statistics import fmean
 
 from gnbias.base.image_ids import ImageId
 from gnbias.evaluation.bootstrap import mean_of
+from gnbias.evaluation.java import JavaError
 from gnbias.evaluation.meteor import Meteor
 from gnbias.evaluation.quality import Case, Overlaps, cider_by_image
 from gnbias.evaluation.results import Scores, Scoring
@@ -35,10 +35,11 @@ class Scorer:
         systems: Sequence[System],
         *,
         style: Style,
-        meteor: Meteor | None,
+        meteor: Meteor,
         spice: Path | None,
     ) -> None:
-        self.tokenizer = "ptb" if shutil.which("java") else "plain"
+        self.tokenizer = "ptb"
+        self._warnings: list[str] = []
         self.overlaps, self._meteor = Overlaps(), meteor
         references = yardstick.references.captions
         neutral = cache(lambda text: neutralize(text, style=style, lexicon=yardstick.lexicon))
@@ -52,8 +53,7 @@ class Scorer:
         ]
         texts = {text for system in matched for row in system.values() for text in row}
         distinct = list(texts | set(map(neutral, texts)))
-        tokenize = ptb_tokenize if self.tokenizer == "ptb" else plain_tokenize
-        tokens = dict(zip(distinct, tokenize(distinct), strict=True))
+        tokens = dict(zip(distinct, self._tokenized(distinct), strict=True))
 
         def case(row: tuple[str, ...], scoring: Scoring) -> Case:
             caption, *rest = (tokens[t if scoring is Scoring.GENDERED else neutral(t)] for t in row)
@@ -67,9 +67,28 @@ class Scorer:
             for system in matched
         ]
         every = [c for system in self._cases for cases in system.values() for c in cases.values()]
-        if meteor:
-            meteor.begin(every)
-        self._spice = spice_by_case(every, spice) if spice else None
+        meteor.begin(every)
+        self._spice = None
+        try:
+            self._spice = spice_by_case(every, spice) if spice else None
+        except JavaError as error:
+            self._warnings.append(f"SPICE is not computed: {error}. It needs Java 8.")
+
+    def warnings(self) -> list[str]:
+        """What failed, and why. Ask after the last score."""
+        failure = self._meteor.failure
+        return self._warnings + ([f"METEOR is not computed: {failure}."] if failure else [])
+
+    def _tokenized(self, texts: Sequence[str]) -> list[str]:
+        try:
+            return ptb_tokenize(texts)
+        except JavaError as error:
+            self.tokenizer = "plain"
+            self._warnings.append(
+                f"Stanford’s tokeniser did not run: {error}. A plain one stands in. It splits at "
+                "hyphens and drops brackets, so scores differ a little from published ones."
+            )
+            return plain_tokenize(texts)
 
     def by_image(self, system: int) -> dict[Scoring, Scored]:
         return {scoring: self._scored(cases) for scoring, cases in self._cases[system].items()}
@@ -91,7 +110,7 @@ class Scorer:
             bleu2,
             bleu3,
             bleu4,
-            meteor=self._meteor.score(cases) if self._meteor else None,
+            meteor=self._meteor.score(cases),
             rouge_l=rouge_l,
             cider=fmean(cider),
             spice=fmean(self._spice[case] for case in cases) if self._spice else None,

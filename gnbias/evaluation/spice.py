@@ -4,29 +4,28 @@ pycocoevalcap's wrapper would download them over plain HTTP, and write into site
 """
 
 import os
-import shutil
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from pycocoevalcap.spice import spice
 
-from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.errors import InputError
 from gnbias.base.files import read_json
 from gnbias.base.outputs import write_json
+from gnbias.evaluation.java import JavaError, run_java
 from gnbias.evaluation.quality import Case
 
 _JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
 _MAIN_CLASS = "edu.anu.spice.SpiceScorer"
+_START_SECONDS = 600
+_SECONDS_A_CASE = 2
 
 
 def require_spice(folder: Path) -> None:
     for name in _JARS:
         if not (folder / name).is_file():
             raise InputError(f"{folder}: SPICE needs {name} in this folder")
-    if not shutil.which("java"):
-        raise InputError("SPICE needs Java, and java is not on the PATH")
 
 
 def spice_by_case(cases: Sequence[Case], folder: Path) -> dict[Case, float]:
@@ -39,17 +38,11 @@ def spice_by_case(cases: Sequence[Case], folder: Path) -> dict[Case, float]:
             {"image_id": n, "test": c.caption, "refs": c.references} for n, c in enumerate(distinct)
         ]
         write_json(asked, entries)
-        java = ["java", "-Xmx8G", "-cp", os.pathsep.join(map(str, jars)), _MAIN_CLASS]
-        result = subprocess.run(
-            [*java, str(asked), "-out", str(scored), "-silent"],
-            capture_output=True,
-            text=True,
-            errors="replace",
-            check=False,
-        )
-        if result.returncode != 0 or not scored.is_file():
-            cause = next((line for line in result.stderr.splitlines() if "Exception" in line), "")
-            raise GnbiasError(f"SPICE failed (it needs Java 8): {cause[:200]}")
+        java = ["-Xmx8G", "-cp", os.pathsep.join(map(str, jars)), _MAIN_CLASS]
+        seconds = _START_SECONDS + _SECONDS_A_CASE * len(distinct)
+        run_java([*java, asked, "-out", scored, "-silent"], seconds=seconds)
+        if not scored.is_file():
+            raise JavaError("it wrote no scores")
         return {
             distinct[int(each["image_id"])]: float(each["scores"]["All"]["f"] or 0)
             for each in read_json(scored)

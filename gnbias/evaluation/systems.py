@@ -58,10 +58,10 @@ def named(image_ids: list[ImageId]) -> str:
     return f"{len(image_ids):,} ({shown}{', …' if len(image_ids) > _IDS_NAMED else ''})"
 
 
-def read_system(path: Path) -> System:
+def read_system(path: Path, *, limit: int | None = None) -> System:
     if path.is_dir():
         raise InputError(f"{path}: a folder, where a results file was expected")
-    results = read_caption_set(path, are_results=True).captions
+    results = read_caption_set(path, are_results=True, limit=limit).captions
     return System(
         path.name.removesuffix(".gz").rsplit(".", 1)[0],
         {image_id: captions[0] for image_id, captions in results.items()},

@@ -1,6 +1,7 @@
 """From files on disk to an evaluation."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from gnbias.evaluation.yardstick import GivenLabels, Yardstick
 from gnbias.models.folder import ModelFolder
 from gnbias.words.lexicon import Lexicon, Style
 
+log = logging.getLogger(__name__)
+
 
 def evaluate_files(
     results: Sequence[Path],
@@ -34,6 +37,8 @@ def evaluate_files(
     spice: Path | None = None,
     style: Style = Style.NATURAL,
     lexicon: Lexicon | None = None,
+    caption_limit: int | None = None,
+    on_step: Callable[[str], None] = log.info,
 ) -> Evaluation:
     """`models` are run on the pictures of `references`, which then has to be a COCO folder."""
     if not (results or models):
@@ -45,9 +50,9 @@ def evaluate_files(
     if spice:
         require_spice(spice)
     with started_meteor() as meteor:
-        systems = [read_system(path) for path in results]
+        systems = [read_system(path, limit=caption_limit) for path in results]
         answers = {path.stem: read_image_labels(path) for path in classifiers}
-        whole = read_caption_set(references, instances=instances)
+        whole = read_caption_set(references, instances=instances, limit=caption_limit)
         scored = _scored_part(whole, systems, split, runs_models=models is not None)
         for system in systems:
             coverage(system, scored)  # so that a mismatch is refused before hours of captioning
@@ -69,6 +74,7 @@ def evaluate_files(
             systems,
             yardstick,
             meteor=meteor,
+            on_step=on_step,
             classifiers=answers,
             style=style,
             with_lic=with_lic,

@@ -181,7 +181,7 @@ def test_a_flip_is_two_opposite_genders():
 
 @pytest.mark.usefixtures("_java")
 def test_spice_with_useless_jars_fails_with_javas_cause(tmp_path):
-    with pytest.raises(GnbiasError, match=r"SPICE failed.*(edu.stanford|Inaccessible)"):
+    with pytest.raises(GnbiasError, match=r"edu.stanford|Inaccessible"):
         spice_by_case([Case("a dog", ("a dog",))], tmp_path)
 
 

@@ -1,0 +1,82 @@
+"""What fails in Java costs only its own score."""
+
+import gzip
+import json
+import shutil
+import sys
+
+import pytest
+
+from gnbias.evaluation import meteor, spice, tokenizer
+from gnbias.evaluation.quality import Case
+from gnbias.workflows.evaluating import evaluate_files
+
+MACOS_STUB = 'sys.exit("The operation couldn’t be completed. Unable to locate a Java Runtime.")'
+# Answers as the tokeniser and METEOR do, except where a test gives it a fault.
+STAND_IN = """
+program = "meteor" if "-jar" in sys.argv else "ptb" if "-lowerCase" in sys.argv else "spice"
+fault = {faults}.get(program, "")
+if program == "spice":
+    exec(fault)
+for line in sys.stdin:
+    if "dog" in line:
+        exec(fault)
+    answers = line.count("|||") + 1 if line.startswith("EVAL") else 1
+    print(line if program == "ptb" else "0.5\\n" * answers, end="", flush=True)
+"""
+OUT_OF_MEMORY = "sys.exit('Exception in thread main java.lang.OutOfMemoryError')"
+
+
+@pytest.fixture
+def evaluate_with_java(tmp_path, monkeypatch):
+    def evaluate(program, **options):
+        java, captions = tmp_path / "java", tmp_path / "captions.json"
+        java.write_text(f"#!{sys.executable}\nimport sys, time\n{program}", encoding="utf-8")
+        java.chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path))
+        captions.write_text(json.dumps([{"image_id": n, "caption": f"a dog {n}"} for n in (1, 2)]))
+        found = evaluate_files([captions], captions, **options)
+        scores = found.systems[0].scores["gendered"]["all"]
+        assert (scores.bleu1, scores.rouge_l) == pytest.approx((1, 1))
+        return scores, found.tokenizer, " ".join(found.warnings)
+
+    return evaluate
+
+
+def test_the_java_of_a_new_mac_only_prints_an_error(evaluate_with_java):
+    scores, used, warnings = evaluate_with_java(MACOS_STUB)
+    assert (scores.meteor, used) == (None, "plain")
+    assert warnings.count("Unable to locate a Java Runtime") == 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [(OUT_OF_MEMORY, "OutOfMemoryError"), ("time.sleep(600)", "took too long")]
+)
+def test_meteor_dies_or_stalls(evaluate_with_java, monkeypatch, fault, cause):
+    monkeypatch.setattr(meteor, "DELAY_SECONDS", 0.5 if "sleep" in fault else 60)
+    scores, used, warnings = evaluate_with_java(STAND_IN.format(faults={"meteor": fault}))
+    assert (scores.meteor, used) == (None, "ptb")
+    assert cause in warnings.partition("METEOR is not computed")[2]
+
+
+def test_the_tokeniser_stalls_and_spice_dies(evaluate_with_java, monkeypatch, tmp_path):
+    monkeypatch.setattr(tokenizer, "_TIMEOUT_SECONDS", 1)
+    for name in spice._JARS:
+        (tmp_path / name).touch()
+    faults = {"ptb": "time.sleep(600)", "spice": OUT_OF_MEMORY}
+    scores, used, warnings = evaluate_with_java(STAND_IN.format(faults=faults), spice=tmp_path)
+    assert (scores.meteor, scores.spice, used) == (0.5, None, "plain")
+    assert "tokeniser did not run: it took more than 1 seconds" in warnings
+    assert "SPICE is not computed: Exception in thread main java.lang.OutOfMemoryError" in warnings
+
+
+@pytest.mark.usefixtures("_java")
+def test_meteor_in_a_folder_with_a_space(tmp_path, monkeypatch):
+    folder = tmp_path / "My Programs"
+    (folder / "data").mkdir(parents=True)
+    # A table of one paraphrase loads at once.
+    (folder / "data/paraphrase-en.gz").write_bytes(gzip.compress(b"0.5\nzebra\nteapot\n"))
+    shutil.copy(meteor.JAR, folder)
+    monkeypatch.setattr(meteor, "JAR", folder / meteor.JAR.name)
+    with meteor.started_meteor() as started:
+        assert started.score([Case("zebra", ("teapot",))]) == pytest.approx(0.6), started.failure
