@@ -1,0 +1,219 @@
+"""Run functions in another process, at low priority and with limits on memory and time.
+
+The limits cover all that the process starts, such as Java. Only Linux can cap memory itself, and
+only for each process alone. So the memory is measured from outside, twenty times a second, and
+can pass its limit in between.
+"""
+
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO, Any, TypeVar, cast
+
+import psutil
+
+from gnbias.base.errors import GnbiasError, InputError
+
+T = TypeVar("T")
+_CHECK_SECONDS = 0.05
+_CHECKS_BETWEEN_LISTINGS = 10  # listing a process's children is slow
+_NICENESS = 10  # at 19, a photo would take seconds while other programs keep the cores busy
+_replies: IO[bytes]  # in the worker's process
+
+
+@dataclass(frozen=True)
+class Limits:
+    megabytes: int
+    seconds: float  # for each call
+    reply_megabytes: int = 16
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    message: str
+
+
+class Worker:
+    """A process that starts on first use, and stays for later calls. They run one at a time."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._process: _Process | None = None
+        self._in_use = threading.Lock()
+
+    @property
+    def is_running(self) -> bool:
+        process = self._process
+        return process is not None and process.popen.poll() is None
+
+    def call(self, function: Callable[..., T], *arguments: object) -> T:
+        *_, result = self.steps(function, *arguments)
+        return cast(T, result)
+
+    def steps(self, function: Callable[..., T], *arguments: object) -> Iterator[Step | T]:
+        """Each step that the function reports, and then its result."""
+        with self._in_use:
+            if not self.is_running:
+                self.close()
+            process = self._process = self._process or _Process(self._limits)
+            done = threading.Event()
+            watcher = threading.Thread(target=process.watch, args=(done,), daemon=True)
+            watcher.start()
+            try:
+                process.send((function, arguments))
+                while isinstance(reply := process.receive(), Step):
+                    yield reply
+            except BaseException:  # also when the caller stops listening
+                self.close()
+                raise
+            finally:
+                done.set()
+                watcher.join()
+        if isinstance(reply, _Refusal):
+            raise InputError(reply.message)
+        yield reply
+
+    def close(self) -> None:
+        """End the process, and delete its temporary files."""
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+            process.popen.wait()
+            shutil.rmtree(process.scratch, ignore_errors=True)
+
+
+class _Process:
+    def __init__(self, limits: Limits) -> None:
+        self._limits, self._broken_limit = limits, ""
+        self.scratch = tempfile.mkdtemp(prefix="gnbias-worker-")
+        # Not multiprocessing, which would import the server's main module again.
+        self.popen = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"import {__name__} as w; w._serve({os.getpid()})"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={
+                **os.environ,
+                "PYTHONPATH": os.pathsep.join(sys.path),
+                "TMPDIR": self.scratch,
+                "OMP_NUM_THREADS": "1",
+            },
+        )
+        self._root = psutil.Process(self.popen.pid)
+        self._members = [self._root]
+
+    def send(self, call: object) -> None:
+        assert self.popen.stdin
+        with suppress(OSError):  # the missing reply tells of it
+            _write(self.popen.stdin, call)
+
+    def receive(self) -> Any:
+        assert self.popen.stdout
+        size = int.from_bytes(self.popen.stdout.read(8))
+        if size > self._limits.reply_megabytes * 2**20:
+            raise InputError(f"the result is larger than {self._limits.reply_megabytes} MB")
+        data = self.popen.stdout.read(size)
+        if not 0 < len(data) == size:
+            raise InputError(self._broken_limit or "the work on this upload stopped unexpectedly")
+        return pickle.loads(data)
+
+    def watch(self, done: threading.Event) -> None:
+        deadline, checks = time.monotonic() + self._limits.seconds, 0
+        while not done.wait(_CHECK_SECONDS):
+            if (checks := checks + 1) % _CHECKS_BETWEEN_LISTINGS == 1:
+                self._list_members()
+            if sum(map(_memory, self._members)) > self._limits.megabytes * 2**20:
+                need = f"{self._limits.megabytes:,} MB of memory"
+            elif time.monotonic() > deadline:
+                need = f"{self._limits.seconds:g} seconds"
+            else:
+                continue
+            self._broken_limit = f"this upload needs more than {need}, which is the app’s limit"
+            return self.kill()
+
+    def kill(self) -> None:
+        self._list_members()
+        _kill(self._members)
+
+    def _list_members(self) -> None:
+        with suppress(psutil.Error):
+            self._members = [*{*self._members, *self._root.children(recursive=True)}]
+
+
+def report_step(text: str) -> None:
+    """For a function that runs in a worker: tell the caller what it is doing."""
+    _write(_replies, Step(text))
+
+
+def _serve(server_id: int) -> None:
+    global _replies
+    _replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a library prints must not pass for a reply
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server
+    if sys.platform == "win32":
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+    else:
+        os.nice(_NICENESS)
+    server = psutil.Process(server_id)
+    threading.Thread(target=_end_after, args=(server,), daemon=True).start()
+    with suppress(BrokenPipeError):
+        while size := int.from_bytes(sys.stdin.buffer.read(8)):
+            _write(_replies, _answer(sys.stdin.buffer.read(size)))
+    _end()
+
+
+def _answer(call: bytes) -> object:
+    try:
+        function, arguments = pickle.loads(call)
+        return function(*arguments)
+    except GnbiasError as error:
+        return _Refusal(str(error)[:2000])
+    except Exception:
+        traceback.print_exc()
+        return _Refusal("the work on this upload failed; the server’s log says why")
+
+
+def _end_after(server: psutil.Process) -> None:
+    """A server that is killed cannot close its workers."""
+    while server.is_running():
+        time.sleep(1)
+    _end()
+
+
+def _end() -> None:
+    _kill(psutil.Process().children(recursive=True))
+    shutil.rmtree(os.environ["TMPDIR"], ignore_errors=True)
+    os._exit(0)
+
+
+def _write(stream: IO[bytes], message: object) -> None:
+    data = pickle.dumps(message)
+    stream.write(len(data).to_bytes(8))
+    stream.write(data)
+    stream.flush()
+
+
+def _memory(process: psutil.Process) -> int:
+    with suppress(psutil.Error):
+        return int(process.memory_info().rss)
+    return 0
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
