@@ -1,5 +1,8 @@
 """The images behind a row of the audit. report.py writes the keys that are read here."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from gnbias.audit import annotators
@@ -11,14 +14,40 @@ from gnbias.base.labels import Label
 from gnbias.words.corpus import Mask
 from gnbias.words.text import split_words
 
+CAPTIONS_AN_IMAGE = 10  # that a page shows
+_MOST_WORDS = 10  # the key comes from a visitor, and each word costs a pass over all captions
+_MOST_IMAGES = 1200
+_MOST_CHARACTERS = 400
 
-def pick(analysis: Analysis, key: str) -> tuple[str, list[ImageId]]:
-    """What the key means, in words, and its images."""
+
+@dataclass(frozen=True)
+class Picked:
+    title: str  # what the key means, in words
+    total: int
+    image_ids: list[ImageId]  # fewer than `total` once shortened
+    captions: Mapping[ImageId, Sequence[str]]
+
+    def shortened(self) -> "Picked":
+        """The first images and the start of their captions: a few MB at most."""
+        image_ids = self.image_ids[:_MOST_IMAGES]
+        captions = {
+            each: [_cut(text) for text in self.captions[each][:CAPTIONS_AN_IMAGE]]
+            for each in image_ids
+        }
+        return replace(self, image_ids=image_ids, captions=captions)
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
+
+
+def pick(analysis: Analysis, key: str) -> Picked:
     try:
         title, chosen = _chosen(analysis, key)
     except (ValueError, IndexError):
         raise InputError("the audit has no such row") from None
-    return title, [analysis.image_ids[index] for index in np.flatnonzero(chosen)]
+    image_ids = [analysis.image_ids[index] for index in np.flatnonzero(chosen)]
+    return Picked(title, len(image_ids), image_ids, analysis.source.captions)
 
 
 def _chosen(analysis: Analysis, key: str) -> tuple[str, Mask]:
@@ -43,10 +72,10 @@ def _chosen(analysis: Analysis, key: str) -> tuple[str, Mask]:
             chosen = annotators.size_classes(analysis)[annotators.SIZE_NAMES.index(name)]
             is_gendered = ~analysis.says[Label.INDETERMINATE]
             return f"A gendered person of {name} of the picture", chosen & images_of(is_gendered)
-        case ["phrase", text]:
+        case ["phrase", text] if len(split_words(text)) <= _MOST_WORDS:
             phrase = " ".join(word.text for word in split_words(text))
             return f"“{phrase}”", images_of(captions_with_phrase(analysis, phrase))
-        case ["word", word]:
+        case ["word", word] if len(word.split()) == 1:
             captions = captions_with_phrase(analysis, word) & ~analysis.says[Label.INDETERMINATE]
             return f"“{word}” in a gendered caption", images_of(captions)
     raise ValueError(key)

@@ -14,6 +14,7 @@ from gnbias.base.errors import InputError
 from gnbias.coco.images import MAX_BYTES
 from gnbias.hosting.space import on_zero_gpu
 from gnbias.reports.writing import STYLE_SHEETS
+from gnbias.ui import decoding
 from gnbias.ui.audit_page import AuditPage
 from gnbias.ui.caption_api import add_caption_api
 from gnbias.ui.compare_page import ComparePage
@@ -23,17 +24,18 @@ from gnbias.ui.results_page import add_results_page
 from gnbias.ui.site import Site
 from gnbias.ui.stored import stored_results
 from gnbias.ui.study_pages import add_review_page, add_study_page, routes
+from gnbias.ui.uploads import UNUSED_SECONDS, picture_worker, upload_counts
 
 log = logging.getLogger(__name__)
 
-_UNUSED_UPLOAD_SECONDS = 600
+_CLEANING_SECONDS = 60
 _HEAD_START_SECONDS = 2  # for the first page, since parsing a large JSON file stops all threads
 _LONGEST_QUEUE = 32
 
 
 def build_app(site: Site) -> gr.Blocks:
     app = gr.Blocks(
-        title="gnbias", analytics_enabled=False, delete_cache=(60, _UNUSED_UPLOAD_SECONDS)
+        title="gnbias", analytics_enabled=False, delete_cache=(_CLEANING_SECONDS, UNUSED_SECONDS)
     )
     with app:
         _add_page_top()
@@ -110,12 +112,21 @@ def run_app(site: Site, *, host: str, port: int | None, open_browser: bool, down
     site.start(downloading=download, after_seconds=_HEAD_START_SECONDS)
     log.info("gnbias is at %s (Ctrl-C stops it)", address)
     threading.Thread(target=_warm_up, args=(site,), daemon=True).start()
+    threading.Thread(target=_delete_unused_uploads, daemon=True).start()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a last copy is made
     app.block_thread()
 
 
 def _warm_up(site: Site) -> None:
     time.sleep(_HEAD_START_SECONDS)
+    picture_worker.call(decoding.start)
     site.wait_for_study()
     site.shelf.warm_up()
     stored_results()
+
+
+def _delete_unused_uploads() -> None:
+    """Gradio's own cleaning knows nothing of the files that data URLs became."""
+    while True:
+        time.sleep(_CLEANING_SECONDS)
+        upload_counts.delete_unneeded()

@@ -4,17 +4,18 @@ import re
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import gradio as gr
 
 from gnbias.audit.analysis import Analysis
 from gnbias.audit.findings import run_audit
+from gnbias.audit.picking import Picked, pick
 from gnbias.audit.report import audit_report
 from gnbias.base.errors import GnbiasError, InputError
-from gnbias.base.export import read_image_labels
-from gnbias.coco.caption_set import CaptionSet, read_caption_set
+from gnbias.base.worker import Limits, Step, Worker
+from gnbias.coco.caption_set import CaptionSet
 from gnbias.reports.writing import report_html
 from gnbias.ui.picked_view import dialog_html, picked_html
 from gnbias.ui.rendering import QUIET, REPORT_WORK, html_block, render, script
@@ -22,6 +23,10 @@ from gnbias.ui.site import Site
 from gnbias.ui.stored import stored_audit
 from gnbias.ui.uploads import IN_MEMORY_SECONDS, using_uploads, without_folders
 from gnbias.words.lexicon import Lexicon
+from gnbias.workflows.uploaded import audit_html, pick_from_audit
+
+LIMITS = Limits(megabytes=2500, seconds=300)
+_MOST_KEPT = 3  # uploaded audits, each in a worker of its own
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,8 @@ class AuditPage:
         self._site = site
         self._loaded: _Audited | None = None
         self._auditing = threading.Lock()
-        own, shows_own = gr.State(time_to_live=IN_MEMORY_SECONDS), gr.State(False)
+        self._kept: dict[str, Worker] = {}  # the oldest first
+        own = gr.State()  # the key in `_kept` of this visitor's upload, while its report is shown
         with gr.Accordion(
             "Audit your own captions, or compare before and after cleaning", open=False
         ):
@@ -60,12 +66,12 @@ class AuditPage:
         app.load(self._open, None, report, concurrency_limit=4, **QUIET)
         run.click(
             self._run,
-            [captions, labels],
-            [report, own, shows_own, captions, labels],
+            [captions, labels, own],
+            [report, own, captions, labels],
             **QUIET,
             **REPORT_WORK,
         )
-        gr.on([report.click, picked.click], self._pick, [own, shows_own], picked, **QUIET)
+        gr.on([report.click, picked.click], self._pick, own, picked, **QUIET)
 
     def _of_loaded(self) -> _Audited | None:
         study = self._site.wait_for_study()
@@ -74,47 +80,73 @@ class AuditPage:
         with self._auditing:
             if self._loaded is None:
                 analysis = Analysis(CaptionSet.of_dataset(study.dataset), Lexicon.read())
-                self._loaded = _Audited(analysis, _html(analysis, None))
+                html = report_html(audit_report(run_audit(analysis)), pickable=True)
+                self._loaded = _Audited(analysis, html)
         return self._loaded
 
     def _open(self) -> str:
         loaded = self._of_loaded()
         return loaded.html if loaded else stored_audit()
 
-    def _run(self, captions: str | None, labels: str | None) -> Iterator[tuple[Any, ...]]:
-        yield render("waiting", text="Reading the captions…"), *[gr.skip()] * 4
-        own = None
+    def _run(
+        self, captions: str | None, labels: str | None, previous: str | None
+    ) -> Iterator[tuple[Any, ...]]:
+        yield _waiting("Reading the captions")
+        self._forget(previous)
+        worker, own = Worker(LIMITS), None
         try:
             with using_uploads(captions, labels) as (captions_file, labels_file):
-                if captions_file:
-                    analysis = own = Analysis(read_caption_set(captions_file), Lexicon.read())
-                elif loaded := self._of_loaded():
-                    analysis = loaded.analysis
-                else:
+                study = None if captions_file else self._site.wait_for_study()
+                source = captions_file or (study and study.dataset.images and study.dataset.root)
+                if not source:
                     raise InputError("choose a captions file: no COCO folder is loaded")
-                html = _html(analysis, labels_file)
+                for reply in worker.steps(audit_html, source, labels_file):
+                    if isinstance(reply, Step):
+                        yield _waiting(reply.text)
+                    else:
+                        html = reply
+                own = self._keep(worker) if captions_file else None
         except GnbiasError as error:
             html = render(
                 "problem", title="No audit", message=without_folders(error, captions, labels)
             )
-        yield html, own, own is not None, None, None
+        finally:
+            if own is None:
+                worker.close()
+        yield html, own, None, None
 
-    def _pick(
-        self, own: Analysis | None, shows_own: bool, event: gr.EventData, request: gr.Request
-    ) -> str:
+    def _keep(self, worker: Worker) -> str:
+        own = uuid4().hex
+        self._kept[own] = worker
+        for oldest in list(self._kept)[:-_MOST_KEPT]:
+            self._forget(oldest)
+        expiry = threading.Timer(IN_MEMORY_SECONDS, self._forget, [own])
+        expiry.daemon = True
+        expiry.start()
+        return own
+
+    def _forget(self, own: str | None) -> None:
+        if worker := self._kept.pop(own or "", None):
+            worker.close()
+
+    def _picked(self, own: str | None, key: str) -> Picked:
+        if own is None and (loaded := self._of_loaded()):
+            return pick(loaded.analysis, key)
+        worker = self._kept.get(own or "")
+        if not (worker and worker.is_running):
+            raise InputError("These captions are no longer in memory. Upload them again.")
+        return worker.call(pick_from_audit, key)
+
+    def _pick(self, own: str | None, event: gr.EventData, request: gr.Request) -> str:
         page, _, key = str(event.key).rpartition("|")
-        loaded, study = (None if shows_own else self._of_loaded()), self._site.study
-        analysis = loaded.analysis if loaded else own
-        if analysis is None:
-            return dialog_html("These captions are no longer in memory. Upload them again.")
         number = int(page) if re.fullmatch(r"-?[0-9]{1,9}", page) else 0
-        dataset, viewer = (study.dataset, study.viewer(request)) if study else (None, None)
         try:
-            return picked_html(analysis, key, number, dataset, viewer)
+            picked, study = self._picked(own, key), self._site.study
+            dataset, viewer = (study.dataset, study.viewer(request)) if study else (None, None)
+            return picked_html(picked, key, number, dataset, viewer)
         except GnbiasError as error:
             return dialog_html(str(error))
 
 
-def _html(analysis: Analysis, labels: Path | None) -> str:
-    reviewed = read_image_labels(labels) if labels else None
-    return report_html(audit_report(run_audit(analysis, reviewed)), pickable=True)
+def _waiting(step: str) -> tuple[Any, ...]:
+    return render("waiting", text=f"{step}…"), *[gr.skip()] * 3

@@ -2,30 +2,30 @@
 
 from uuid import uuid4
 
-from gnbias.audit.analysis import Analysis
-from gnbias.audit.picking import pick
+from gnbias.audit.picking import CAPTIONS_AN_IMAGE, Picked
 from gnbias.base.image_ids import ImageId
 from gnbias.coco.dataset import CocoImage, Dataset
 from gnbias.ui.marking import mark
 from gnbias.ui.pictures import pictures_of
 from gnbias.ui.rendering import render
 from gnbias.ui.study import Viewer
+from gnbias.words.lexicon import Lexicon
 
 _IMAGES_A_PAGE = 12
-_CAPTIONS_AN_IMAGE = 10
 _MOST_SENT = 1000
 
 
 def picked_html(
-    analysis: Analysis, key: str, page: int, dataset: Dataset | None, viewer: Viewer | None
+    picked: Picked, key: str, page: int, dataset: Dataset | None, viewer: Viewer | None
 ) -> str:
-    title, image_ids = pick(analysis, key)
+    image_ids = picked.image_ids
+    listed = f", of which the first {len(image_ids):,} are here" * (len(image_ids) < picked.total)
     hidden = viewer.hidden() if viewer else set()
     allowed = [each for each in image_ids if each not in hidden]
     pages = -(-len(allowed) // _IMAGES_A_PAGE)
     page %= max(pages, 1)
     shown = allowed[page * _IMAGES_A_PAGE : (page + 1) * _IMAGES_A_PAGE]
-    coco = {each: image for each in allowed if (image := _in_dataset(analysis, each, dataset))}
+    coco = {each: image for each in allowed if (image := _in_dataset(picked, each, dataset))}
     pictured = [coco[each] for each in shown if each in coco]
     if viewer:
         viewer.sees_captions_of([image.id for image in pictured])
@@ -38,14 +38,13 @@ def picked_html(
             "thumbnail": pictures[each].thumbnail if each in coco else None,
             "can_send": each in coco and bool(coco[each].people),
             "captions": [
-                mark(text, analysis.lexicon)
-                for text in analysis.source.captions[each][:_CAPTIONS_AN_IMAGE]
+                mark(text, Lexicon.read()) for text in picked.captions[each][:CAPTIONS_AN_IMAGE]
             ],
         }
         for each in shown
     ]
     return dialog_html(
-        f"{title}: {len(image_ids):,} images",
+        f"{picked.title}: {picked.total:,} images{listed}",
         key=key,
         images=images,
         page=page,
@@ -61,8 +60,8 @@ def dialog_html(title: str, **content: object) -> str:
     return render("picked", title=title, nonce=uuid4().hex, **(empty | content))
 
 
-def _in_dataset(analysis: Analysis, image_id: ImageId, dataset: Dataset | None) -> CocoImage | None:
+def _in_dataset(picked: Picked, image_id: ImageId, dataset: Dataset | None) -> CocoImage | None:
     """An uploaded file may give the same ids to other pictures, so a caption has to match too."""
     image = dataset.images.get(image_id) if dataset and isinstance(image_id, int) else None
-    captions = (" ".join(text.split()) for text in analysis.source.captions[image_id])
+    captions = (" ".join(text.split()) for text in picked.captions[image_id])
     return image if image and any(text in image.captions for text in captions) else None

@@ -87,7 +87,7 @@ def test_every_row_picks_the_images_that_it_counts(coco_sample):
     tables = {table.key: table for table in audit_report(run_audit(analysis)).tables}
 
     def picked(key):
-        return [len(pick(analysis, each)[1]) for each in tables[key].picks]
+        return [pick(analysis, each).total for each in tables[key].picks]
 
     assert picked("conflicts") == [row[3] for row in tables["conflicts"].rows]
     assert picked("singular") == [male + female for _, male, female in tables["singular"].rows]

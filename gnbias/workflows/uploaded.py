@@ -1,0 +1,44 @@
+"""Reports on visitors' files. These run in a worker, and give back only what a page shows."""
+
+from pathlib import Path
+
+from gnbias.audit.analysis import Analysis
+from gnbias.audit.findings import run_audit
+from gnbias.audit.picking import Picked, pick
+from gnbias.audit.report import audit_report
+from gnbias.base.export import read_image_labels
+from gnbias.base.worker import report_step
+from gnbias.coco.caption_set import CaptionSet, read_caption_set
+from gnbias.coco.dataset import Dataset
+from gnbias.evaluation.report import evaluation_report
+from gnbias.reports.writing import report_html
+from gnbias.words.lexicon import Lexicon
+
+MAX_CAPTIONS = 1_000_000  # COCO's training set has 600,000
+_audited: Analysis  # stays in the worker, for the images behind the report's rows
+
+
+def audit_html(captions: Path, labels: Path | None) -> str:
+    """`captions` is an uploaded file, or the loaded COCO folder."""
+    global _audited
+    reviewed = read_image_labels(labels) if labels else None
+    if captions.is_dir():
+        source = CaptionSet.of_dataset(Dataset(captions, skip_unreadable=True))
+    else:
+        source = read_caption_set(captions, limit=MAX_CAPTIONS)
+    report_step("Auditing the captions")
+    _audited = Analysis(source, Lexicon.read())
+    return report_html(audit_report(run_audit(_audited, reviewed)), pickable=True)
+
+
+def pick_from_audit(key: str) -> Picked:
+    return pick(_audited, key).shortened()
+
+
+def evaluation_html(results: list[Path], references: Path, labels: Path | None) -> str:
+    from gnbias.workflows.evaluating import evaluate_files  # the server has no need of the scorers
+
+    found = evaluate_files(
+        results, references, labels=labels, caption_limit=MAX_CAPTIONS, on_step=report_step
+    )
+    return report_html(evaluation_report(found))
