@@ -41,7 +41,7 @@ def simulate(database: Database, votes: int, votes_an_item: int) -> None:
             INSERT INTO votes (token, item_id, reviewer_id, answer, source, created_at)
                 SELECT hex(randomblob(16)), item_id, {voter}, 'male', 'page', '' FROM tasks,
                 (SELECT id FROM n LIMIT {votes_an_item}) AS turn WHERE item_id <= {done};
-            INSERT INTO ballots SELECT item_id, reviewer_id, id, id, answer, 1, 0 FROM votes;
+            INSERT INTO ballots SELECT item_id, reviewer_id, id, id, answer, 1 FROM votes;
             COMMIT;
         """)
 

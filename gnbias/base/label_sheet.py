@@ -1,5 +1,6 @@
-"""A sheet of labels: the columns `image_id` and `label`, and optionally `annotation_id`."""
+"""A sheet of labels: the columns `image_id` and `label`, and a few optional ones."""
 
+import logging
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -9,10 +10,14 @@ from gnbias.base.image_ids import ImageId, parse_any_id, parse_image_id
 from gnbias.base.labels import Answer
 from gnbias.base.sheets import column_named, has_columns, plain, read_sheet
 
+log = logging.getLogger(__name__)
+
 # Spellings, the most specific first, as `plain` leaves them.
 _IMAGE_HEADERS = ("imageid", "imgid", "cocoid", "image", "filename", "file", "imagefile", "id")
 _LABEL_HEADERS = ("label", "genderlabel", "gender", "perceivedgender", "answer", "vote", "sex")
 _PERSON_HEADERS = ("annotationid", "annid")
+_NOTE_HEADERS = ("note", "notes", "comment", "comments")
+_SECONDS_HEADERS = ("seconds", "secs")
 _ANSWERS = {
     spelling: answer
     for answer, spellings in {
@@ -32,11 +37,14 @@ class SheetLabel(NamedTuple):
     image_id: ImageId
     annotation_id: int | None  # None means the image's largest person
     answer: Answer
+    note: str = ""
+    seconds: float | None = None
 
 
 def read_label_sheet(
-    path: Path, *, may_be_empty: bool = False, any_ids: bool = False
+    path: Path, *, may_be_empty: bool = False, any_ids: bool = False, with_details: bool = False
 ) -> list[SheetLabel]:
+    """`with_details` also reads each vote's note and seconds."""
     if path.is_dir() or path.suffix.lower() == ".zip":
         raise InputError(f"{path}: not a sheet; of an export, name the labels.csv in it")
     rows = read_sheet(path, has_columns(_IMAGE_HEADERS, _LABEL_HEADERS))
@@ -47,20 +55,44 @@ def read_label_sheet(
         column_named(header, each, path)
         for each in (_IMAGE_HEADERS, _PERSON_HEADERS, _LABEL_HEADERS)
     ]
+    details = [
+        column_named(header, each, path) if with_details else None
+        for each in (_NOTE_HEADERS, _SECONDS_HEADERS)
+    ]
     rivals = [cell for cell in header if plain(cell) in _LABEL_HEADERS]
     if len(rivals) > 1 and "label" not in map(plain, rivals):
         raise InputError(f"{path}: {rivals[0]!r} or {rivals[1]!r} could be the label; rename one")
-    labels = []
+    labels, untimed = [], []
     for number, cells in body:
         if cells == header:  # sheets that were joined end to end
             continue
-        values = (
-            cells[index] if index is not None and index < len(cells) else "" for index in columns
+        *values, note, time = (
+            cells[index] if index is not None and index < len(cells) else ""
+            for index in columns + details
         )
-        labels.append(_parse_row(path, number, any_ids, *values))
+        label = _parse_row(path, number, any_ids, *values)
+        # An export puts an apostrophe before what a spreadsheet would run as a formula.
+        note = re.sub(r"^'(?=\s*[=+\-@])", "", note)
+        labels.append(label._replace(note=note, seconds=_seconds(time)))
+        if time and labels[-1].seconds is None:
+            untimed.append(f"row {number}: {time[:40]!r}")
+    if untimed:
+        log.warning(
+            "%s: %s is not clearly a number of seconds, such as 2.5. Rows read without a time: %d.",
+            path,
+            untimed[0],
+            len(untimed),
+        )
     if not (labels or may_be_empty):
         raise InputError(f"{path}: no rows under the header")
     return labels
+
+
+def _seconds(text: str) -> float | None:
+    """With a point or a comma. "1,500" could mean 1.5 or 1500, so it is not read."""
+    is_number = re.fullmatch(r"\d{1,9}([.,]\d+)?", text)
+    is_clear = is_number and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", text)
+    return float(text.replace(",", ".")) if is_clear else None
 
 
 def _parse_row(

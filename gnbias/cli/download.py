@@ -33,6 +33,7 @@ def download(
             if step != bar.desc:
                 bar.set_description_str(step, refresh=False)
                 bar.reset(total)
+            bar.total = total or bar.total
             bar.update(done - bar.n)
 
         download(folder or default_folder(), images or [], show)

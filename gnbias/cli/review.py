@@ -1,6 +1,7 @@
 """`gnbias review`."""
 
 import json
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Run a review study.", no_args_is_help=True)
 
 Name = Annotated[str, Argument(metavar="NAME", help="The reviewer's name.")]
+Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
 ConsensusName = Annotated[
     str | None, Option("--consensus", metavar="METHOD", help="majority or dawid-skene.")
 ]
@@ -91,6 +93,7 @@ def status(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> None
         figures = {"database": str(db.resolve()), **asdict(now), "plan": now.plan.model_dump()}
         typer.echo(json.dumps(figures))
         return
+    agreed = sum(now.agreed.values())
     lines = {
         "database": db.resolve(),
         "loaded": f"{now.loaded:,}",
@@ -98,6 +101,7 @@ def status(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> None
         "waiting": f"{now.waiting:,}",
         "complete": f"{now.complete:,}, at {now.plan.votes} votes a person",
         "reviewed": f"{now.reviewed:,}{_parts({**now.labels, 'wrong box': now.wrong_box})}",
+        "agreed": f"{agreed:,}; {now.single:,} with one vote, {now.split:,} split",
         "votes": f"{now.votes:,}{_parts(now.reviewers)}",
         "alpha": fixed(now.alpha, 2),
         "guesses": "; ".join(
@@ -110,7 +114,10 @@ def status(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> None
 
 @app.command("import")
 def import_(
-    file: Annotated[Path, Argument(metavar="FILE", help="Columns image_id and label.")],
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="Columns image_id and label; optionally note and seconds."),
+    ],
     reviewer: Annotated[str, Option(metavar="NAME", help="Whose votes these are.")],
     db: DatabaseFile = DEFAULT_DATABASE,
 ) -> None:
@@ -155,11 +162,17 @@ def invite(
         str, Option(metavar="URL", help="Where reviewers reach the app.")
     ] = "http://127.0.0.1:7860",
     db: DatabaseFile = DEFAULT_DATABASE,
+    yes: Yes = False,
 ) -> None:
-    """Print a personal link. Inviting a name again replaces its link."""
+    """Print a personal link. Inviting a name again replaces its link, and asks first."""
     from gnbias.review import reviewers
 
     with opened(db) as database:
+        if not yes and (known := reviewers.known_as(database, name)):
+            # A script that spells the name as it is stored means that reviewer.
+            if not sys.stdin.isatty() and known.name != reviewers.reviewer_name(name):
+                raise InputError(f"{known.invitation_warning} To go on, add --yes.")
+            _ask(known.invitation_warning, f"Give {known.name} a new link?")
         chosen = None if lead is None else reviewers.Role.LEAD if lead else reviewers.Role.REVIEWER
         code = reviewers.invite(database, name, chosen)
         role = reviewers.by_name(database, name).role
@@ -168,11 +181,13 @@ def invite(
 
 
 @app.command()
-def revoke(name: Name, db: DatabaseFile = DEFAULT_DATABASE) -> None:
+def revoke(name: Name, db: DatabaseFile = DEFAULT_DATABASE, yes: Yes = False) -> None:
     """End an invitation at once. The reviewer's votes stay."""
     from gnbias.review import reviewers
 
     with opened(db) as database:
+        if not yes and (known := reviewers.known_as(database, name)) and known.has_link:
+            _ask(f"{known.name}’s link stops working at once. Their votes stay.", "Revoke it?")
         reviewers.revoke(database, name)
     typer.echo("The invitation is revoked.")
 
@@ -202,6 +217,22 @@ def restore(
     restored = backup.restore(file, db)
     kept = f" What was there is now in {restored.previous}" if restored.previous else ""
     typer.echo(f"Restored {restored.votes:,} votes to {db}.{kept}")
+    if restored.links_back:
+        typer.echo(
+            f"These reviewers' earlier links work again, even if you had revoked or replaced them: "
+            f"{', '.join(restored.links_back)}. To end one: gnbias review revoke NAME"
+        )
+    if restored.links_ended:
+        typer.echo(
+            f"These reviewers' latest links no longer work: {', '.join(restored.links_ended)}."
+        )
+
+
+def _ask(warning: str, question: str) -> None:
+    """A script has nobody to answer, and only gets the warning."""
+    typer.echo(warning, err=True)
+    if sys.stdin.isatty():
+        typer.confirm(question, abort=True, err=True)
 
 
 def _parts(counts: Mapping[Any, int]) -> str:

@@ -22,6 +22,7 @@ from gnbias.words.text import require_caption_length
 log = logging.getLogger(__name__)
 
 _EXTRACT_VERSION = 1  # raise it when what is extracted changes
+_LONGEST_CREDIT = 300
 Extracts = dict[str, Any]
 
 
@@ -98,7 +99,7 @@ def naming_faults(extract: Callable[[Path], Extracts]) -> Callable[[Path], Extra
 
 @naming_faults
 def extract_captions(path: Path) -> Extracts:
-    """Rows of image id, file name and captions."""
+    """Rows of image id, file name and captions; and what the file says of its source."""
     coco = _indexed(path, "caption")
     rows = []
     for image_id, image in coco.imgs.items():
@@ -107,7 +108,13 @@ def extract_captions(path: Path) -> Extracts:
         # Only the name, so that a data file cannot point outside the image folder.
         name = image["file_name"].replace("\\", "/").rsplit("/", 1)[-1]
         rows.append([image_id, name, [caption for caption in captions if caption]])
-    return {"captions": rows}
+    info = coco.dataset.get("info")
+    source = {
+        key: " ".join(info[key].split())[:_LONGEST_CREDIT]
+        for key in ("description", "contributor", "url")
+        if isinstance(info, dict) and isinstance(info.get(key), str) and info[key].strip()
+    }
+    return {"captions": rows, "source": source}
 
 
 @naming_faults

@@ -46,10 +46,10 @@ class CocoImage:
     has_boxes: bool  # if not, an empty `people` does not mean that nobody is there
     on_demand: bool = False
 
-    def file(self) -> Path:
+    def file(self, *, retries: bool = True) -> Path:
         """`path`, fetched first if the folder gets its pictures on demand."""
         if self.on_demand:
-            fetch_picture(self.path)
+            fetch_picture(self.path, retries=retries)
         return self.path
 
     def is_resized(self) -> bool:
@@ -73,6 +73,7 @@ class Dataset:
         self.root = root
         self.images: dict[int, CocoImage] = {}
         self.problems: list[str] = []
+        self.sources: list[dict[str, str]] = []  # what each captions file says of itself
         self._skip_unreadable = skip_unreadable
         self._instance_files: list[Path] = []
         self._masks: dict[str, Any] | None = None
@@ -133,6 +134,7 @@ class Dataset:
                 has_boxes=image_id in people,
                 on_demand=on_demand,
             )
+        self.sources.append(extracted(captions_file, "source", extract_captions))
 
     def _read_people(self, part: str) -> dict[int, tuple[Person, ...]]:
         path = _annotation_file(self.root, f"instances_{part}")

@@ -44,14 +44,34 @@ def default_folder() -> Path:
 
 
 def downloaded_folder() -> Path | None:
-    return default_folder() if (default_folder() / MARKER_FILE).is_file() else None
+    return default_folder() if _has_annotations(default_folder()) else None
+
+
+def forget_annotations(folder: Path) -> None:
+    """So that the next download gets them again. The pictures stay."""
+    (folder / MARKER_FILE).unlink(missing_ok=True)
+    for path in _annotation_files(folder):
+        path.unlink(missing_ok=True)
+
+
+def _annotation_files(folder: Path) -> list[Path]:
+    names = (
+        f"{kind}_{part}2017.json" for kind in ("captions", "instances") for part in ("train", "val")
+    )
+    return [folder / "annotations" / name for name in names]
+
+
+def _has_annotations(folder: Path) -> bool:
+    return (folder / MARKER_FILE).is_file() and any(
+        map(Path.is_file, _annotation_files(folder)[:2])
+    )
 
 
 def download(folder: Path, sets: Sequence[str], progress: Progress) -> None:
     """The annotations, and these sets of pictures. What is there already is not fetched again."""
     for name in dict.fromkeys(["annotations", *sets]):
         done = folder / (MARKER_FILE if name == "annotations" else f"{name}2017.complete")
-        if not done.exists():
+        if not (_has_annotations(folder) if name == "annotations" else done.exists()):
             _get(ARCHIVES[name], folder, progress)
             done.write_text(MARKER_TEXT if name == "annotations" else "", encoding="utf-8")
 
@@ -78,7 +98,7 @@ def _get(archive: Archive, folder: Path, progress: Progress) -> None:
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         packed.unlink()
         raise DownloadError(
-            f"{packed.name} arrived damaged ({first_line(error)}); try again"
+            f"{coco_address()}/{archive.path} arrived damaged ({first_line(error)}); try again"
         ) from None
     packed.unlink()
 

@@ -12,6 +12,7 @@ from gnbias.base.errors import InputError, first_line
 
 OFFICIAL_ADDRESS = "http://images.cocodataset.org"  # it has no certificate for this name
 _WAITS = (0.5, 2, 5)  # seconds before each further try; any progress starts the count anew
+_TIMEOUT, _SHORT_TIMEOUT = httpx.Timeout(30, connect=5), httpx.Timeout(8, connect=5)
 OnBytes = Callable[[int, int | None], None]  # how many are here, and of how many
 
 
@@ -30,27 +31,38 @@ def coco_address() -> str:
 
 @cache
 def _client() -> httpx.Client:
-    return httpx.Client(
-        timeout=httpx.Timeout(30, connect=5), headers={"Accept-Encoding": "identity"}
-    )
+    return httpx.Client(headers={"Accept-Encoding": "identity"})
 
 
-def fetch(relative: str, target: Path, *, max_bytes: int, on_bytes: OnBytes | None = None) -> None:
-    """What an earlier try left beside `target` is continued."""
+def fetch(
+    relative: str,
+    target: Path,
+    *,
+    max_bytes: int,
+    on_bytes: OnBytes | None = None,
+    retries: bool = True,
+) -> None:
+    """What an earlier try left beside `target` is continued.
+
+    `on_bytes` is also called before each try, and may raise to cancel. Without `retries`, a server
+    that is down is reported soon, for someone who is waiting.
+    """
     url, part = f"{coco_address()}/{relative}", target.with_name(f"{target.name}.part")
     target.parent.mkdir(parents=True, exist_ok=True)
     failures = 0
     while True:
         before = _size(part)
         try:
-            _continue(url, part, max_bytes, on_bytes)
+            if on_bytes:
+                on_bytes(before, None)
+            _continue(url, part, max_bytes, on_bytes, _TIMEOUT if retries else _SHORT_TIMEOUT)
             part.replace(target)
             return
         except (httpx.InvalidURL, httpx.UnsupportedProtocol):
             raise UnreachableError(f"{coco_address()}: not an http or https address") from None
         except httpx.HTTPError as error:
             failures = 0 if _size(part) > before else failures + 1
-            if failures > len(_WAITS):
+            if failures > len(_WAITS) * retries:
                 raise UnreachableError(
                     f"cannot get {url} ({first_line(error)}). If you are offline, "
                     "point gnbias at a local COCO folder with --coco DIR"
@@ -62,15 +74,19 @@ def _size(part: Path) -> int:
     return part.stat().st_size if part.exists() else 0
 
 
-def _continue(url: str, part: Path, max_bytes: int, on_bytes: OnBytes | None) -> None:
+def _continue(
+    url: str, part: Path, max_bytes: int, on_bytes: OnBytes | None, timeout: httpx.Timeout
+) -> None:
     done = _size(part)
-    with _client().stream("GET", url, headers={"Range": f"bytes={done}-"} if done else {}) as reply:
+    headers = {"Range": f"bytes={done}-"} if done else {}
+    with _client().stream("GET", url, headers=headers, timeout=timeout) as reply:
         if reply.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
             return  # all of it is here; the caller verifies that
         if reply.is_server_error or reply.status_code == httpx.codes.TOO_MANY_REQUESTS:
             reply.raise_for_status()
         if not reply.is_success:  # a redirect too, since it leads to another address
-            raise DownloadError(f"{url}: the server answered {reply.status_code}")
+            kind = DownloadError if reply.status_code == httpx.codes.NOT_FOUND else UnreachableError
+            raise kind(f"{url}: the server answered {reply.status_code}")
         if reply.status_code != httpx.codes.PARTIAL_CONTENT:
             done = 0
         length = reply.headers.get("content-length")

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from gnbias.base.errors import InputError
-from gnbias.coco.fetching import DownloadError, fetch
+from gnbias.coco.fetching import DownloadError, coco_address, fetch
 from gnbias.coco.images import MAX_BYTES, open_image
 
 MARKER_FILE = "on-demand.txt"
@@ -13,14 +13,15 @@ MARKER_TEXT = "gnbias fetches this folder's missing pictures. Delete this file t
 _LOCKS = [threading.Lock() for _ in range(64)]  # so that two reviewers do not write one file
 
 
-def fetch_picture(path: Path) -> None:
+def fetch_picture(path: Path, *, retries: bool = True) -> None:
     with _LOCKS[hash(path) % len(_LOCKS)]:
         if path.is_file():
             return
         arrived = path.with_name(f".{path.name}")
-        fetch(f"{path.parent.name}/{quote(path.name, safe='')}", arrived, max_bytes=MAX_BYTES)
+        relative = f"{path.parent.name}/{quote(path.name, safe='')}"
+        fetch(relative, arrived, max_bytes=MAX_BYTES, retries=retries)
         try:
-            open_image(arrived, name=f"the download of {path.name}")
+            open_image(arrived, name=f"{coco_address()}/{relative}")
         except InputError as error:
             arrived.unlink()
             raise DownloadError(str(error)) from None

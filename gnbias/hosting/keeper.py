@@ -1,6 +1,7 @@
 """Keep a study alive on a disk that gets wiped: restore it at the start, and copy it out often.
 
-No copy is ever overwritten, and nothing is copied while the store holds another study.
+Two processes may share the store, as a Space's old and new containers do. So each merges the copies
+that it has not seen, and drops a copy only once it has stored one that holds all of it.
 """
 
 import gzip
@@ -11,14 +12,16 @@ import sqlite3
 import tempfile
 import threading
 import zlib
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from gnbias.base.errors import GnbiasError, InputError, first_line
+from gnbias.base.errors import InputError, first_line
 from gnbias.hosting.stores import Store
-from gnbias.review.backup import restore, vote_tokens
+from gnbias.review.backup import restore
 from gnbias.review.database import Database
+from gnbias.review.merging import merge
 from gnbias.review.snapshot import DamagedError, copy_checked
 
 log = logging.getLogger(__name__)
@@ -31,24 +34,27 @@ class Keeper:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.is_failing = False
-        self._own: list[str] = []  # oldest first; a copy by another process is never dropped
+        self._merged: set[str] = set()  # the database holds all that these copies do
+        self._damaged: set[str] = set()
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
 
     def restore(self, path: Path) -> None:
-        """Returns only if the database is in place, or the store is known to hold no study."""
+        """Returns only if the database has every stored vote, or the store holds no study."""
         copies = self._copies()
-        with tempfile.TemporaryDirectory() as folder:
-            newest = Path(folder, "copy")
-            if copies and not any(self._fetched(name, newest) for name in reversed(copies)):
-                raise DamagedError("every stored copy of the study is damaged")
-            if copies and not path.exists():
-                log.info("Restored %d votes", restore(newest, path).votes)
-            elif copies and (lacking := len(vote_tokens(newest) - vote_tokens(path))):
-                raise InputError(
-                    f"{path} lacks {lacking:,} votes that the store has; move one of the two away"
-                )
-        self._own = copies
+        if not copies:
+            return
+        for name in reversed(copies):
+            if path.exists():
+                break
+            with self._fetched(name) as copy:
+                if copy:
+                    log.info("Restored %d votes", restore(copy, path).votes)
+                    self._merged.add(name)
+        if not path.exists():
+            raise DamagedError("every stored copy of the study is damaged")
+        with closing(Database(path)) as database:
+            self.merge(database)
 
     def start(self, database: Database) -> None:
         self._thread = threading.Thread(target=self._keep, args=(database,), daemon=True)
@@ -60,52 +66,82 @@ class Keeper:
         if self._thread:
             self._thread.join()
 
+    def merge(self, database: Database) -> None:
+        """Take in the copies that another process has stored."""
+        for name in reversed(self._copies(of=database)):
+            if name not in self._merged:
+                with self._fetched(name) as copy:
+                    if copy:
+                        with closing(Database(copy, back_up_first=False)) as other:
+                            if added := merge(database, other):
+                                log.info("Added %d votes from the stored copy %s", added, name)
+                        self._merged.add(name)
+
     def copy(self, database: Database) -> None:
-        study, there = database.id, self._copies()
-        if any(study not in name for name in there):
-            raise InputError("the store holds another study; move that one away first")
-        name = f"gnbias-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{study}.sqlite.gz"
-        dropping = self._own[: 1 - _COPIES_KEPT]
+        older = self._copies(of=database)[: 1 - _COPIES_KEPT]
+        # Dropping fails if the other process was quicker, and the last copy has no second try.
+        dropping = [] if self._stopping.is_set() else [n for n in older if n in self._merged]
+        name = f"gnbias-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{database.id}.sqlite.gz"
         with tempfile.TemporaryDirectory() as folder:
             plain, packed = Path(folder, "copy"), Path(folder, name)
             copy_checked(database.path, plain)
             with plain.open("rb") as source, gzip.open(packed, "wb", compresslevel=1) as out:
                 shutil.copyfileobj(source, out)
-            self.store.put(name, packed, dropping=[each for each in dropping if each in there])
-        self._own = [*self._own[len(dropping) :], name]
+            self.store.put(name, packed, dropping=dropping)
+        self._merged.add(name)
 
-    def _copies(self) -> list[str]:
-        return sorted(filter(_NAME.fullmatch, self.store.names()))
+    def _copies(self, *, of: Database | None = None) -> list[str]:
+        """Oldest first."""
+        names = sorted(filter(_NAME.fullmatch, self.store.names()))
+        if of and any(of.id not in name for name in names):
+            raise InputError(f"the store holds another study than {of.path}; move one of them away")
+        return names
 
-    def _fetched(self, name: str, target: Path) -> bool:
-        """False for a damaged copy. One that cannot be fetched raises, and is not passed over."""
-        packed, plain = target.with_name(name), target.with_name(name.removesuffix(".gz"))
-        self.store.get(name, packed)
-        try:
-            with gzip.open(packed) as source, plain.open("wb") as out:
-                shutil.copyfileobj(source, out)
-            if not plain.stat().st_size:
-                raise EOFError("it is empty")
-            copy_checked(plain, target)
-        except (gzip.BadGzipFile, EOFError, zlib.error, DamagedError) as error:
-            log.error("The copy %s is damaged: %s", name, first_line(error))
-            return False
-        return True
+    @contextmanager
+    def _fetched(self, name: str) -> Iterator[Path | None]:
+        """None for a damaged copy. One that cannot be fetched raises, and is not passed over.
+
+        A bucket may show a copy before all of it has arrived, so a damaged one is tried again.
+        """
+        with tempfile.TemporaryDirectory() as folder:
+            packed, plain, checked = (Path(folder, each) for each in (name, "plain", "checked"))
+            self.store.get(name, packed)
+            try:
+                with gzip.open(packed) as source, plain.open("wb") as out:
+                    shutil.copyfileobj(source, out)
+                if not plain.stat().st_size:
+                    raise EOFError("it is empty")
+                copy_checked(plain, checked)
+            except (gzip.BadGzipFile, EOFError, zlib.error, DamagedError) as error:
+                if name not in self._damaged:
+                    log.error("The copy %s is damaged: %s", name, first_line(error))
+                self._damaged.add(name)
+            yield checked if checked.exists() else None
 
     def _keep(self, database: Database) -> None:
         copied = None
         with closing(sqlite3.connect(database.path)) as watcher:
             while True:
                 is_last = self._stopping.is_set()
+                # At shutdown time is short, and the next start merges whatever is there.
+                has_merged = is_last or _succeeds(
+                    self.merge, database, "Stored copies were not merged"
+                )
                 version = watcher.execute("PRAGMA data_version").fetchone()  # moves at each commit
-                if version != copied:
-                    try:
-                        self.copy(database)
-                        copied, self.is_failing = version, False
-                    except Exception as error:  # the hub's client has errors of every kind
-                        cause = error if isinstance(error, GnbiasError) else first_line(error)
-                        log.error("The study was not copied out: %s", cause)
-                        self.is_failing = True
+                if version != copied and _succeeds(
+                    self.copy, database, "The study was not copied out"
+                ):
+                    copied = version
+                self.is_failing = version != copied or not has_merged
                 if is_last:
                     return
                 self._stopping.wait(self.store.seconds_between_copies)
+
+
+def _succeeds(step: Callable[[Database], None], database: Database, failure: str) -> bool:
+    try:
+        step(database)
+    except Exception as error:  # the hub's client has errors of every kind
+        log.error("%s: %s", failure, first_line(error))
+        return False
+    return True

@@ -18,6 +18,8 @@ from gnbias.review.snapshot import DamagedError, copy_checked, name_beside
 class Restored:
     votes: int
     previous: Path | None  # where the replaced database was put
+    links_back: list[str]  # whose link works again, though it may have been revoked or replaced
+    links_ended: list[str]  # whose latest link the backup does not have
 
 
 def back_up(database: Database, out: Path) -> int:
@@ -25,7 +27,7 @@ def back_up(database: Database, out: Path) -> int:
     if out.exists():
         raise InputError(f"{out}: already exists; name a new file")
     copy_checked(database.path, out)
-    return len(vote_tokens(out))
+    return _vote_count(out)
 
 
 def restore(backup: Path, path: Path) -> Restored:
@@ -38,18 +40,24 @@ def restore(backup: Path, path: Path) -> Restored:
         raise InputError(f"{path}: not a database; name another --db, or move this away first")
     with tempfile.TemporaryDirectory() as folder:
         current = _in_current_format(backup, Path(folder) / "backup.sqlite")
+        links, links_before = _links(current), {}
         previous = name_beside(path, "replaced") if path.exists() else None
         if previous and _is_sound(path, Path(folder) / "probe.sqlite"):
             # One lock over both steps, so that every vote is in the one file or the other.
             with closing(Database(path)) as database, database.writing() as connection:
                 copy_checked(path, previous)
+                links_before = _links(previous)
                 _replace_rows(connection, current)
         else:
             for suffix in ("", "-wal", "-shm"):
                 if (file := Path(f"{path}{suffix}")).exists():
                     file.rename(f"{previous or name_beside(path, 'replaced')}{suffix}")
             copy_checked(current, path)
-        return Restored(len(vote_tokens(current)), previous)
+        back, ended = (
+            sorted(name for link, name in ones.items() if link not in others)
+            for ones, others in ((links, links_before), (links_before, links))
+        )
+        return Restored(_vote_count(current), previous, back, ended)
 
 
 def _in_current_format(backup: Path, copy: Path) -> Path:
@@ -97,6 +105,12 @@ def _replace_rows(connection: Connection, source: Path) -> None:
         connection.exec_driver_sql(definition)
 
 
-def vote_tokens(path: Path) -> set[str]:
+def _vote_count(path: Path) -> int:
     with closing(sqlite3.connect(path)) as connection:
-        return {token for (token,) in connection.execute("SELECT token FROM votes")}
+        return int(connection.execute("SELECT count(*) FROM votes").fetchone()[0])
+
+
+def _links(path: Path) -> dict[str, str]:
+    query = "SELECT invitation_hash, name FROM reviewers WHERE invitation_hash IS NOT NULL"
+    with closing(sqlite3.connect(path)) as connection:
+        return dict(connection.execute(query))

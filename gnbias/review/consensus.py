@@ -1,11 +1,14 @@
 """One answer for each person, from blind votes that were in time, or from a lead's ruling."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import Connection, Row, Select, select
 
 from gnbias.base.labels import Answer, Label
 from gnbias.review.dawid_skene import dawid_skene
+from gnbias.review.exposures import AFTER_REVEAL
 from gnbias.review.plan import Consensus
 from gnbias.review.schema import ballots, images, items, rulings, tasks, votes
 
@@ -20,19 +23,22 @@ def frame(connection: Connection, query: Select) -> pd.DataFrame:  # type: ignor
 
 
 def read_ballots(connection: Connection) -> pd.DataFrame:
-    """Each reviewer's blind vote on each item."""
+    """Each reviewer's deciding vote on each item."""
     query = select(
         *ballots.c["item_id", "reviewer_id", "answer", "counts"],
-        *votes.c["seconds", "saw_scene", "late"],
+        *votes.c["seconds", "saw_scene", "late", "source", "checked"],
+        AFTER_REVEAL,
     ).join(votes, votes.c.id == ballots.c.blind_vote_id)
-    kinds = {"item_id": int, "reviewer_id": int, "counts": bool, "late": bool, "seconds": float}
-    return frame(connection, query).astype(kinds)
+    kinds = {"item_id": int, "reviewer_id": int, "seconds": float}
+    flags = dict.fromkeys(["counts", "late", "checked", "after_reveal"], bool)
+    return frame(connection, query).astype(kinds | flags)
 
 
-def standing_rulings(connection: Connection) -> dict[int, str]:
-    latest = select(func.max(rulings.c.id)).group_by(rulings.c.item_id)
-    query = select(rulings).where(rulings.c.id.in_(latest), rulings.c.answer.is_not(None))
-    return {row.item_id: row.answer for row in connection.execute(query)}
+def latest_rulings(connection: Connection) -> dict[int, Row[Any]]:
+    """By item, without those that were withdrawn."""
+    in_order = select(rulings).order_by(rulings.c.created_at, rulings.c.id)
+    latest = {row.item_id: row for row in connection.execute(in_order)}
+    return {item_id: row for item_id, row in latest.items() if row.answer}
 
 
 def verdicts(connection: Connection, cast: pd.DataFrame, method: Consensus) -> pd.DataFrame:
@@ -41,7 +47,8 @@ def verdicts(connection: Connection, cast: pd.DataFrame, method: Consensus) -> p
     It holds the count of each answer, `votes`, the agreed `answer`, `decided_by`, and what is
     known of the person.
     """
-    counted, ruled = cast[cast["counts"]], standing_rulings(connection)
+    counted = cast[cast["counts"]]
+    ruled = {item_id: row.answer for item_id, row in latest_rulings(connection).items()}
     table = vote_counts(counted)
     table = table.reindex(sorted({*table.index, *ruled}), fill_value=0)
     total = table.sum(axis="columns")

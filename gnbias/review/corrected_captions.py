@@ -9,14 +9,12 @@ from sqlalchemy import Connection, select
 from gnbias.base.labels import Label
 from gnbias.base.progress import track
 from gnbias.review.schema import images
+from gnbias.review.sources import credit
 from gnbias.words.inject import regender
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.parse import Caption
 
-_INFO = {
-    "description": "COCO captions of reviewed images, with the reviewed person's gender corrected. "
-    "The original captions are by the COCO Consortium's annotators, under CC BY 4.0."
-}
+_DESCRIPTION = "The captions of reviewed images, with the reviewed person's gender corrected."
 
 
 def corrected_captions(
@@ -39,5 +37,6 @@ def corrected_captions(
             else:
                 counts["several_people" if parsed.names_several else "unchanged"] += 1
             annotations.append(annotation)
-    content = {"info": _INFO, "licenses": [], "images": entries, "annotations": annotations}
+    info = {"description": f"{_DESCRIPTION} {credit(connection)}"}
+    content = {"info": info, "licenses": [], "images": entries, "annotations": annotations}
     return content, dict(counts)

@@ -113,3 +113,4 @@ class Database:
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA synchronous = FULL")  # a committed vote survives a power cut
+    connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops at the drive's cache

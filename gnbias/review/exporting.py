@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, case, select
 
 from gnbias.base import export
 from gnbias.base.errors import InputError
@@ -18,17 +18,21 @@ from gnbias.coco.splits import Split
 from gnbias.review.consensus import COUNTED, RULING, read_ballots, verdicts
 from gnbias.review.corrected_captions import corrected_captions
 from gnbias.review.database import Database
+from gnbias.review.exposures import AFTER_REVEAL
 from gnbias.review.plan import Consensus, Reason, read_plan
 from gnbias.review.schema import ballots, flags, items, rulings, votes
 from gnbias.review.statement import data_statement
 from gnbias.review.status import status_from
 from gnbias.words.lexicon import Lexicon
 
+_IN_AN_EXPORT = select(votes.c.item_id).union(select(rulings.c.item_id))
+
 
 @dataclass(frozen=True)
 class Exported:
     labels: list[ExportRow]
     counts: dict[str, Any]  # as in the manifest
+    item_ids: set[int]  # of everyone whom it says anything about
 
     def __str__(self) -> str:
         return (
@@ -78,9 +82,16 @@ def export_study(
             "captions": caption_counts,
         }
         manifest.update(consensus=method, min_votes=min_votes, plan=plan.model_dump(), **counts)
-        statement = data_statement(connection, manifest, labelled, status, names)
+        statement = data_statement(connection, manifest, labelled, cast, status, names)
         (folder / "DATA_STATEMENT.md").write_text(statement, encoding="utf-8")
-    return Exported(labelled, counts)
+        item_ids = set(connection.scalars(_IN_AN_EXPORT))
+    return Exported(labelled, counts, item_ids)
+
+
+def images_in_an_export(database: Database) -> set[int]:
+    with database.reading() as connection:
+        query = select(items.c.image_id).where(items.c.id.in_(_IN_AN_EXPORT))
+        return set(connection.scalars(query))
 
 
 def _rows(agreed: pd.DataFrame) -> list[ExportRow]:
@@ -122,12 +133,15 @@ def _raw_votes(connection: Connection, names: Mapping[int, str]) -> Iterator[tup
         .add_columns(
             votes.c.answer,
             (ballots.c.blind_vote_id.is_(votes.c.id) & ballots.c.counts).label("counts"),
-            *votes.c["late", "after_reveal", "saw_scene", "seconds", "source", "guidelines"],
+            votes.c.late,
+            AFTER_REVEAL,
+            *votes.c["saw_scene", "seconds", "source", "guidelines"],
             flags.c.sender_id.is_(votes.c.reviewer_id).label("sent_by_voter"),
             votes.c.note,
+            case((AFTER_REVEAL, 0), (votes.c.checked, 1)).label("blind"),
         )
         .select_from(votes.join(items).outerjoin(ballots, is_theirs).outerjoin(flags, is_sent))
-        .order_by(votes.c.id)
+        .order_by(votes.c.created_at, votes.c.id)
     )
     return _pseudonymous(connection.execute(query), names)
 
@@ -138,7 +152,8 @@ def _raw_rulings(connection: Connection, names: Mapping[int, str]) -> Iterator[t
         *items.c["image_id", "annotation_id"],
         *rulings.c["answer", "note"],
     )
-    return _pseudonymous(connection.execute(query.join(items).order_by(rulings.c.id)), names)
+    in_order = query.join(items).order_by(rulings.c.created_at, rulings.c.id)
+    return _pseudonymous(connection.execute(in_order), names)
 
 
 def _pseudonymous(rows: Any, names: Mapping[int, str]) -> Iterator[tuple[object, ...]]:

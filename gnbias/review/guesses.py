@@ -17,6 +17,7 @@ ASSUMPTIONS = (
     "A guess is a gendered label on a person whose agreed answer is “can’t tell”, ties included.",
     "Reviewers saw what the annotators saw: the whole scene, at full size, before “can’t tell”. "
     "“Scene seen” counts a guess only if someone said so and all who did had opened the scene. "
+    "It leaves out people with an imported vote, since a sheet does not record that. "
     "If the image files were shrunk, or the screens small, both figures are too high.",
     "The captions speak of the image’s largest person. Wrong boxes are left out.",
     "The sample is of the loaded images whose captions name one person and one gender. "
@@ -31,7 +32,8 @@ ASSUMPTIONS = (
 class GenderGuesses:
     labelled: int  # all loaded people whom the captions give this gender
     sampled: int
-    reviewed: int
+    answered: int
+    reviewed: int  # of those, the ones that count so far: see the assumptions
     guessed: Estimate | None
     guessed_with_scene: Estimate | None
     contradicted: Estimate | None  # reviewers agree on the other gender
@@ -45,7 +47,10 @@ class Guesses:
 
 
 def estimate_guesses(connection: Connection, cast: pd.DataFrame, agreed: pd.DataFrame) -> Guesses:
-    unsure = cast[cast["counts"] & (cast["answer"] == Label.INDETERMINATE)]
+    counted = cast[cast["counts"]]
+    unsure = counted[counted["answer"] == Label.INDETERMINATE]
+    # A sheet does not say whether the scene was seen.
+    is_recorded = counted["saw_scene"].notna().groupby(counted["item_id"]).all()
     all_saw_scene = unsure["saw_scene"].eq(True).groupby(unsure["item_id"]).all()
     sizes = select(func.count(), func.count().filter(tasks.c.in_sample)).select_from(
         items.outerjoin(tasks)
@@ -57,11 +62,13 @@ def estimate_guesses(connection: Connection, cast: pd.DataFrame, agreed: pd.Data
         answers = agreed.loc[theirs & agreed["answer"].isin(LABELS), "answer"]
         guessed = answers == Label.INDETERMINATE
         with_scene = guessed & all_saw_scene.reindex(answers.index, fill_value=False)
+        with_scene = with_scene[is_recorded.reindex(answers.index, fill_value=False)]
         shares = (
-            share_of(int(each.sum()), len(answers))
+            share_of(int(each.sum()), len(each))
             for each in (guessed, with_scene, ~guessed & (answers != gender))
         )
-        by_label[gender] = GenderGuesses(labelled, sampled, len(answers), *shares)
+        answered = int((agreed["in_sample"] & (agreed["caption_label"] == gender)).sum())
+        by_label[gender] = GenderGuesses(labelled, sampled, answered, len(answers), *shares)
     male, female = (by_label[gender].guessed for gender in GENDERS)
     return Guesses(by_label, difference(male, female) if male and female else None)
 

@@ -1,25 +1,46 @@
-"""A reviewer's earlier answers, and the reveal that ends their blindness to one."""
+"""A reviewer's earlier answers, and the actions that they can take back."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from gnbias.base.labels import Answer
+from gnbias.review.ballots import PAGE, Logged, read_logs, standing_votes
 from gnbias.review.database import Database
-from gnbias.review.items import Item, in_steps
+from gnbias.review.exposures import Seen, exposure_of, seen_by
+from gnbias.review.items import Item
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import ballots, items, votes
+from gnbias.review.schema import ballots, exposures, items, votes
+
+
+@dataclass(frozen=True)
+class Said:
+    answer: Answer
+    note: str
+    saw_scene: bool
+
+    @classmethod
+    def from_row(cls, row: Logged) -> "Said":
+        return cls(Answer(row.answer), row.note, bool(row.saw_scene))
 
 
 @dataclass(frozen=True)
 class Answered:
     number: int  # grows with time; pass it as `before` to get older ones
     item: Item
-    answer: Answer  # the latest, blind or not
-    note: str
-    saw_scene: bool
-    revealed: bool
+    said: Said  # the latest, blind or not
+    seen: Seen | None
+
+
+@dataclass(frozen=True)
+class Action:
+    token: str
+    item: Item
+    said: Said
+    before: Said | None  # what an undo brings back
+    is_blind: bool
+    seen: Seen | None  # by now
 
 
 def history(
@@ -27,10 +48,11 @@ def history(
 ) -> list[Answered]:
     """Newest first."""
     query = (
-        select(items, ballots.c.blind_vote_id, ballots.c.revealed)
+        select(items, ballots.c.blind_vote_id, exposures.c.what)
         .add_columns(votes.c.answer, votes.c.note, votes.c.saw_scene)
         .join(ballots, ballots.c.item_id == items.c.id)
         .join(votes, votes.c.id == ballots.c.latest_vote_id)
+        .outerjoin(exposures, exposure_of(items.c.id, reviewer.id))
         .where(ballots.c.reviewer_id == reviewer.id)
         .order_by(ballots.c.blind_vote_id.desc())
         .limit(limit)
@@ -42,27 +64,43 @@ def history(
             Answered(
                 row.blind_vote_id,
                 Item.from_row(row),
-                Answer(row.answer),
-                row.note,
-                bool(row.saw_scene),
-                row.revealed,
+                Said.from_row(row),
+                Seen(row.what) if row.what else None,
             )
             for row in connection.execute(query)
         ]
 
 
-def mark_revealed(database: Database, reviewer: Reviewer, image_ids: Collection[int]) -> int:
-    """Call this before any page shows them these images' captions or votes.
+def latest_actions(database: Database, reviewer: Reviewer, *, limit: int) -> list[Action]:
+    """The answers on the page that were not taken back, changed ones too. Newest first."""
+    with database.reading() as connection:
+        steps = [
+            (vote, before)
+            for log in read_logs(connection, reviewer.id).values()
+            for before, vote in pairwise([None, *standing_votes(log)])
+            if vote and vote.source == PAGE
+        ]
+        steps.sort(key=lambda step: (step[0].created_at, step[0].id), reverse=True)
+        del steps[limit:]
+        people = select(items).where(items.c.id.in_([vote.item_id for vote, _ in steps]))
+        item_of = {row.id: Item.from_row(row) for row in connection.execute(people)}
+        seen = seen_by(connection, reviewer)
+    return [
+        Action(
+            vote.token,
+            item_of[vote.item_id],
+            Said.from_row(vote),
+            Said.from_row(before) if before else None,
+            not vote.after_reveal,
+            seen.get(vote.item_id),
+        )
+        for vote, before in steps
+    ]
 
-    Returns on how many they had answered.
-    """
-    theirs = ballots.update().where(ballots.c.reviewer_id == reviewer.id).values(revealed=True)
-    with database.writing() as connection:
-        return sum(
-            connection.execute(
-                theirs.where(
-                    ballots.c.item_id.in_(select(items.c.id).where(items.c.image_id.in_(step)))
-                )
-            ).rowcount
-            for step in in_steps(list(image_ids))
+
+def has_answered(database: Database, reviewer: Reviewer, image_id: int) -> bool:
+    theirs = exists().where(ballots.c.item_id == items.c.id, ballots.c.reviewer_id == reviewer.id)
+    with database.reading() as connection:
+        return bool(
+            connection.scalar(select(items.c.id).where(items.c.image_id == image_id, theirs))
         )

@@ -12,8 +12,8 @@ from gnbias.review.database import Database
 from gnbias.review.items import Item
 from gnbias.review.plan import read_plan
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import items, leases, reviewers, tasks
-from gnbias.review.tasks import IS_OPEN, is_unanswered_by
+from gnbias.review.schema import exposures, items, leases, reviewers, tasks
+from gnbias.review.tasks import IS_OPEN, can_be_voted_blind_by
 
 
 class Idle(StrEnum):
@@ -29,6 +29,7 @@ class Idle(StrEnum):
 class Handout:
     items: list[Item]
     lost: list[int]  # of those that the reviewer still held: others have taken or finished them
+    seen: list[int]  # of those too: the reviewer has since been shown something about them
     idle: Idle | None
 
 
@@ -38,7 +39,7 @@ _OTHERS_HOLD = select(func.count()).where(_LIVE, leases.c.reviewer_id != _ME).sc
 _I_HOLD = exists().where(_LIVE, leases.c.reviewer_id == _ME)
 _HAS_ROOM = _I_HOLD | (tasks.c.lacking > _OTHERS_HOLD)
 _BOOKMARK = select(reviewers.c.bookmark).where(reviewers.c.id == _ME).scalar_subquery()
-_AWAITS_ME = (IS_OPEN, tasks.c.place >= _BOOKMARK, is_unanswered_by(_ME))
+_AWAITS_ME = (IS_OPEN, tasks.c.place >= _BOOKMARK, can_be_voted_blind_by(_ME))
 _IS_NAMED = tasks.c.item_id.in_(bindparam("item_ids", expanding=True))
 
 _FIRST_PLACE = select(tasks.c.place).where(*_AWAITS_ME).order_by(tasks.c.place).limit(1)
@@ -49,8 +50,11 @@ _FREE = (
     .order_by(tasks.c.place)
     .limit(bindparam("count"))
 )
-_ROOM = select(tasks.c.item_id, (tasks.c.lacking > 0) & _HAS_ROOM, is_unanswered_by(_ME)).where(
-    _IS_NAMED
+_ROOM = select(
+    tasks.c.item_id, (tasks.c.lacking > 0) & _HAS_ROOM, can_be_voted_blind_by(_ME)
+).where(_IS_NAMED)
+_SEEN = select(exposures.c.item_id).where(
+    exposures.c.reviewer_id == _ME, exposures.c.item_id.in_(bindparam("item_ids", expanding=True))
 )
 _LEASE = insert(leases).prefix_with("OR REPLACE")
 _PAST_EVERY_PLACE = 2**62
@@ -74,14 +78,15 @@ def hand_out(
             reviewers.update().where(reviewers.c.id == reviewer.id).values(bookmark=bookmark)
         )
         rooms = connection.execute(_ROOM, {**asking, "item_ids": list(holding)})
-        kept = [item_id for item_id, has_room, unanswered in rooms if has_room and unanswered]
+        kept = [item_id for item_id, has_room, is_blind in rooms if has_room and is_blind]
+        seen = list(connection.scalars(_SEEN, {**asking, "item_ids": list(holding)}))
         rows = connection.execute(
             _FREE, {**asking, "item_ids": [*holding, *passed], "count": count}
         )
         new = [Item.from_row(row) for row in rows]
         lease(connection, reviewer, [*kept, *(item.id for item in new)])
         idle = None if new else _why_idle(connection, reviewer, [*holding, *passed])
-    return Handout(new, sorted(set(holding) - set(kept)), idle)
+    return Handout(new, sorted(set(holding) - set(kept)), seen, idle)
 
 
 def lease(connection: Connection, reviewer: Reviewer, item_ids: Collection[int]) -> None:

@@ -15,7 +15,7 @@ from gnbias.review.database import Database
 from gnbias.review.items import in_steps, subject_items
 from gnbias.review.plan import Plan, Reason, read_plan
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.tasks import recount
+from gnbias.review.tasks import can_be_voted_blind_by, recount
 
 PLACES_A_TIER = 2**32
 
@@ -27,12 +27,25 @@ class Task(NamedTuple):
     place: int
 
 
-def build_queue(database: Database, changes: Mapping[str, object]) -> int:
+class Sent(NamedTuple):
+    """What became of the images that were sent."""
+
+    added: int  # these were not queued
+    already_queued: int  # and still lack votes
+    complete: int  # these need no more votes, so nobody is asked
+    for_others: int  # of the first two: the sender has answered them, or can no longer do so blind
+
+
+def build_queue(
+    database: Database, changes: Mapping[str, object], *, recounting: bool = False
+) -> int:
     """Change the plan, bring the queue in line with it, and return its length. No vote is lost."""
     tasks = schema.tasks
     with database.writing() as connection:
-        plan = read_plan(connection).changed(changes)
-        connection.execute(schema.study.update().values(plan=plan.model_dump(mode="json")))
+        before = read_plan(connection)
+        plan = before.changed(changes)
+        stamp = {"planned_at": schema.timestamp()} if plan != before else {}
+        connection.execute(schema.study.update().values(plan=plan.model_dump(mode="json"), **stamp))
     with database.reading() as connection:
         wanted = _wanted_tasks(connection, plan)
         stored = {Task(*row) for row in connection.execute(select(*tasks.c[Task._fields]))}
@@ -41,31 +54,44 @@ def build_queue(database: Database, changes: Mapping[str, object]) -> int:
         with database.writing() as connection:
             is_dropped = tasks.c.item_id.in_(item_ids) & (tasks.c.reason != Reason.SENT)
             connection.execute(tasks.delete().where(is_dropped))
-    for step in in_steps([task for task in wanted if task not in stored or "votes" in changes]):
+    recounting = recounting or "votes" in changes
+    for step in in_steps([task for task in wanted if task not in stored or recounting]):
         with database.writing() as connection:
             _store(connection, step)
     return len(wanted)
 
 
-def send_to_review(database: Database, image_ids: Sequence[int], sender: Reviewer) -> int:
-    """Put loaded images at the front of the queue. Returns how many were not sent before."""
-    with database.writing() as connection:
+def send_to_review(database: Database, image_ids: Sequence[int], sender: Reviewer) -> Sent:
+    """Put loaded images at the front of the queue."""
+    tasks = schema.tasks
+    with database.reading() as connection:
         item_ids, seed = subject_items(connection, image_ids), read_plan(connection).seed
-        if not item_ids:
-            named = f"image {image_ids[0]} is" if len(image_ids) == 1 else "each of these images is"
-            raise InputError(f"{named} not loaded, or shows no person")
-        sampled = set(
-            connection.scalars(select(schema.tasks.c.item_id).where(schema.tasks.c.in_sample))
-        )
-        flag = insert(schema.flags).values(reason=Reason.SENT, sender_id=sender.id)
-        new = [
-            Task(item_id, Reason.SENT, item_id in sampled, _place(Reason.SENT, image_id, seed))
-            for image_id, item_id in item_ids.items()
-            if connection.execute(flag.values(item_id=item_id).on_conflict_do_nothing()).rowcount
-        ]
-        for step in in_steps(new):
-            _store(connection, step)
-    return len(new)
+    if not item_ids:
+        named = f"image {image_ids[0]} is" if len(image_ids) == 1 else "each of these images is"
+        raise InputError(f"{named} not loaded, or shows no person")
+    flag = insert(schema.flags).values(reason=Reason.SENT, sender_id=sender.id)
+    added = already_queued = for_others = 0
+    for step in in_steps(list(item_ids.items())):
+        chosen = tasks.c.item_id.in_([item_id for _, item_id in step])
+        with database.writing() as connection:
+            queued = {row.item_id: row for row in connection.execute(select(tasks).where(chosen))}
+            sampled = {item_id for item_id, task in queued.items() if task.in_sample}
+            if new := [
+                Task(item_id, Reason.SENT, item_id in sampled, _place(Reason.SENT, image_id, seed))
+                for image_id, item_id in step
+                if item_id not in queued or queued[item_id].lacking
+            ]:
+                rows = [{"item_id": task.item_id} for task in new]
+                connection.execute(flag.on_conflict_do_nothing(), rows)
+                _store(connection, new)
+            still_open = select(tasks.c.item_id, can_be_voted_blind_by(sender.id))
+            for item_id, is_blind in connection.execute(
+                still_open.where(chosen, tasks.c.lacking > 0)
+            ):
+                added += item_id not in queued
+                already_queued += item_id in queued
+                for_others += not is_blind
+    return Sent(added, already_queued, len(item_ids) - added - already_queued, for_others)
 
 
 def _store(connection: Connection, rows: Sequence[Task]) -> None:

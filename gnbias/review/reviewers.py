@@ -6,12 +6,12 @@ import unicodedata
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.errors import InputError
 from gnbias.review.database import Database
-from gnbias.review.schema import leases, reviewers, timestamp
+from gnbias.review.schema import ballots, leases, reviewers, timestamp
 
 MAX_NAME_LENGTH = 80
 
@@ -32,6 +32,23 @@ class Reviewer:
     def votes_here(self) -> bool:
         """A lead who never sat down to review has no blindness to protect."""
         return self.role is Role.REVIEWER or self.guidelines is not None
+
+
+@dataclass(frozen=True)
+class Namesake:
+    name: str
+    role: Role
+    has_link: bool
+    answers: int
+
+    @property
+    def invitation_warning(self) -> str:
+        answers = f"{self.answers:,} answer{'' if self.answers == 1 else 's'}"
+        return (
+            f"The study already has {self.name}, a {self.role} with {answers}. Whoever opens a new "
+            f"link works as {self.name}{', and the old link stops working' * self.has_link}. "
+            "For another person, choose another name."
+        )
 
 
 def reviewer_name(typed: str) -> str:
@@ -63,6 +80,15 @@ def by_name(database: Database, name: str) -> Reviewer:
         return enrol(connection, name)
 
 
+def known_as(database: Database, name: str) -> Namesake | None:
+    """Whom an invitation for this name would sign in, if the study has such a reviewer."""
+    theirs = select(func.count()).where(ballots.c.reviewer_id == reviewers.c.id).scalar_subquery()
+    query = select(*reviewers.c["name", "role", "invitation_hash"], theirs).where(_is_named(name))
+    with database.reading() as connection:
+        row = connection.execute(query).first()
+    return Namesake(row[0], Role(row[1]), row[2] is not None, row[3]) if row else None
+
+
 def by_invitation(database: Database, code: str) -> Reviewer | None:
     with database.reading() as connection:
         return _find(connection, reviewers.c.invitation_hash == _hashed(code))
@@ -73,11 +99,9 @@ def invite(database: Database, name: str, role: Role | None = None) -> str:
     code = secrets.token_urlsafe(24)
     with database.writing() as connection:
         reviewer = enrol(connection, name)
-        theirs, role = (
-            reviewers.update().where(reviewers.c.id == reviewer.id),
-            role or reviewer.role,
-        )
-        connection.execute(theirs.values(role=role, invitation_hash=_hashed(code), revoked_at=None))
+        link = {"invitation_hash": _hashed(code), "invited_at": timestamp(), "revoked_at": None}
+        theirs = reviewers.update().where(reviewers.c.id == reviewer.id)
+        connection.execute(theirs.values(role=role or reviewer.role, **link))
     return code
 
 

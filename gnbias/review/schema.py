@@ -31,6 +31,8 @@ study = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("plan", JSON, nullable=False, server_default="{}"),
+    Column("planned_at", Text),
+    Column("sources", JSON, nullable=False, server_default="[]"),  # as the loaded files name them
 )
 
 guidelines = Table(
@@ -92,9 +94,10 @@ reviewers = Table(
     Column("name_key", Text, nullable=False),  # without case, so that "Ana" and "ana" are one
     Column("role", Text, nullable=False, server_default="reviewer"),
     Column("invitation_hash", Text),
+    Column("invited_at", Text),
     Column("revoked_at", Text),
     Column("guidelines", Integer),  # the version that they accepted
-    # They have answered every open task before this place, so a search for work starts here.
+    # No open task before this place awaits them, so a search for work starts here.
     Column("bookmark", Integer, nullable=False, server_default="0"),
     UniqueConstraint("name_key", name="one_reviewer_a_name"),
     Index("reviewers_by_invitation", "invitation_hash", unique=True),
@@ -125,7 +128,21 @@ votes = Table(
     Column("after_reveal", Boolean, nullable=False, server_default="0"),
     Column("late", Boolean, nullable=False, server_default="0"),
     Column("guidelines", Integer),
+    Column("undoes", Text),  # the token of the vote that an undo takes back
+    # Whether `after_reveal` rests on the exposures. Not in imports, nor before revision 0003.
+    Column("checked", Boolean, nullable=False, server_default="0"),
     UniqueConstraint("token", name="one_vote_a_token"),
+    Index("votes_by_reviewer", "reviewer_id", "item_id"),
+)
+
+# The first thing that a reviewer was shown about an item, beyond its picture.
+exposures = Table(
+    "exposures",
+    metadata,
+    Column("item_id", Integer, ForeignKey("items.id"), primary_key=True),
+    Column("reviewer_id", Integer, ForeignKey("reviewers.id"), primary_key=True),
+    Column("what", Text, nullable=False),
+    Column("created_at", Text),  # unknown before revision 0003
 )
 
 # Where each reviewer stands on each item. It is written in the transaction of their vote.
@@ -136,9 +153,8 @@ ballots = Table(
     Column("reviewer_id", Integer, ForeignKey("reviewers.id"), primary_key=True),
     Column("blind_vote_id", Integer, ForeignKey("votes.id"), nullable=False),
     Column("latest_vote_id", Integer, ForeignKey("votes.id"), nullable=False),
-    Column("answer", Text, nullable=False),  # the blind one
-    Column("counts", Boolean, nullable=False),  # neither late nor a skip
-    Column("revealed", Boolean, nullable=False),
+    Column("answer", Text, nullable=False),  # the blind one, if they gave any
+    Column("counts", Boolean, nullable=False),  # blind, and neither late nor a skip
     Index("ballots_by_reviewer", "reviewer_id", "blind_vote_id"),
 )
 
@@ -152,5 +168,7 @@ rulings = Table(
     Column("answer", Text),
     Column("note", Text, nullable=False),
     Column("created_at", Text, nullable=False),
+    Column("token", Text),
     Index("rulings_by_item", "item_id", "id"),
+    Index("one_ruling_a_token", "token", unique=True),
 )

@@ -29,6 +29,7 @@ def copy_checked(source: Path, target: Path) -> None:
             closing(sqlite3.connect(f"{source.resolve().as_uri()}?mode=ro", uri=True)) as live,
             closing(sqlite3.connect(scratch)) as copy,
         ):
+            copy.execute("PRAGMA fullfsync = ON")
             live.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")  # so that it needs no -wal file
             [fault] = copy.execute("PRAGMA integrity_check(1)").fetchone()

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, func, select
 
@@ -11,7 +12,7 @@ from gnbias.base.intervals import Estimate
 from gnbias.base.labels import Answer, Label
 from gnbias.review import schema
 from gnbias.review.agreement import agreement_by_reviewer, krippendorff_alpha
-from gnbias.review.consensus import LABELS, RULING, read_ballots, verdicts
+from gnbias.review.consensus import COUNTED, LABELS, RULING, read_ballots, verdicts
 from gnbias.review.database import Database
 from gnbias.review.guesses import Guesses, estimate_guesses
 from gnbias.review.plan import Plan, Reason, read_plan
@@ -26,6 +27,7 @@ class ReviewerFigures:
     votes: int  # that count
     skipped: int
     late: int
+    not_blind: int  # first answers that came after a reveal, and do not count
     changed_after_reveal: int
     median_seconds: float | None
     cant_tell: float | None  # a share of `votes`
@@ -41,7 +43,10 @@ class Status:
     waiting: int  # queued, with no vote
     complete: int  # queued, and lacking no vote
     lacking: int  # votes that the queue still wants
-    reviewed: int
+    reviewed: int  # with a vote that counts, or a ruling. Each is one of the next three:
+    agreed: dict[Answer, int]  # by a ruling, or by more than half of two or more votes
+    single: int
+    split: int
     votes: int  # that count
     labels: dict[Label, int]
     wrong_box: int
@@ -64,6 +69,11 @@ def status_from(connection: Connection, cast: pd.DataFrame, agreed: pd.DataFrame
     tasks = connection.execute(select(*schema.tasks.c["reason", "lacking"])).all()
     reasons, answers = Counter(task.reason for task in tasks), Counter(agreed["answer"])
     figures = _reviewer_figures(connection, cast)
+    own = pd.Index(COUNTED).get_indexer(pd.Index(agreed["answer"]))
+    has_majority = 2 * agreed[COUNTED].to_numpy()[np.arange(len(own)), own] > agreed["votes"]
+    is_single = (agreed["decided_by"] != RULING) & (agreed["votes"] == 1)
+    is_agreed = (agreed["decided_by"] == RULING) | (has_majority & ~is_single)
+    settled = Counter(agreed.loc[is_agreed, "answer"])
     return Status(
         loaded=connection.execute(select(func.count()).select_from(schema.items)).scalar_one(),
         queued=len(tasks),
@@ -72,6 +82,9 @@ def status_from(connection: Connection, cast: pd.DataFrame, agreed: pd.DataFrame
         complete=sum(task.lacking == 0 for task in tasks),
         lacking=sum(task.lacking for task in tasks),
         reviewed=len(agreed),
+        agreed={Answer(answer): settled[answer] for answer in COUNTED},
+        single=int(is_single.sum()),
+        split=int((~is_agreed & ~is_single).sum()),
         votes=int(cast["counts"].sum()),
         labels={label: answers[label] for label in Label},
         wrong_box=answers[Answer.WRONG_BOX],
@@ -90,7 +103,7 @@ def _reviewer_figures(connection: Connection, cast: pd.DataFrame) -> list[Review
     changes = (
         select(ballots.c.reviewer_id)
         .join(votes, votes.c.id == ballots.c.latest_vote_id)
-        .where(ballots.c.revealed, votes.c.answer != ballots.c.answer)
+        .where(votes.c.answer != ballots.c.answer)
     )
     changed = Counter(connection.scalars(changes))
     agreement = agreement_by_reviewer(cast[cast["counts"]])
@@ -98,7 +111,7 @@ def _reviewer_figures(connection: Connection, cast: pd.DataFrame) -> list[Review
     figures = []
     for reviewer in connection.execute(select(schema.reviewers).order_by(schema.reviewers.c.id)):
         theirs = cast.iloc[rows_of.get(reviewer.id, [])]
-        counted = theirs[theirs["counts"]]
+        counted, skipped = theirs[theirs["counts"]], theirs["answer"] == Answer.SKIP
         access = "invited" if reviewer.invitation_hash else "revoked" if reviewer.revoked_at else ""
         figures.append(
             ReviewerFigures(
@@ -107,8 +120,9 @@ def _reviewer_figures(connection: Connection, cast: pd.DataFrame) -> list[Review
                 reviewer.role,
                 access,
                 votes=len(counted),
-                skipped=int((theirs["answer"] == Answer.SKIP).sum()),
+                skipped=int(skipped.sum()),
                 late=int(theirs["late"].sum()),
+                not_blind=int((theirs["after_reveal"] & ~theirs["counts"] & ~skipped).sum()),
                 changed_after_reveal=changed[reviewer.id],
                 median_seconds=_defined(theirs["seconds"].dropna().median()),
                 cant_tell=_defined((counted["answer"] == Label.INDETERMINATE).mean()),

@@ -1,11 +1,13 @@
 """How many votes each task lacks, and whose answer it awaits."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
     Integer,
+    Table,
     bindparam,
     case,
     exists,
@@ -17,15 +19,20 @@ from sqlalchemy import (
 from gnbias.review.database import Database
 from gnbias.review.plan import read_plan
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import ballots, items, reviewers, rulings, tasks
+from gnbias.review.schema import ballots, exposures, items, reviewers, rulings, tasks
 
 # Written out, because SQLite uses the partial index only if it sees this very condition.
 IS_OPEN = text("lacking > 0")
 
 
-def is_unanswered_by(reviewer_id: object) -> ColumnElement[bool]:
-    theirs = (ballots.c.item_id == tasks.c.item_id) & (ballots.c.reviewer_id == reviewer_id)
-    return ~exists().where(theirs).correlate_except(ballots)
+def can_be_voted_blind_by(reviewer_id: object) -> ColumnElement[bool]:
+    """The reviewer has neither answered the task, nor been shown anything about it."""
+    return ~_has_row(ballots, reviewer_id) & ~_has_row(exposures, reviewer_id)
+
+
+def _has_row(table: Table, reviewer_id: object) -> ColumnElement[bool]:
+    theirs = (table.c.item_id == tasks.c.item_id) & (table.c.reviewer_id == reviewer_id)
+    return exists().where(theirs).correlate_except(table)
 
 
 _CHOSEN = tasks.c.item_id.in_(bindparam("item_ids", expanding=True))
@@ -37,7 +44,7 @@ _LACKING = select(func.max(_PLANNED + _ONE_MORE - _CAST, 0)).where(
 _RULING = (
     select(rulings.c.answer)
     .where(rulings.c.item_id == tasks.c.item_id)
-    .order_by(rulings.c.id.desc())
+    .order_by(rulings.c.created_at.desc(), rulings.c.id.desc())
     .limit(1)
 )
 _RECOUNT = (
@@ -50,7 +57,7 @@ _RECOUNT = (
 # `+ 0` keeps SQLite from walking the index of all open tasks to find this minimum.
 _FIRST_AWAITED = (
     select(func.min(tasks.c.place))
-    .where(_CHOSEN, tasks.c.lacking + 0 > 0, is_unanswered_by(reviewers.c.id))
+    .where(_CHOSEN, tasks.c.lacking + 0 > 0, can_be_voted_blind_by(reviewers.c.id))
     .correlate(reviewers)
     .scalar_subquery()
 )
@@ -66,17 +73,26 @@ def recount(connection: Connection, item_ids: Sequence[int]) -> None:
 
 
 def awaited_images(database: Database, reviewer: Reviewer) -> set[int]:
-    """The images that no page may show this reviewer, since they are yet to vote on them blind."""
+    """The images whose captions and votes a page shows this reviewer only if they insist."""
     if not reviewer.votes_here:
         return set()
-    query = select(items.c.image_id).join(tasks).where(IS_OPEN, is_unanswered_by(reviewer.id))
+    query = select(items.c.image_id).join(tasks).where(IS_OPEN, can_be_voted_blind_by(reviewer.id))
     with database.reading() as connection:
         return set(connection.scalars(query))
 
 
-def progress(database: Database, reviewer: Reviewer) -> tuple[int, int]:
-    """How many people this reviewer has answered, and how many more could use their answer."""
+class Progress(NamedTuple):
+    done: int
+    left: int
+    seen: int  # these need votes too, but the reviewer was shown something about them
+
+
+def progress(database: Database, reviewer: Reviewer) -> Progress:
     done = select(func.count()).where(ballots.c.reviewer_id == reviewer.id)
-    left = select(func.count()).select_from(tasks).where(IS_OPEN, is_unanswered_by(reviewer.id))
+    seen = func.count().filter(_has_row(exposures, reviewer.id))
+    unanswered = select(func.count(), seen).select_from(tasks)
     with database.reading() as connection:
-        return connection.execute(done).scalar_one(), connection.execute(left).scalar_one()
+        wanted, passed = connection.execute(
+            unanswered.where(IS_OPEN, ~_has_row(ballots, reviewer.id))
+        ).one()
+        return Progress(connection.execute(done).scalar_one(), wanted - passed, passed)

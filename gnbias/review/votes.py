@@ -1,49 +1,72 @@
-"""Append votes, and keep each reviewer's ballot in step with them."""
+"""Append votes, from the page or from a sheet."""
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from pydantic import Field
-from sqlalchemy import Connection, Row, bindparam, select
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import Connection, Integer, bindparam, exists, func, select
 
 from gnbias.base.labels import Answer
 from gnbias.base.settings import Settings
+from gnbias.review.ballots import (
+    IMPORT,
+    PAGE,
+    UNDONE,
+    Logged,
+    deciding_vote,
+    read_logs,
+    standing_votes,
+    update_ballots,
+)
 from gnbias.review.database import Database
+from gnbias.review.exposures import exposure_of, seen_by
 from gnbias.review.items import in_steps
 from gnbias.review.leases import has_room, lease, release
 from gnbias.review.reviewers import Reviewer
 from gnbias.review.schema import ballots, items, timestamp, votes
-from gnbias.review.tasks import recount
 
 MAX_NOTE_LENGTH = 500
-UNDONE = "undone"
 
 
 class Vote(Settings):
     token: str = Field(min_length=8, max_length=64)  # sending it again changes nothing
     item: int = Field(ge=1, lt=2**63)
     image: int  # the picture that was on screen, which has to be the item's
-    answer: Answer | None  # None takes back the reviewer's vote
+    answer: Answer | None  # None takes back the vote that `undoes` names, or else all
+    undoes: str | None = Field(default=None, max_length=64)
     seconds: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     saw_scene: bool | None = None
     note: str = Field(default="", max_length=MAX_NOTE_LENGTH)
+
+
+class SheetVote(NamedTuple):
+    answer: Answer
+    note: str = ""
+    seconds: float | None = None
 
 
 class Outcome(StrEnum):
     STORED = "stored"
     LATE = "late"  # stored, but left out of consensus
     AFTER_REVEAL = "after_reveal"  # stored, but the blind vote stays the one that counts
+    NOT_BLIND = "not_blind"  # stored, but it does not count, and there is no blind vote
     UNKNOWN_ITEM = "unknown_item"
 
 
-_IS_THEIRS = (ballots.c.item_id == bindparam("item")) & (ballots.c.reviewer_id == bindparam("me"))
-_EARLIER = select(votes.c.late, votes.c.after_reveal).where(votes.c.token == bindparam("token"))
-_IMAGE = select(items.c.image_id).where(items.c.id == bindparam("item"))
-_BALLOT = select(ballots).where(_IS_THEIRS)
-_SET_BALLOT = insert(ballots).prefix_with("OR REPLACE")
+_ITEM, _ME = bindparam("item", type_=Integer), bindparam("me", type_=Integer)
+_BEFORE = select(
+    items.c.image_id,
+    exists().where(votes.c.token == bindparam("token")).label("is_resent"),
+    exists().where(exposure_of(_ITEM, _ME)).label("has_seen"),
+    exists()
+    .where(ballots.c.item_id == _ITEM, ballots.c.reviewer_id == _ME, ballots.c.counts)
+    .label("counted"),
+    select(func.max(votes.c.created_at))
+    .where(votes.c.item_id == _ITEM, votes.c.reviewer_id == _ME)
+    .label("last_at"),
+).where(items.c.id == _ITEM)
 
 
 def cast_votes(database: Database, reviewer: Reviewer, sent: Sequence[Vote]) -> list[Outcome]:
@@ -53,103 +76,89 @@ def cast_votes(database: Database, reviewer: Reviewer, sent: Sequence[Vote]) -> 
 
 
 def _cast(connection: Connection, reviewer: Reviewer, vote: Vote) -> Outcome:
-    if earlier := connection.execute(_EARLIER, {"token": vote.token}).first():
-        return _outcome(*earlier)
-    theirs = {"item": vote.item, "me": reviewer.id}
-    if connection.scalar(_IMAGE, theirs) != vote.image:
+    asking = {"item": vote.item, "me": reviewer.id, "token": vote.token}
+    before = connection.execute(_BEFORE, asking).first()
+    if before is None or before.image_id != vote.image:
         return Outcome.UNKNOWN_ITEM
-    ballot = connection.execute(_BALLOT, theirs).first()
-    is_blind, counted = not (ballot and ballot.revealed), bool(ballot and ballot.counts)
+    if before.is_resent:
+        log = read_logs(connection, reviewer.id, [vote.item])[vote.item]
+        first = next((row for row in log if row.token == vote.token), None)
+        if first is None:
+            return Outcome.UNKNOWN_ITEM
+        return _outcome(vote, first.late, first.after_reveal, standing_votes(log))
     late = False
     if vote.answer:
         held = release(connection, reviewer, vote.item)
-        is_wanted = counted or held or has_room(connection, reviewer, vote.item)
-        late = is_blind and vote.answer is not Answer.SKIP and not is_wanted
+        is_wanted = before.counted or held or has_room(connection, reviewer, vote.item)
+        late = not (before.has_seen or vote.answer is Answer.SKIP or is_wanted)
     row = {
         **vote.model_dump(include={"token", "seconds", "saw_scene", "note"}),
-        **_origin(reviewer, vote.item, ballot, "page"),
+        **_origin(reviewer, vote.item, PAGE, before.last_at),
         "answer": vote.answer or UNDONE,
+        "undoes": None if vote.answer else vote.undoes,
+        "after_reveal": before.has_seen,
+        "checked": True,
         "late": late,
         "guidelines": reviewer.guidelines,
     }
-    vote_id = connection.execute(votes.insert(), row).lastrowid
-    if vote.answer:
-        connection.execute(_SET_BALLOT, _ballot(ballot, row, vote_id))
-    elif is_blind:
-        connection.execute(ballots.delete().where(_IS_THEIRS), theirs)
-        if counted:  # the picture is back on their screen, so its place stays theirs
-            lease(connection, reviewer, [vote.item])
-    recount(connection, [vote.item])
-    return _outcome(late, not is_blind)
+    connection.execute(votes.insert(), row)
+    standing = update_ballots(connection, reviewer.id, [vote.item])[vote.item]
+    if before.counted and not standing:  # the picture is back on screen, so its place stays theirs
+        lease(connection, reviewer, [vote.item])
+    return _outcome(vote, late, before.has_seen, standing)
 
 
-def _outcome(late: bool, after_reveal: bool) -> Outcome:
-    return Outcome.LATE if late else Outcome.AFTER_REVEAL if after_reveal else Outcome.STORED
+def _outcome(vote: Vote, late: bool, after_reveal: bool, standing: Sequence[Logged]) -> Outcome:
+    if not after_reveal:
+        return Outcome.LATE if late else Outcome.STORED
+    if vote.answer is None:
+        stays = any(vote.undoes in (None, each.token) for each in standing)
+        return Outcome.AFTER_REVEAL if stays else Outcome.STORED
+    has_blind_vote = any(not each.after_reveal or each.source == IMPORT for each in standing)
+    return Outcome.AFTER_REVEAL if has_blind_vote else Outcome.NOT_BLIND
 
 
 def append_imported(
-    connection: Connection, reviewer: Reviewer, answers: Mapping[int, Answer]
+    connection: Connection, reviewer: Reviewer, given: Mapping[int, SheetVote]
 ) -> tuple[int, int]:
-    """Store the answers, by item, that differ from the reviewer's latest.
+    """Store the votes, by item, that add something to the reviewer's latest.
 
     They were made outside the queue, so none is late. Returns how many are new, and how many
     follow another answer.
     """
-    query = select(ballots, votes.c.answer.label("latest"), votes.c.late).join(
-        votes, votes.c.id == ballots.c.latest_vote_id
-    )
-    rows = connection.execute(query.where(ballots.c.reviewer_id == reviewer.id))
-    before = {row.item_id: row for row in rows}
-    changed = [
-        item_id
-        for item_id, answer in answers.items()
-        if item_id not in before or before[item_id].latest != answer or before[item_id].late
-    ]
+    logs, seen = read_logs(connection, reviewer.id), seen_by(connection, reviewer)
+    before = {item_id: each for item_id, log in logs.items() if (each := standing_votes(log))}
+    changed = [each for each in given if not _is_stored(given[each], before.get(each))]
     for step in in_steps(changed):
-        new = {
-            item_id: {
-                **_origin(reviewer, item_id, before.get(item_id), "import"),
+        rows = [
+            {
+                **given[each]._asdict(),
+                **_origin(reviewer, each, IMPORT, logs[each][-1].created_at if logs[each] else ""),
                 "token": uuid4().hex,
-                "answer": answers[item_id],
-                "late": False,
+                "after_reveal": each in seen,
             }
-            for item_id in step
-        }
-        stored = connection.execute(
-            votes.insert().returning(votes.c.item_id, votes.c.id), list(new.values())
-        )
-        connection.execute(
-            _SET_BALLOT, [_ballot(before.get(each), new[each], vote_id) for each, vote_id in stored]
-        )
-        recount(connection, step)
+            for each in step
+        ]
+        connection.execute(votes.insert(), rows)
+        update_ballots(connection, reviewer.id, step)
     replaced = len(before.keys() & changed)
     return len(changed) - replaced, replaced
 
 
-def _origin(
-    reviewer: Reviewer, item_id: int, ballot: Row[Any] | None, source: str
-) -> dict[str, Any]:
+def _is_stored(vote: SheetVote, standing: Sequence[Logged] | None) -> bool:
+    if not standing:
+        return False
+    latest, deciding = standing[-1], deciding_vote(standing)
+    is_left_out = latest.late or (deciding.after_reveal and deciding.source != IMPORT)
+    has_details = vote.note in ("", latest.note) and vote.seconds in (None, latest.seconds)
+    return latest.answer == vote.answer and has_details and not is_left_out
+
+
+def _origin(reviewer: Reviewer, item_id: int, source: str, last_at: str | None) -> dict[str, Any]:
+    created_at = max(timestamp(), last_at or "")  # in order, even if the clock is set back
     return {
         "item_id": item_id,
         "reviewer_id": reviewer.id,
         "source": source,
-        "created_at": timestamp(),
-        "after_reveal": bool(ballot and ballot.revealed),
-    }
-
-
-def _ballot(before: Row[Any] | None, vote: Mapping[str, Any], vote_id: int) -> dict[str, Any]:
-    """Once the captions were revealed, the blind vote stays whatever follows."""
-    if before and before.revealed:
-        return {name: getattr(before, name) for name in ballots.c.keys()} | {  # noqa: SIM118
-            "latest_vote_id": vote_id
-        }
-    return {
-        "item_id": vote["item_id"],
-        "reviewer_id": vote["reviewer_id"],
-        "blind_vote_id": vote_id,
-        "latest_vote_id": vote_id,
-        "answer": vote["answer"],
-        "counts": not vote["late"] and vote["answer"] != Answer.SKIP,
-        "revealed": False,
+        "created_at": created_at,
     }

@@ -17,6 +17,7 @@ from starlette.routing import Route
 
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.settings import Settings
+from gnbias.coco.fetching import UnreachableError
 from gnbias.review.database import Database
 from gnbias.review.reviewers import Reviewer, Role
 from gnbias.ui.site import Site
@@ -89,6 +90,8 @@ class Endpoint:
                 reply = await run_in_threadpool(self._answer, site, request, body)
             except RefusedError as error:
                 return JSONResponse({"problem": str(error)}, error.status)
+            except UnreachableError as error:
+                return JSONResponse({"problem": str(error), "upstream": True}, 502)
             except InputError as error:
                 return JSONResponse({"problem": str(error)}, 400)
             except GnbiasError as error:  # its text may hold paths of this machine
@@ -96,6 +99,10 @@ class Endpoint:
                 return JSONResponse({"problem": "the server failed; its log says why"}, 503)
             except ClientDisconnect:
                 return Response(status_code=400)
+            except OSError as error:
+                log.error("%s: %s", self.path, error)
+                cause = error.strerror.lower() if error.strerror else "its log says why"
+                return JSONResponse({"problem": f"the server could not use a file: {cause}"}, 503)
             return reply if isinstance(reply, Response) else JSONResponse(reply)
 
         return Route(f"{prefix}/{self.path}", respond, methods=[self.method])

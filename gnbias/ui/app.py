@@ -12,7 +12,6 @@ from starlette.middleware import Middleware
 
 from gnbias.base.errors import InputError
 from gnbias.coco.images import MAX_BYTES
-from gnbias.hosting.space import on_zero_gpu
 from gnbias.reports.writing import STYLE_SHEETS
 from gnbias.ui import decoding
 from gnbias.ui.audit_page import AuditPage
@@ -82,8 +81,6 @@ def _theme() -> gr.Theme:
 
 def run_app(site: Site, *, host: str, port: int | None, open_browser: bool, download: bool) -> None:
     """Serve until interrupted."""
-    if on_zero_gpu():
-        site.shelf.warm_up()  # ZeroGPU takes stock of the models when the app is launched
     app = build_app(site)
     try:
         _, address, _ = app.launch(

@@ -62,7 +62,7 @@ class AuditPage:
         report = html_block(
             render("waiting", text="Reading the captions…"), js=script("tiles"), elem_id="audit"
         )
-        picked = html_block(js=script("api", "send", "tiles", "picked"), elem_id="picked")
+        picked = html_block(js=script("api", "seen", "send", "tiles", "picked"), elem_id="picked")
         app.load(self._open, None, report, concurrency_limit=4, **QUIET)
         run.click(
             self._run,
@@ -138,12 +138,13 @@ class AuditPage:
         return worker.call(pick_from_audit, key)
 
     def _pick(self, own: str | None, event: gr.EventData, request: gr.Request) -> str:
-        page, _, key = str(event.key).rpartition("|")
-        number = int(page) if re.fullmatch(r"-?[0-9]{1,9}", page) else 0
+        # The page, any places on it to show anyway, and the row: "2 0 5|word:kite".
+        numbers, _, key = str(event.key).rpartition("|")
+        number, *anyway = map(int, re.findall(r"-?[0-9]{1,9}", numbers) or ["0"])
         try:
             picked, study = self._picked(own, key), self._site.study
             dataset, viewer = (study.dataset, study.viewer(request)) if study else (None, None)
-            return picked_html(picked, key, number, dataset, viewer)
+            return picked_html(picked, key, number, dataset, viewer, anyway=anyway)
         except GnbiasError as error:
             return dialog_html(str(error))
 

@@ -13,7 +13,6 @@ from gnbias.ui.rendering import MODEL_WORK, QUIET, html_block, render, script
 from gnbias.ui.site import Site
 from gnbias.ui.uploads import IN_MEMORY_SECONDS, uploaded_picture
 
-_AWAITS_VOTE = "This image awaits your blind vote. It is shown here once you have given it."
 Steps = Iterator[tuple[Picture | None, str]]
 
 
@@ -30,7 +29,9 @@ class ComparePage:
             sources = gr.Column(scale=1, min_width=280, elem_id="sources")
             with gr.Column(scale=3, min_width=300):
                 self._result = html_block(
-                    render("welcome"), js=script("api", "send", "result"), elem_id="result"
+                    render("welcome"),
+                    js=script("api", "seen", "send", "tiles", "result"),
+                    elem_id="result",
                 )
         with sources:
             tabs = gr.Tabs()
@@ -79,17 +80,22 @@ class ComparePage:
         )
 
     def _show(
-        self, picture: Picture | None, model: str, threshold: float, request: gr.Request
+        self,
+        picture: Picture | None,
+        model: str,
+        threshold: float,
+        request: gr.Request,
+        *,
+        anyway: bool = False,
     ) -> Steps:
         if picture is None:
             yield None, render("welcome")
             return
-        if picture.coco and self._site.study:
-            viewer = self._site.study.viewer(request)
-            if picture.coco.id in viewer.hidden():
-                yield None, render("problem", message=_AWAITS_VOTE)
-                return
-            viewer.sees_captions_of([picture.coco.id])
+        study, coco = self._site.study, picture.coco
+        viewer, seen = study.viewer(request) if study and coco else None, None
+        if viewer and coco and not anyway and coco.id in viewer.awaited():
+            yield picture, render("withheld", image_id=coco.id)
+            return
         try:
             if self._site.shelf.folder(model).identity not in picture.results:
                 yield (
@@ -97,7 +103,9 @@ class ComparePage:
                     render("working", name=picture.name, is_cold=self._site.shelf.is_cold),
                 )
             for html in comparison_steps(picture, self._site.shelf, model, threshold):
-                yield picture, html
+                # Only now, so that a picture which gets no captions costs no vote.
+                seen = seen or (viewer.sees_captions_of([coco.id]) if viewer and coco else "")
+                yield picture, html + seen
         except GnbiasError as error:
             yield picture, render("problem", message=str(error))
 
@@ -151,24 +159,23 @@ class ComparePage:
         typed_id = gr.Textbox(label="Go to an image", placeholder="Id or file name, then Enter")
 
         def turning(step: int | None) -> Any:
-            def turn(shown: str, number: int, request: gr.Request) -> tuple[int, str]:
-                browser, study = self._coco(), self._site.study
-                if not (browser and study):
+            def turn(shown: str, number: int) -> tuple[int, str]:
+                if (browser := self._coco()) is None:
                     return 0, render("no_coco")
                 wanted = 0 if step is None else number + step
-                page = browser.page(shown, wanted, study.viewer(request).hidden())
+                page = browser.page(shown, wanted)
                 caption = f"{page.total:,} images, page {page.number + 1:,} of {page.pages:,}"
-                if page.hidden:
-                    caption += f"; {page.hidden:,} more await your vote"
                 return page.number, render("tiles", pictures=page.pictures, caption=caption)
 
             return turn
 
-        def show_id(typed: str, model: str, threshold: float, request: gr.Request) -> Steps:
+        def show_id(
+            typed: str, model: str, threshold: float, request: gr.Request, *, anyway: bool = False
+        ) -> Steps:
             try:
                 if (browser := self._coco()) is None:
                     raise InputError("No COCO folder is loaded.")
-                yield from self._show(browser.find(typed), model, threshold, request)
+                yield from self._show(browser.find(typed), model, threshold, request, anyway=anyway)
             except GnbiasError as error:
                 yield None, render("problem", message=str(error))
 
@@ -177,9 +184,15 @@ class ComparePage:
         ) -> Steps:
             yield from show_id(str(event.key), model, threshold, request)
 
+        def show_anyway(
+            model: str, threshold: float, event: gr.EventData, request: gr.Request
+        ) -> Steps:
+            yield from show_id(str(event.key), model, threshold, request, anyway=True)
+
         paging = {"inputs": [shown, page_number], "outputs": [page_number, tiles], **QUIET}
         gr.on([tab.select, shown.change], turning(None), **paging)
         previous.click(turning(-1), **paging)
         following.click(turning(+1), **paging)
         self._on(typed_id.submit, show_id, typed_id)
         self._on(tiles.click, show_tile)
+        self._on(self._result.click, show_anyway)

@@ -1,5 +1,6 @@
 """What the Study page asks for and does. All of it is the lead's alone."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,18 +10,18 @@ from pydantic import Field
 from starlette.responses import Response
 
 from gnbias.base.errors import InputError
-from gnbias.base.labels import Answer
 from gnbias.base.settings import Settings
 from gnbias.coco.images import crop, open_image
-from gnbias.review.adjudication import docket, rule
-from gnbias.review.exporting import export_study
+from gnbias.review.adjudication import Ruling, docket, rule
+from gnbias.review.exporting import export_study, images_in_an_export
+from gnbias.review.exposures import Seen, record_seen
 from gnbias.review.guidelines import current_guidelines, set_guidelines
 from gnbias.review.items import Item
 from gnbias.review.plan import Reason
 from gnbias.review.queue import build_queue
-from gnbias.review.reviewers import Role, invite, reviewer_name, revoke
+from gnbias.review.reviewers import Role, by_name, invite, known_as, reviewer_name, revoke
 from gnbias.review.status import review_status
-from gnbias.review.votes import MAX_NOTE_LENGTH
+from gnbias.review.tasks import awaited_images
 from gnbias.ui.api import Access, Call, Endpoint, Reply
 from gnbias.ui.rendering import data_url, render
 from gnbias.ui.review_api import Id
@@ -40,12 +41,7 @@ REASON_NAMES = {
 class _Disputes(Settings):
     settled: bool = False
     page: int = 0
-
-
-class _Ruling(Settings):
-    item: Id
-    answer: Answer | None
-    note: str = Field(default="", max_length=MAX_NOTE_LENGTH)
+    anyway: list[Id] = Field(default=[], max_length=_DISPUTES_A_PAGE)
 
 
 class _PlanChanges(Settings):
@@ -58,7 +54,8 @@ class _Guidelines(Settings):
 
 class _Invitation(Settings):
     name: str
-    role: Role = Role.REVIEWER
+    role: Role | None = None  # by default as before, and at first a reviewer
+    confirmed: bool = False
 
 
 class _ExportChoice(Settings):
@@ -78,24 +75,23 @@ def _overview(call: Call) -> Reply:
 
 def _disputes(call: Call) -> Reply:
     asked = call.asked(_Disputes)
-    found = docket(
-        call.database, call.reviewer, settled=asked.settled, page=asked.page, size=_DISPUTES_A_PAGE
-    )
+    found = docket(call.database, call.reviewer, size=_DISPUTES_A_PAGE, **asked.model_dump())
     crops = {each.item.id: _crop_url(call, each.item) for each in found.disputes}
-    return {"html": render("disputes", docket=found, settled=asked.settled, crops=crops)}
+    html = render("disputes", docket=found, settled=asked.settled, crops=crops)
+    seen = [each.item.image_id for each in found.disputes if each.shows_others]
+    return {"html": html, "page": found.page, "seen": seen}
 
 
 def _crop_url(call: Call, item: Item) -> str | None:
     try:
-        image = open_image(call.study.dataset.images[item.image_id].file())
+        image = open_image(call.study.dataset.images[item.image_id].file(retries=False))
     except (KeyError, InputError):
         return None
     return data_url(crop(image, item.share_box.scaled(*image.size)), _CROP_SIDE)
 
 
 def _rule(call: Call) -> Reply:
-    asked = call.asked(_Ruling)
-    rule(call.database, call.reviewer, asked.item, asked.answer, asked.note)
+    rule(call.database, call.reviewer, call.asked(Ruling))
     return {}
 
 
@@ -117,7 +113,12 @@ def _someone_else(call: Call) -> _Invitation:
 
 def _invite(call: Call) -> Reply:
     asked = _someone_else(call)
-    return {"code": invite(call.database, asked.name, asked.role)}
+    known = known_as(call.database, asked.name)
+    if known and not asked.confirmed:
+        return {"question": known.invitation_warning, "name": known.name, "role": known.role}
+    code = invite(call.database, asked.name, asked.role)
+    invited = by_name(call.database, asked.name)
+    return {"code": code, "name": invited.name, "role": invited.role}
 
 
 def _revoke(call: Call) -> Reply:
@@ -125,12 +126,22 @@ def _revoke(call: Call) -> Reply:
     return {}
 
 
+def _export_cost(call: Call) -> Reply:
+    awaited = awaited_images(call.database, call.reviewer)
+    return {"awaited": len(awaited & images_in_an_export(call.database))}
+
+
 def _export(call: Call) -> Response:
+    min_votes = call.asked(_ExportChoice).min_votes
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch) / "export"
-        export_study(call.database, out, min_votes=call.asked(_ExportChoice).min_votes)
-        packed = Path(shutil.make_archive(str(out), "zip", out))
-        return Response(packed.read_bytes(), media_type="application/zip")
+        try:
+            exported = export_study(call.database, out, min_votes=min_votes)
+        except InputError as error:
+            raise InputError(str(error).replace(f"{scratch}{os.sep}", "")) from None
+        packed = Path(shutil.make_archive(str(out), "zip", out)).read_bytes()
+    record_seen(call.database, call.reviewer, Seen.EXPORT, exported.item_ids)
+    return Response(packed, media_type="application/zip")
 
 
 ENDPOINTS = [
@@ -141,5 +152,6 @@ ENDPOINTS = [
     Endpoint("guidelines", Access.LEAD, _guidelines),
     Endpoint("invite", Access.LEAD, _invite),
     Endpoint("revoke", Access.LEAD, _revoke),
+    Endpoint("export-cost", Access.LEAD, _export_cost),
     Endpoint("export", Access.LEAD, _export),
 ]

@@ -1,12 +1,13 @@
 """One page of the images behind a row of the audit, as HTML."""
 
+from collections.abc import Collection
 from uuid import uuid4
 
 from gnbias.audit.picking import CAPTIONS_AN_IMAGE, Picked
 from gnbias.base.image_ids import ImageId
 from gnbias.coco.dataset import CocoImage, Dataset
 from gnbias.ui.marking import mark
-from gnbias.ui.pictures import pictures_of
+from gnbias.ui.pictures import Picture, pictures_of
 from gnbias.ui.rendering import render
 from gnbias.ui.study import Viewer
 from gnbias.words.lexicon import Lexicon
@@ -16,32 +17,41 @@ _MOST_SENT = 1000
 
 
 def picked_html(
-    picked: Picked, key: str, page: int, dataset: Dataset | None, viewer: Viewer | None
+    picked: Picked,
+    key: str,
+    page: int,
+    dataset: Dataset | None,
+    viewer: Viewer | None,
+    *,
+    anyway: Collection[int] = (),
 ) -> str:
+    """`anyway` are places on the page, which are shown though they await the viewer's vote."""
     image_ids = picked.image_ids
     listed = f", of which the first {len(image_ids):,} are here" * (len(image_ids) < picked.total)
-    hidden = viewer.hidden() if viewer else set()
-    allowed = [each for each in image_ids if each not in hidden]
-    pages = -(-len(allowed) // _IMAGES_A_PAGE)
+    pages = -(-len(image_ids) // _IMAGES_A_PAGE)
     page %= max(pages, 1)
-    shown = allowed[page * _IMAGES_A_PAGE : (page + 1) * _IMAGES_A_PAGE]
-    coco = {each: image for each in allowed if (image := _in_dataset(picked, each, dataset))}
-    pictured = [coco[each] for each in shown if each in coco]
-    if viewer:
-        viewer.sees_captions_of([image.id for image in pictured])
-    pictures = dict(
-        zip((each for each in shown if each in coco), pictures_of(pictured), strict=True)
-    )
+    on_page = image_ids[page * _IMAGES_A_PAGE : (page + 1) * _IMAGES_A_PAGE]
+    loaded = {each: image for each in image_ids if (image := _in_dataset(picked, each, dataset))}
+    awaited = viewer.awaited() & loaded.keys() if viewer else set()
+    withheld = [n for n, each in enumerate(on_page) if each in awaited and n not in anyway]
+    # Not even the picture of those: the row that it is in tells what its captions say.
+    shown = [each for n, each in enumerate(on_page) if n not in withheld]
+    pictured = [loaded[each] for each in shown if each in loaded]
+    pictures: dict[ImageId, Picture] = {
+        image.id: picture for image, picture in zip(pictured, pictures_of(pictured), strict=True)
+    }
     images = [
         {
             "id": each,
-            "thumbnail": pictures[each].thumbnail if each in coco else None,
-            "can_send": each in coco and bool(coco[each].people),
+            "thumbnail": pictures[each].thumbnail if each in loaded else None,
+            "can_send": each in loaded and bool(loaded[each].people),
             "captions": [
                 mark(text, Lexicon.read()) for text in picked.captions[each][:CAPTIONS_AN_IMAGE]
             ],
         }
-        for each in shown
+        if each in shown
+        else None
+        for each in on_page
     ]
     return dialog_html(
         f"{picked.title}: {picked.total:,} images{listed}",
@@ -49,14 +59,14 @@ def picked_html(
         images=images,
         page=page,
         pages=pages,
-        withheld=len(image_ids) - len(allowed),
-        sendable=[image.id for image in coco.values() if image.people][:_MOST_SENT],
-    )
+        withheld=withheld,
+        sendable=[image.id for image in loaded.values() if image.people][:_MOST_SENT],
+    ) + (viewer.sees_captions_of([image.id for image in pictured]) if viewer else "")
 
 
 def dialog_html(title: str, **content: object) -> str:
     # Gradio would not draw the same HTML twice, and so not open the dialog again.
-    empty = {"images": [], "pages": 0, "withheld": 0, "sendable": []}
+    empty = {"images": [], "pages": 0, "withheld": [], "sendable": []}
     return render("picked", title=title, nonce=uuid4().hex, **(empty | content))
 
 

@@ -50,7 +50,12 @@ class Picture:
     @classmethod
     def of_coco(cls, image: CocoImage) -> "Picture":
         name = f"COCO {image.id}"
-        return cls(name, lambda: open_image(image.file(), name=name), f"{image.split} split", image)
+        return cls(
+            name,
+            lambda: open_image(image.file(retries=False), name=name),
+            f"{image.split} split",
+            image,
+        )
 
     @classmethod
     def of_upload(cls, image: Image.Image, name: str) -> "Picture":
@@ -88,7 +93,6 @@ class Page:
     number: int  # from 0
     pages: int
     total: int
-    hidden: int
 
 
 class CocoBrowser:
@@ -102,17 +106,16 @@ class CocoBrowser:
         self._dataset = dataset
         self._lists: dict[str, list[CocoImage]] = {}
 
-    def page(self, shown: str, number: int, hidden: set[int]) -> Page:
+    def page(self, shown: str, number: int) -> Page:
         """Past either end, the pages wrap round."""
-        listed = self._listed(shown)
-        images = [image for image in listed if image.id not in hidden] if hidden else listed
+        images = self._listed(shown)
         pages = max(-(-len(images) // _PAGE_SIZE), 1)
         number %= pages
         on_page = images[number * _PAGE_SIZE : (number + 1) * _PAGE_SIZE]
         pictures = dict(
             zip((str(image.id) for image in on_page), pictures_of(on_page), strict=True)
         )
-        return Page(pictures, number, pages, len(images), len(listed) - len(images))
+        return Page(pictures, number, pages, len(images))
 
     def find(self, typed: str) -> Picture:
         image_id = parse_image_id(typed)

@@ -11,11 +11,12 @@ from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.labels import Box
 from gnbias.base.settings import Settings
 from gnbias.coco.dataset import CocoImage
+from gnbias.review.exposures import record_captions_seen
 from gnbias.review.guidelines import current_guidelines
-from gnbias.review.history import history, mark_revealed
+from gnbias.review.history import has_answered, history, latest_actions
 from gnbias.review.items import Item
 from gnbias.review.leases import hand_out
-from gnbias.review.queue import send_to_review
+from gnbias.review.queue import Sent, send_to_review
 from gnbias.review.tasks import progress
 from gnbias.review.votes import Outcome, Vote, cast_votes
 from gnbias.ui.api import Access, Call, Endpoint, RefusedError, Reply
@@ -26,6 +27,7 @@ from gnbias.ui.shelf import ModelShelf
 from gnbias.words.lexicon import Lexicon
 
 _HISTORY_PAGE = 50
+_UNDO_DEPTH = 200  # of the actions before this sitting
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 
 
@@ -77,7 +79,7 @@ def _items(call: Call) -> Reply:
         call.database, call.reviewer, count=asked.count, holding=asked.holding, passed=asked.passed
     )
     items = [_described(item) for item in handout.items]
-    return {"items": items, "lost": handout.lost, "idle": handout.idle}
+    return {"items": items, "lost": handout.lost, "seen": handout.seen, "idle": handout.idle}
 
 
 def _votes(call: Call) -> Reply:
@@ -97,8 +99,7 @@ def _votes(call: Call) -> Reply:
 
 
 def _progress(call: Call) -> Reply:
-    done, left = progress(call.database, call.reviewer)
-    return {"done": done, "left": left}
+    return progress(call.database, call.reviewer)._asdict()
 
 
 def _history(call: Call) -> Reply:
@@ -107,21 +108,32 @@ def _history(call: Call) -> Reply:
     return {"history": [{**asdict(each), "item": _described(each.item)} for each in answered]}
 
 
+def _actions(call: Call) -> Reply:
+    actions = latest_actions(call.database, call.reviewer, limit=_UNDO_DEPTH)
+    return {"actions": [{**asdict(each), "item": _described(each.item)} for each in actions]}
+
+
+def _seen(call: Call) -> Reply:
+    record_captions_seen(call.database, call.reviewer, call.asked(_Images).images)
+    return {}
+
+
 def _picture(call: Call) -> Response:
     """By id, so that no folder has to be opened to the browser."""
     image = call.study.dataset.images.get(call.request.path_params["image_id"])
-    if image is None or not image.file().is_file():
-        raise RefusedError(404, "there is no such picture")
+    if image is None or not image.file(retries=False).is_file():
+        raise RefusedError(404, "its file is missing")
     # Whatever its name says, a browser must never run it as a page.
     return FileResponse(image.path, media_type="image/jpeg", headers={"Cache-Control": "private"})
 
 
 def _revealed_image(call: Call) -> CocoImage:
     image_id = call.asked(ImageAsked).image
-    if not mark_revealed(call.database, call.reviewer, [image_id]):
+    if not has_answered(call.database, call.reviewer, image_id):
         raise RefusedError(403, "captions are shown only after your vote")
     if image_id not in call.study.dataset.images:
         raise InputError(f"the loaded COCO folder has no image {image_id}")
+    record_captions_seen(call.database, call.reviewer, [image_id])
     return call.study.dataset.images[image_id]
 
 
@@ -131,7 +143,7 @@ def captions_reply(heading: str, captions: Sequence[str]) -> Reply:
 
 
 def _reveal(call: Call) -> Reply:
-    return captions_reply("COCO’s human captions", _revealed_image(call).captions)
+    return captions_reply("The data set’s captions", _revealed_image(call).captions)
 
 
 def _reveal_models(call: Call) -> Reply:
@@ -155,7 +167,25 @@ def models_reply(shelf: ModelShelf, picture: Picture, share_boxes: Sequence[Box]
 
 
 def _send(call: Call) -> Reply:
-    return {"sent": send_to_review(call.database, call.asked(_Images).images, call.reviewer)}
+    sent = send_to_review(call.database, call.asked(_Images).images, call.reviewer)
+    return {"message": _where_they_went(sent)}
+
+
+def _where_they_went(sent: Sent) -> str:
+    queued = sent.added + sent.already_queued
+    if queued + sent.complete == 1:
+        if sent.complete:
+            return "Not queued: this person already has all their votes, or a ruling."
+        start = "Sent. It comes first" if sent.added else "Already queued. It now comes first"
+        why = " for other reviewers. You have seen its captions, so you are not asked."
+        return start + (why if sent.for_others else ".")
+    parts = {
+        "Sent to the front of the queue": sent.added,
+        "Already queued, and now at the front": sent.already_queued,
+        "Of those, only for other reviewers, since you have seen or answered them": sent.for_others,
+        "Not queued, since they have all their votes": sent.complete,
+    }
+    return " ".join(f"{text}: {count:,}." for text, count in parts.items() if count)
 
 
 ENDPOINTS = [
@@ -163,6 +193,8 @@ ENDPOINTS = [
     Endpoint("votes", Access.REVIEWER, _votes),
     Endpoint("progress", Access.REVIEWER, _progress),
     Endpoint("history", Access.REVIEWER, _history),
+    Endpoint("actions", Access.REVIEWER, _actions),
+    Endpoint("seen", Access.REVIEWER, _seen),
     Endpoint("pictures/{image_id:int}", Access.REVIEWER, _picture, "GET"),
     Endpoint("reveal", Access.REVIEWER, _reveal),
     Endpoint("reveal-models", Access.REVIEWER, _reveal_models),

@@ -26,17 +26,28 @@ def _status(call: Call) -> Reply:
     return {"notices": notices, "opening": call.site.is_opening}
 
 
-def _download(call: Call) -> Reply:
+def _require_local(call: Call) -> None:
     if call.site.door.way_in(call.request) != "name":
-        raise RefusedError(403, "only someone at the app’s own machine can start that")
+        raise RefusedError(403, "only someone at the app’s own machine can do that")
+
+
+def _download(call: Call) -> Reply:
+    _require_local(call)
     call.site.start(downloading=True)
     return {}
 
 
+def _cancel_download(call: Call) -> Reply:
+    _require_local(call)
+    call.site.cancel_download()
+    return {}
+
+
 def _session(call: Call) -> Reply:
-    way = call.site.door.way_in(call.request)
-    if call.site.study is None:
-        return {"way": way, "name": None, "closed": True, "opening": call.site.is_opening}
+    site, way = call.site, call.site.door.way_in(call.request)
+    if site.study is None:
+        work = {"opening": site.is_opening, "downloading": site.is_downloading}
+        return {"way": way, "name": None, "closed": True, **work}
     if call.caller is None:
         account = call.site.door.account(call.request)
         return {"way": way, "name": None, "guest": account and account["preferred_username"]}
@@ -77,6 +88,7 @@ def _accept(call: Call) -> Reply:
 ENDPOINTS = [
     Endpoint("status", Access.ANYONE, _status),
     Endpoint("download", Access.ANYONE, _download),
+    Endpoint("cancel-download", Access.ANYONE, _cancel_download),
     Endpoint("session", Access.ANYONE, _session),
     Endpoint("sign-in", Access.ANYONE, _sign_in),
     Endpoint("sign-out", Access.ANYONE, _sign_out),

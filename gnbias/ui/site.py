@@ -6,9 +6,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from gnbias.base.errors import GnbiasError, first_line
+from gnbias.base.errors import GnbiasError, InputError, first_line
 from gnbias.coco.dataset import Dataset, find_parts
-from gnbias.coco.download import default_folder, download
+from gnbias.coco.download import default_folder, download, forget_annotations
 from gnbias.hosting.keeper import Keeper
 from gnbias.hosting.sign_in import Door, Gate
 from gnbias.hosting.space import on_space
@@ -21,6 +21,10 @@ log = logging.getLogger(__name__)
 
 _RESTORE_RETRY_SECONDS = 5
 _WAIT_SECONDS = 20
+
+
+class _CancelledError(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,8 @@ class Site:
         self._database: Database | None = None
         self._step: Notice | None = None
         self._opening: threading.Thread | None = None
-        self._starting = threading.Lock()
+        self._starting, self._cancelling = threading.Lock(), threading.Event()
+        self.is_downloading = False
         if coco:
             find_parts(coco)
             if not keeper:
@@ -55,9 +60,16 @@ class Site:
         with self._starting:
             if (self._coco or downloading) and not (self.study or self.is_opening):
                 self._say("Opening the study…")
+                self._cancelling.clear()
                 self._opening = threading.Timer(after_seconds, self._open)
                 self._opening.daemon = True
                 self._opening.start()
+
+    def cancel_download(self) -> None:
+        """What has arrived is kept, and the next download goes on from there."""
+        if self.is_downloading:
+            self._say("Cancelling the download…")
+            self._cancelling.set()
 
     def wait_for_study(self) -> Study | None:
         if self._opening:
@@ -74,7 +86,7 @@ class Site:
         ]
         if self._keeper and self._keeper.is_failing:
             texts.append(
-                "Copying the votes to lasting storage fails, so a restart would lose the latest. "
+                "Lasting storage fails, so a restart may lose the latest votes. "
                 "It is being retried; the log says why."
             )
         if on_space() and not self._keeper:
@@ -95,11 +107,13 @@ class Site:
             if self._keeper:
                 self._restore(self._keeper)
             if self._coco is None:
-                download(default_folder(), [], self._show_download)
-            self._say("Reading COCO’s annotations. The first time, that takes a minute or two.")
-            dataset = Dataset(self._coco or default_folder(), skip_unreadable=True)
+                self._download()
+            dataset = self._read_dataset(self._coco or default_folder())
             database = self._database or self._open_database()
             log.info("%s", load_for_review(database, dataset))
+        except _CancelledError:
+            self._say("The download was cancelled. Get COCO goes on from where it stopped.")
+            return
         except (GnbiasError, OSError) as error:
             log.error("No study: %s", error)
             self._say(f"The study could not be opened: {error}", is_problem=True)
@@ -108,6 +122,25 @@ class Site:
             self._keeper.start(database)
         self.study = Study(dataset, database, Gate(database, self.door))
         log.info("The study is open.")
+
+    def _download(self) -> None:
+        self.is_downloading = True
+        try:
+            download(default_folder(), [], self._show_download)
+        finally:
+            self.is_downloading = False
+
+    def _read_dataset(self, root: Path) -> Dataset:
+        """A user's folder opens without its faulty files. Our own download is fetched again."""
+        self._say("Reading COCO’s annotations. The first time, that takes a minute or two.")
+        if root != default_folder():
+            return Dataset(root, skip_unreadable=True)
+        try:
+            return Dataset(root)
+        except InputError as error:
+            forget_annotations(root)
+            self._coco = None
+            raise InputError(f"the download is damaged, so get COCO again. {error}") from None
 
     def _open_database(self) -> Database:
         self._database = Database(self.db)
@@ -130,4 +163,6 @@ class Site:
                 time.sleep(_RESTORE_RETRY_SECONDS)
 
     def _show_download(self, step: str, done: int, total: int | None) -> None:
+        if self._cancelling.is_set():
+            raise _CancelledError
         self._say(f"{step}: {done / 1e6:,.0f}{f' of {total / 1e6:,.0f}' if total else ''} MB")

@@ -22,7 +22,7 @@ def routes(site: Site) -> list[Route]:
 
 
 def add_review_page() -> None:
-    _add_page("review", "practice", "outbox", "stage", "supply", "desk", "review")
+    _add_page("review", "practice", "outbox", "pictures", "stage", "supply", "desk", "review")
 
 
 def add_study_page() -> None:
@@ -35,6 +35,6 @@ def _add_page(template: str, *scripts: str) -> None:
         html_template=render(
             template, max_name_length=MAX_NAME_LENGTH, max_note_length=MAX_NOTE_LENGTH
         ),
-        js=script("api", "session", *scripts),
+        js=script("api", "seen", "drafts", "session", *scripts),
         elem_id=template,
     )

@@ -9,6 +9,7 @@ from gnbias.review.database import Database
 from gnbias.review.items import Candidate, add_candidates, flag_images, loaded_image_ids
 from gnbias.review.plan import Reason, read_plan
 from gnbias.review.queue import build_queue
+from gnbias.review.sources import add_sources
 from gnbias.training.recipe import Recipe
 from gnbias.words.caption_labels import TOO_SMALL_SHARE, tally_captions
 from gnbias.words.lexicon import Lexicon
@@ -59,6 +60,7 @@ def load_for_review(
         if image.on_demand or image.path.is_file()
     ]
     add_candidates(database, candidates)
+    add_sources(database, dataset.sources)
     if scoring:
         _flag_classifier_doubts(database, dataset, scoring, lexicon or Lexicon.read())
         with database.reading() as connection:

@@ -113,10 +113,30 @@ def test_failing_is_reported_and_retried_and_stopping_makes_a_last_copy(database
     assert votes_after_a_wipe(store, tmp_path / "wiped") == 1
 
 
-def test_a_stale_local_database_is_refused(database, bucket, tmp_path):
+def test_a_stale_local_database_gets_the_stored_votes_and_another_study_is_refused(
+    database, bucket, tmp_path
+):
     back_up(database, tmp_path / "stale")
     vote(database, "a", 2, "male")
     Keeper(FolderStore(bucket)).copy(database)
-    Keeper(FolderStore(bucket)).restore(database.path)
-    with pytest.raises(GnbiasError, match="stale lacks 1 votes that the store has"):
-        Keeper(FolderStore(bucket)).restore(tmp_path / "stale")
+    assert votes_after_a_wipe(FolderStore(bucket), tmp_path / "stale") == 1
+    Database(tmp_path / "other").close()
+    with pytest.raises(GnbiasError, match="holds another study"):
+        Keeper(FolderStore(bucket)).restore(tmp_path / "other")
+
+
+def test_no_copy_is_dropped_or_passed_over_before_it_is_merged(database, store, bucket, tmp_path):
+    old, new = Keeper(store), Keeper(store)
+    old.copy(database)
+    new.restore(tmp_path / "new")
+    vote(database, "a", 2, "male")
+    old.copy(database)
+    with closing(Database(tmp_path / "new")) as restored:
+        vote(restored, "b", 2, "male")
+        for _ in range(7):
+            new.copy(restored)
+        assert votes_after_a_wipe(store, tmp_path / "third") == 2
+        new.merge(restored)
+        new.copy(restored)
+    assert len(list(bucket.iterdir())) == 5
+    assert votes_after_a_wipe(store, tmp_path / "fourth") == 2

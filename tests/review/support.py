@@ -5,6 +5,9 @@ import sqlite3
 from contextlib import closing
 from uuid import uuid4
 
+from gnbias.review.adjudication import Ruling, rule
+from gnbias.review.exposures import record_captions_seen
+from gnbias.review.history import latest_actions
 from gnbias.review.items import subject_items
 from gnbias.review.leases import hand_out
 from gnbias.review.reviewers import by_name
@@ -21,6 +24,23 @@ def vote(database, name, image, *answers, **details):
     item = item_of(database, image)
     votes = [Vote(token=uuid4().hex, item=item, image=image, answer=a, **details) for a in answers]
     return cast_votes(database, by_name(database, name), votes)[-1]
+
+
+def undo(database, name):
+    """Take back the reviewer's last action, as the page does."""
+    [action] = latest_actions(database, by_name(database, name), limit=1)
+    return vote(database, name, action.item.image_id, None, undoes=action.token)
+
+
+def show_captions(database, name, *images):
+    record_captions_seen(database, by_name(database, name), images)
+
+
+def rule_on(database, name, image, answer, note=""):
+    item = item_of(database, image)
+    ruling = Ruling(token=uuid4().hex, item=item, image=image, answer=answer, note=note)
+    rule(database, by_name(database, name), ruling)
+    return ruling
 
 
 def take(database, name, count=32):

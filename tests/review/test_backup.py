@@ -6,8 +6,10 @@ import pytest
 from gnbias.base.errors import GnbiasError
 from gnbias.review.backup import back_up, restore
 from gnbias.review.database import Database
+from gnbias.review.reviewers import by_invitation, invite, revoke
 from gnbias.review.status import review_status
 from tests.review.support import sql, vote
+from tests.support import gnbias
 
 
 @pytest.fixture
@@ -26,6 +28,18 @@ def test_a_live_study_is_restored_and_what_it_held_is_kept(database, backup):
     assert vote(database, "a", 3, "male") == "stored"
     with pytest.raises(sqlite3.IntegrityError, match="append-only"):
         sql(database.path, "DELETE FROM votes")
+
+
+def test_a_restore_says_whose_links_it_brings_back_and_ends(database, tmp_path):
+    revoked, _, _ = (invite(database, name) for name in "abc")
+    back_up(database, tmp_path / "copy")
+    revoke(database, "a")
+    invite(database, "b")
+    invite(database, "d")
+    said = gnbias("review", "restore", tmp_path / "copy", "--db", database.path).stdout
+    assert "revoked or replaced them: a, b." in said
+    assert "no longer work: b, d." in said
+    assert by_invitation(database, revoked).name == "a"
 
 
 def test_a_backup_replaces_a_ruined_or_missing_database(backup, tmp_path):

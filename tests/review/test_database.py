@@ -20,6 +20,14 @@ def test_the_migrations_build_the_schema(database):
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
+def test_a_commit_reaches_the_disk_itself(database):
+    with database.reading() as connection:
+        settings = (
+            connection.exec_driver_sql(f"PRAGMA {n}").scalar() for n in ("synchronous", "fullfsync")
+        )
+        assert list(settings) == [2, 1]
+
+
 def test_a_database_keeps_its_id_and_any_path_will_do(tmp_path):
     path = tmp_path / "new folder" / "100% é?.sqlite"
     with closing(Database(path)) as first, closing(Database(path)) as second:

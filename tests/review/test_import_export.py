@@ -1,5 +1,6 @@
 import hashlib
 import json
+from contextlib import closing
 
 import pytest
 from pycocotools.coco import COCO
@@ -7,11 +8,12 @@ from pycocotools.coco import COCO
 from gnbias.base.errors import InputError, NewerFormatError
 from gnbias.base.export import read_export
 from gnbias.coco.dataset import Dataset
+from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
 from gnbias.review.importing import ImportReport, import_labels
 from gnbias.review.status import review_status
 from gnbias.workflows.loading import load_for_review
-from tests.review.support import read_csv, vote
+from tests.review.support import read_csv, sql, vote
 from tests.support import PERSON, write_coco
 
 
@@ -43,6 +45,45 @@ def test_a_failed_import_changes_nothing(database, take, rows, cause):
     with pytest.raises(InputError, match=cause):
         take("a", rows)
     assert review_status(database) == before
+
+
+def test_an_import_keeps_notes_and_seconds_also_when_they_come_later(
+    database, take, tmp_path, caplog
+):
+    take("a", "1,male")
+    sheet = tmp_path / "full.csv"
+    sheet.write_text(
+        "image_id;label;Notes;seconds\n1;m;a hat;2,5\n2;f;'=1+1;1.25\n3;m;;1,500\n4;m;;"
+    )
+    reports = [import_labels(database, sheet, reviewer="a") for _ in range(2)]
+    assert reports == [ImportReport(3, 1, 0), ImportReport(0, 0, 4)]
+    stored = sql(database.path, "SELECT note, seconds FROM votes")
+    assert stored[1:] == [("a hat", 2.5), ("=1+1", 1.25), ("", None), ("", None)]
+    assert "row 4: '1,500' is not clearly a number of seconds" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("info", "credit"),
+    [
+        (None, "no record of who wrote the original captions"),
+        ({"description": "Our archive"}, "gives its description “Our archive”"),
+        ({"contributor": "COCO Consortium"}, "under CC BY 4.0"),
+    ],
+)
+def test_an_export_states_only_what_the_study_knows(tiny_coco, tmp_path, info, credit):
+    for path in tiny_coco.glob("annotations/captions*"):
+        path.write_text(json.dumps({**json.loads(path.read_text()), "info": info}))
+    (tmp_path / "sheet.csv").write_text("image_id,label\n1,unsure\n3,unsure\n4,unsure")
+    with closing(Database(tmp_path / "db")) as database:
+        load_for_review(database, Dataset(tiny_coco))
+        import_labels(database, tmp_path / "sheet.csv", reviewer="a")
+        export_study(database, out := tmp_path / "out")
+    statement = (out / "DATA_STATEMENT.md").read_text(encoding="utf-8")
+    for text in (statement, json.loads((out / "captions.json").read_text())["info"]["description"]):
+        assert credit in text
+        assert ("CC BY" in text) == ("COCO Consortium" in text) == ("CC BY" in credit)
+    assert "| female | 1 | 1 | 100.0% (20.7% to 100.0%) | – |" in statement
+    assert "Guidelines, version" not in statement
 
 
 def test_the_export_holds_the_majority_and_a_tie_is_indeterminate(database, take, tmp_path):

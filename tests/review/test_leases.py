@@ -5,7 +5,6 @@ from contextlib import closing
 import pytest
 
 from gnbias.coco.dataset import Dataset
-from gnbias.review.adjudication import rule
 from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
 from gnbias.review.importing import import_labels
@@ -15,7 +14,7 @@ from gnbias.review.reviewers import by_name
 from gnbias.review.status import review_status
 from gnbias.review.tasks import awaited_images
 from gnbias.workflows.loading import load_for_review
-from tests.review.support import item_of, sql, take, vote
+from tests.review.support import item_of, rule_on, show_captions, sql, take, vote
 from tests.support import MAN, WOMAN, write_coco
 
 
@@ -101,9 +100,11 @@ def test_whatever_happens_no_vote_is_surplus_and_no_work_is_hidden(database, see
         if roll < 0.6:
             vote(database, name, image, chance.choice(["male", "male", "female", "skip", None]))
         elif roll < 0.7:
-            rule(database, reviewer, item_of(database, image), chance.choice(["male", None, None]))
+            rule_on(database, name, image, chance.choice(["male", None, None]))
         elif roll < 0.75:
             send_to_review(database, [image], reviewer)
+        elif roll < 0.8:
+            show_captions(database, name, image)
         else:
             expire_leases(database)
             assert set(take(database, name)) == awaited_images(database, reviewer)

@@ -30,7 +30,7 @@ def sample(database):
 def test_conflicts_come_first_unless_an_image_is_sent(database):
     assert take(database, "a", count=1) == [2]
     sender = by_name(database, "a")
-    assert [send_to_review(database, [1], sender) for _ in range(2)] == [1, 0]
+    assert [send_to_review(database, [1], sender)[:2] for _ in range(2)] == [(1, 0), (0, 1)]
     build_queue(database, {"size": 1})
     assert take(database, "a") == [1, 2]
     with pytest.raises(InputError, match="image 5 is not loaded, or shows no person"):
@@ -85,3 +85,4 @@ def test_people_who_were_picked_out_of_the_sample_do_not_sway_the_estimate(large
     figures = [each for each in review_status(large).guesses.by_label.values() if each.reviewed]
     assert sum(each.reviewed for each in figures) == 4
     assert {each.guessed.value for each in figures} == {0}
+    assert sum(each.answered for each in review_status(large).guesses.by_label.values()) == 14

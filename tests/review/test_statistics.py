@@ -5,14 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gnbias.base.errors import InputError
 from gnbias.base.intervals import difference, share_of
 from gnbias.review.adjudication import docket, rule
 from gnbias.review.agreement import krippendorff_alpha
 from gnbias.review.dawid_skene import dawid_skene
-from gnbias.review.queue import build_queue
+from gnbias.review.queue import build_queue, send_to_review
 from gnbias.review.reviewers import by_name
 from gnbias.review.status import review_status
-from tests.review.support import item_of, take, vote
+from tests.review.support import item_of, rule_on, take, vote
 
 
 def simulated_votes(seed, accuracies, items=300):
@@ -87,10 +88,22 @@ def test_consensus(database, method, answers, agreed):
     assert {**status.labels, "wrong_box": status.wrong_box}[agreed] == status.reviewed == 1
 
 
+def test_single_and_split_votes_are_not_agreed(database):
+    send_to_review(database, [1], by_name(database, "lead"))
+    given = {1: "male male", 2: "male female", 3: "female", 4: "male female"}
+    for image, answers in given.items():
+        for name, answer in zip("ab", answers.split(), strict=False):
+            vote(database, name, image, answer)
+    rule_on(database, "lead", 4, "wrong_box")
+    status = review_status(database)
+    assert status.agreed == {"male": 1, "female": 0, "indeterminate": 0, "wrong_box": 1}
+    assert (status.single, status.split, status.reviewed) == (1, 1, 4)
+
+
 def test_guesses_come_from_the_sample_alone(database):
     build_queue(database, {"reasons": ["conflict", "sample"]})
     vote(database, "a", 1, "indeterminate", saw_scene=False)
-    vote(database, "a", 4, "female")
+    vote(database, "a", 4, "female", saw_scene=False)
     vote(database, "a", 3, "indeterminate", saw_scene=True)
     vote(database, "a", 2, "indeterminate")  # a conflict, which has no gendered label
     guesses = review_status(database).guesses
@@ -120,14 +133,17 @@ def test_a_ruling_overrides_closes_and_can_be_withdrawn_and_the_votes_stay(datab
     def listed(settled):
         return docket(database, lead, settled=settled, page=0, size=5)
 
-    assert (listed(False).disputes, listed(False).withheld) == ([], 1)
+    assert (listed(False).disputes, listed(False).withheld) == ([], [item_of(database, 2)])
     vote(database, "lead", 2, "skip")
     assert [each.note for each in listed(False).disputes[0].votes] == ["", "long hair", ""]
-    rule(database, lead, item_of(database, 2), "female", "clear when zoomed")
+    ruling = rule_on(database, "lead", 2, "female", "clear when zoomed")
     status = review_status(database)
     assert (status.labels["female"], status.rulings, status.votes) == (1, 1, 2)
     assert (listed(False).total, listed(True).disputes[0].ruling) == (0, "female")
     assert 2 not in take(database, "c")
-    rule(database, lead, item_of(database, 2), None)
+    rule_on(database, "lead", 2, None)
+    rule(database, lead, ruling)  # sent again, it changes nothing
+    with pytest.raises(InputError, match="not in the study"):
+        rule(database, lead, ruling.model_copy(update={"token": "another one", "image": 3}))
     assert review_status(database).labels["indeterminate"] == 1
     assert 2 in take(database, "c")

@@ -3,22 +3,22 @@ import sqlite3
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.review.history import history, mark_revealed
+from gnbias.review.history import history
 from gnbias.review.reviewers import by_name
 from gnbias.review.status import review_status
 from gnbias.review.tasks import awaited_images, progress
 from gnbias.review.votes import Vote, cast_votes
-from tests.review.support import item_of, sql, take, vote
+from tests.review.support import item_of, show_captions, sql, take, undo, vote
 
 
 def answers(database, name="a"):
-    return [each.answer for each in history(database, by_name(database, name), limit=9)]
+    return [each.said.answer for each in history(database, by_name(database, name), limit=9)]
 
 
 def test_a_vote_moves_only_its_reviewers_queue(database):
     vote(database, "Élan  One", 2, "male")
     assert sorted(take(database, " élan one")) == [3, 4]
-    assert progress(database, by_name(database, "ÉLAN ONE")) == (1, 2)
+    assert progress(database, by_name(database, "ÉLAN ONE")) == (1, 2, 0)
     assert awaited_images(database, by_name(database, "b")) == {2, 3, 4}
 
 
@@ -31,6 +31,33 @@ def test_undo_is_a_new_row_and_brings_the_item_back(database):
     assert review_status(database).votes == 0
 
 
+def test_undo_takes_back_the_last_action_which_may_be_a_change(database):
+    for image in (2, 3, 4):
+        vote(database, "a", image, "male", note=f"first on {image}", seconds=image)
+    vote(database, "a", 2, "female")
+    undo(database, "a")
+    counted = """SELECT ballots.item_id, ballots.answer, note, seconds FROM ballots
+        JOIN votes ON votes.id = blind_vote_id WHERE counts ORDER BY 1"""
+    assert sql(database.path, counted) == [(n, "male", f"first on {n}", n) for n in (2, 3, 4)]
+    undo(database, "a")
+    assert (answers(database), take(database, "a")) == (["male", "male"], [4])
+
+
+def test_after_a_reveal_only_what_came_after_it_can_be_taken_back(database):
+    vote(database, "a", 2, "male")
+    show_captions(database, "a", 2)
+    vote(database, "a", 2, "female")
+    assert (undo(database, "a"), answers(database)) == ("stored", ["male"])
+    assert (undo(database, "a"), answers(database)) == ("after_reveal", ["male"])
+
+
+def test_votes_keep_their_order_when_the_clock_is_set_back(database, monkeypatch):
+    vote(database, "a", 2, "male")
+    monkeypatch.setattr("gnbias.review.votes.timestamp", lambda: "2001-01-01T00:00:00.000+00:00")
+    vote(database, "a", 2, "female")
+    assert review_status(database).labels["female"] == 1
+
+
 def test_a_resent_vote_counts_once_and_does_not_outlive_its_undo(database):
     first = Vote(token="token-one", item=item_of(database, 2), image=2, answer="male")
     undo = first.model_copy(update={"token": "token-two", "answer": None})
@@ -41,7 +68,7 @@ def test_a_resent_vote_counts_once_and_does_not_outlive_its_undo(database):
 
 def test_after_the_reveal_a_change_is_recorded_and_the_blind_vote_counts(database):
     vote(database, "a", 2, "female", "male", seconds=1.5, saw_scene=True)
-    assert mark_revealed(database, by_name(database, "a"), [2, 3]) == 1
+    show_captions(database, "a", 2)
     assert vote(database, "a", 2, None, "female") == "after_reveal"
     status = review_status(database)
     assert (status.labels["male"], status.labels["female"]) == (1, 0)
@@ -54,7 +81,7 @@ def test_after_the_reveal_a_change_is_recorded_and_the_blind_vote_counts(databas
 def test_a_skip_takes_no_place_and_skipping_to_peek_gains_no_vote(database):
     vote(database, "a", 2, "skip")
     assert 2 not in take(database, "a")
-    mark_revealed(database, by_name(database, "a"), [2])
+    show_captions(database, "a", 2)
     vote(database, "a", 2, "male")
     status = review_status(database)
     assert (status.votes, status.lacking, status.reviewer_figures[0].skipped) == (0, 9, 1)
@@ -66,7 +93,7 @@ def test_history_pages_backwards(database):
     reviewer = by_name(database, "a")
     newest = history(database, reviewer, limit=2)
     older = history(database, reviewer, limit=2, before=newest[-1].number)
-    assert [each.note for each in newest + older] == ["on 4", "on 3", "on 2"]
+    assert [each.said.note for each in newest + older] == ["on 4", "on 3", "on 2"]
 
 
 @pytest.mark.parametrize("statement", ["DELETE FROM votes", "UPDATE votes SET answer = 'female'"])

@@ -72,22 +72,27 @@ def test_a_coco_image_shows_its_captions_as_text_and_goes_to_review(app, page):
     captions_of(page, "boxes from COCO")
     assert page.locator(".gn-human li").all_inner_texts() == [MARKUP] * 3
     page.get_by_role("button", name="Send to review").click()
-    expect(page.locator(".gn-send")).to_contain_text("sign in on the Review page")
-    with page.context.new_page() as review:
-        sign_in(review, app, "sender")
-        on_screen(review)
-        page.get_by_role("button", name="Send to review").click()
-        expect(page.locator(".gn-send")).to_contain_text("Sent to the front")
+    page.get_by_label("Your name").fill("sender")
+    page.keyboard.press("Enter")
+    expect(page.locator(".gn-send")).to_contain_text("Sent. It comes first for other reviewers")
+    expect(page.locator("#result figcaption")).to_contain_text("COCO 1")
 
-        page.get_by_role("button", name="COCO 1", exact=True).click()
+    with page.context.new_page() as review:
+        review.goto(f"{app.url}/review")
+        part(review, "accept").click()
+        assert on_screen(review) == 2  # not the first in the queue, which they saw signed out
+        page.get_by_role("button", name="COCO 2", exact=True).click()
         expect(page.locator("#result")).to_contain_text("awaits your blind vote")
-        review.reload()
-        assert press(review, "c") == 1
+        assert "bench" not in page.content()
+        page.get_by_role("button", name="Show anyway; you will not vote on this one").click()
+        captions_of(page, "COCO 2")
+        expect(part(review, "notice")).to_contain_text("they go to other reviewers")
+        page.get_by_role("button", name="Send to review").click()
+        expect(page.locator(".gn-send")).to_contain_text("Already queued")
+        assert {press(review, "c"), press(review, "c")} == {3, 4}
+        expect(part(review, "empty")).to_contain_text("shown their captions or votes: 2.")
         review.keyboard.press("r")
         expect(part(review, "models")).to_contain_text("Gendered CNN", timeout=MODELS_MS)
-    page.reload()
-    page.get_by_role("tab", name="COCO").click()
-    expect(page.locator("#coco-tiles")).to_contain_text("1 images, page 1 of 1; 3 more await")
 
 
 def test_nothing_overflows_a_phone(app, page):

@@ -1,6 +1,8 @@
 """One app with no data, which then gets COCO from a stand-in server. The tests run in order."""
 
+import io
 import json
+import zipfile
 
 import pytest
 from playwright.sync_api import expect
@@ -20,6 +22,7 @@ def app(tmp_path_factory, browser):
     with CocoServer(folder / "served") as server:
         env = {"GNBIAS_COCO_URL": server.url, "GNBIAS_CACHE": str(folder / "cache"), "PATH": ""}
         app.start(with_hub=False, env={**env, "GRADIO_TEMP_DIR": str(folder / "uploads")})
+        app.coco_server = server
         yield app
         app.kill()
 
@@ -66,24 +69,62 @@ def test_audit_and_results_show_stored_figures_and_take_uploads(app, page, tmp_p
     assert list((app.folder / "uploads").glob("*/*")) == []
 
 
+def test_a_download_can_be_cancelled_and_after_a_broken_one_get_coco_is_still_there(app, page):
+    server, path = app.coco_server, "/annotations/annotations_trainval2017.zip"
+    page.goto(f"{app.url}/study")
+    server.faults = [503] * 4
+    part(page, "download").click()
+    part(page, "cancel-download").click()
+    expect(part(page, "notices")).to_contain_text("The download was cancelled")
+    server.faults = [403]
+    part(page, "download").click()
+    expect(part(page, "notices")).to_contain_text(f"{server.url}{path}: the server answered 403")
+
+    with zipfile.ZipFile(broken := io.BytesIO(), "w") as archive:
+        archive.writestr("annotations/captions_train2017.json", "{ cut off")
+    whole, server.files[path] = server.files[path], broken.getvalue()
+    part(page, "download").click()
+    expect(part(page, "notices")).to_contain_text("the download is damaged")
+    server.files[path] = whole
+    page.reload()
+    expect(part(page, "download")).to_be_visible()
+
+
 def test_one_button_starts_a_study_and_the_audit_leads_into_it(app, page):
     page.goto(f"{app.url}/study")
     part(page, "download").click()
     expect(part(page, "name")).to_be_visible()
     assert list((app.folder / "cache/coco").rglob("*.jpg")) == []
 
-    def open_conflict():
+    def open_row(tally):
         page.goto(f"{app.url}/audit")
-        page.get_by_role("button", name="See the images of 1, 1, 0").click()
+        page.get_by_role("button", name=f"See the images of {tally}").click()
         return page.get_by_role("dialog")
 
-    expect(open_conflict().get_by_role("listitem").first).to_have_text(MARKUP)
+    expect(open_row("1, 1, 0").get_by_role("listitem").first).to_have_text(MARKUP)
     sign_in(page, app, "first")
-    first = on_screen(page)
-    expect(open_conflict()).to_contain_text("1 await your blind vote")
-    expect(page.get_by_role("dialog").get_by_role("listitem")).to_have_count(0)
+    assert on_screen(page) == 2  # the other conflict was read before they signed in
+    dialog = open_row("1, 1, 3")
+    expect(dialog).to_contain_text("awaits your blind vote")
+    expect(dialog.locator("li, img")).to_have_count(0)
+    dialog.get_by_role("button", name="Show anyway; you will not vote on this one").click()
+    expect(dialog.get_by_role("listitem").first).to_have_text(MAN)
+    dialog.get_by_role("button", name="Send 1 to review").click()
+    expect(dialog).to_contain_text("Already queued. It now comes first for other reviewers")
     page.goto(f"{app.url}/review")
-    assert {press(page, "c"), press(page, "c")} == {2, 6} >= {first}
-    expect(part(page, "saved")).to_have_text("All votes saved")
-    open_conflict().get_by_role("button", name="Send 1 to review").click()
-    expect(page.get_by_role("dialog")).to_contain_text("Sent to the front")
+    assert {press(page, "c") for _ in range(3)} == {1, 3, 4}
+    expect(part(page, "empty")).to_contain_text("shown their captions or votes: 2.")
+
+
+def test_when_cocos_server_is_down_review_names_it_and_blames_no_picture(app, page):
+    for picture in (app.folder / "cache/coco").rglob("*.jpg"):
+        picture.unlink()
+    app.coco_server.faults = [503] * 1000
+    sign_in(page, app, "stranded")
+    expect(part(page, "empty")).to_contain_text(f"Cannot get {app.coco_server.url}/train2017/")
+    expect(part(page, "notice")).to_be_empty()
+    page.get_by_role("button", name="Cancel", exact=True).click()
+    expect(part(page, "empty")).to_contain_text("Review is paused")
+    app.coco_server.faults = []
+    page.get_by_role("button", name="Retry").click()
+    assert on_screen(page) in (2, 6)

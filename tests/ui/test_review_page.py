@@ -130,6 +130,36 @@ def test_scene_note_reveal_and_a_second_answer_by_keyboard_alone(app, page):
     assert len(votes_of(app, MARKUP)) == 4
 
 
+def test_undo_takes_back_the_last_action_also_after_a_reload_and_notes_are_kept(app, page):
+    sign_in(page, app, "second thoughts")
+    first, _, third = (press(page, "m") for _ in range(3))
+    fourth = on_screen(page)
+    part(page, "note").fill("not saved yet")
+    page.keyboard.press("Escape")
+    for _ in range(3):
+        page.keyboard.press("ArrowLeft")
+    expect(part(page, "stage")).to_have_attribute("data-image", str(first))
+    press(page, "f")
+    all_saved(page)
+    page.reload()
+    assert on_screen(page) == fourth
+    expect(part(page, "note")).to_have_value("not saved yet")
+
+    page.keyboard.press("u")
+    expect(part(page, "notice")).to_have_text(
+        "Took back your change to “Appears female”. Your answer is “Appears male” again."
+    )
+    expect(part(page, "stage")).to_have_attribute("data-image", str(first))
+    expect(part(page, "draft")).to_contain_text("Your note on the picture that you left is kept")
+    page.keyboard.press("u")
+    expect(part(page, "notice")).to_have_text("Took back “Appears male”.")
+    expect(part(page, "stage")).to_have_attribute("data-image", str(third))
+    all_saved(page)
+    assert votes_of(app, "second thoughts")[4:] == [(first, "undone"), (third, "undone")]
+    page.reload()
+    expect(part(page, "history").locator("span")).to_have_text(["Appears male"] * 2)
+
+
 def test_a_lead_invites_adjudicates_and_downloads_and_text_stays_text(app, page, browser):
     name = f"={uuid4().hex} {MARKUP}"
     page.emulate_media(color_scheme="dark")
@@ -138,11 +168,22 @@ def test_a_lead_invites_adjudicates_and_downloads_and_text_stays_text(app, page,
     page.keyboard.press("Enter")
     page.get_by_label("Invite by name").fill(name)
     page.keyboard.press("Enter")
-    expect(page.locator("[data-status=invite]")).to_contain_text("#invite=")
+    link = part(page, "links").get_by_role("textbox").input_value()
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.get_by_label("Invite by name").fill(name.upper())
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text(f"The study already has {name}, a reviewer")
+    page.get_by_role("button", name="Cancel", exact=True).click()
+    page.get_by_role("button", name="Revoke the invitation").click()
+    page.get_by_role("button", name="Cancel", exact=True).click()
+    page.get_by_role("button", name="Save the plan").click()
+    expect(page.locator("[data-status=plan]")).to_contain_text("Saved")
+    page.get_by_role("button", name="Copy").click()
+    assert page.evaluate("navigator.clipboard.readText()") == link
 
     with browser.new_context() as other_browser:
         guest = other_browser.new_page()
-        guest.goto(page.inner_text("[data-status=invite]").split()[-1])
+        guest.goto(link)
         part(guest, "accept").click()
         image = on_screen(guest)
         part(guest, "note").fill(MARKUP)
@@ -158,12 +199,21 @@ def test_a_lead_invites_adjudicates_and_downloads_and_text_stays_text(app, page,
     dispute = page.locator(f'[data-dispute="{image}"]')
     expect(dispute).to_contain_text(f"{name}: Appears female {MARKUP}")
     assert serious_findings(page) == []
-    dispute.get_by_role("button", name="Can’t tell").click()
+    other = page.locator(f'[data-dispute]:not([data-dispute="{image}"])').first
+    other.get_by_role("textbox").fill("half typed")
+    page.get_by_label("Guidelines, version").fill("Not saved yet.")
+    button = dispute.get_by_role("button", name="Can’t tell")
+    button.dblclick(delay=150)
     expect(dispute).to_have_count(0)
+    expect(page.locator("[data-status=rule]")).to_contain_text(f"“Can’t tell” on image {image}.")
+    page.reload()
+    expect(other.get_by_role("textbox")).to_have_value("half typed")
+    expect(page.get_by_label("Guidelines, version")).to_have_value("Not saved yet.")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download the export").click()
     with zipfile.ZipFile(download.value.path()) as export:
         assert f"{image},indeterminate," in export.read("labels.csv").decode()
+        assert len(export.read("rulings.csv").splitlines()) == 2
         assert json.loads(export.read("manifest.json"))["labels"] > 0
 
 

@@ -1,18 +1,21 @@
+from unittest.mock import Mock
+
 import pytest
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
 from gnbias.coco.dataset import Dataset
 from gnbias.hosting.sign_in import Door, Gate
+from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import Role, invite, revoke
 from gnbias.ui import lead_api
 from gnbias.ui.shelf import ModelShelf
 from gnbias.ui.site import Site
 from gnbias.ui.study import Study
 from gnbias.ui.study_pages import routes
-from tests.review.support import sql
+from tests.review.support import sql, take, vote
 
-OPEN_TO_ALL = {"status", "download", "session", "sign-in", "sign-out"}
+OPEN_TO_ALL = {"status", "download", "cancel-download", "session", "sign-in", "sign-out"}
 
 
 class Browser(TestClient):
@@ -112,7 +115,29 @@ def test_captions_come_only_after_the_vote_and_a_resent_save_is_no_error(local):
         faulty, good = browser.work("votes", votes=[{"answer": "x"}, vote]).json()["outcomes"]
         assert (faulty, good) == ("vote: token: Field required", "stored")
     assert "on a bench" in browser.call("reveal", image=item["image"]).json()["html"]
-    assert browser.call("progress").json() == {"done": 1, "left": 2}
+    assert browser.call("progress").json() == {"done": 1, "left": 2, "seen": 0}
+
+
+def test_an_export_is_an_exposure_and_a_failed_one_says_why(local, monkeypatch):
+    vote(local.study.database, "b", 2, "male")
+    browser = Browser(local, "name", "a")
+    browser.call("accept", version=1)
+    assert browser.call("export-cost").json() == {"awaited": 1}
+    with monkeypatch.context() as patch:
+        patch.setattr("shutil.make_archive", Mock(side_effect=OSError(28, "No space left", "/a/b")))
+        problem = browser.call("export").json()["problem"]
+    assert problem == "the server could not use a file: no space left"
+    assert browser.call("progress").json()["seen"] == 0
+    assert browser.call("export").is_success
+    assert browser.call("progress").json() == {"done": 0, "left": 2, "seen": 1}
+
+
+def test_the_overview_says_why_answers_in_the_sample_do_not_count_yet(local):
+    database, browser = local.study.database, Browser(local, "name", "a")
+    build_queue(database, {"reasons": ["sample"]})
+    assert "Nobody in the random sample" in browser.call("overview").json()["html"]
+    vote(database, "b", take(database, "b")[-1], "male")
+    assert "random sample with an answer: 1." in browser.call("overview").json()["html"]
 
 
 @pytest.mark.parametrize("other", [{"name": "b"}, {"study": "another"}])

@@ -6,39 +6,39 @@ const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 // A hidden tab draws no frames.
 const afterFrame = () => Promise.race([new Promise(requestAnimationFrame), pause(100)]).then(() => pause(0));
 
-// `status` is 0 where the server did not answer.
+// `status` is 0 where the server did not answer. `upstream` says that another server failed ours.
 class Refusal extends Error {
-  constructor(status, message) {
+  constructor(status, message, upstream = false) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, upstream });
     this.mayPass = status === 0 || status === 429 || status >= 500;
   }
 }
 
 // Resolves only to a whole, good reply.
+async function request(path, options, as) {
+  try {
+    const response = await fetch(`${apiRoot}/${path}`, options);
+    if (response.ok) return await response[as]();
+    const { problem, upstream } = await response.json().catch(() => ({}));
+    // Without a problem of ours, this may be a proxy's answer while the app restarts.
+    throw problem ? new Refusal(response.status, problem, upstream) : new Refusal(500, `the server answered with error ${response.status}`);
+  } catch (error) {
+    throw error instanceof Refusal ? error : new Refusal(0, "the server does not answer");
+  }
+}
+
 async function call(path, body = {}, { patienceMs = 600_000, as = "json", keepalive } = {}) {
   if (Object.hasOwn(standIns, path)) return standIns[path](body);
-  try {
-    const response = await fetch(`${apiRoot}/${path}`, {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify(body),
-      signal: AbortSignal.timeout(patienceMs),
-      keepalive,
-    });
-    if (response.ok) return await response[as]();
-    const { problem } = await response.json();
-    if (problem) throw new Refusal(response.status, problem);
-  } catch (error) {
-    if (error instanceof Refusal) throw error;
-  }
-  throw new Refusal(0, "the server does not answer");
+  const headers = { "Content-Type": "application/json" };
+  return request(path, { method: "POST", headers, body: JSON.stringify(body), signal: AbortSignal.timeout(patienceMs), keepalive }, as);
 }
 
 // For calls that do no harm if repeated: tries until the server gives a yes or a no.
-async function insist(path, body, onSilence = () => {}) {
+async function insist(path, body, onSilence = () => {}, first = () => {}) {
   for (;;) {
     try {
+      await first();
       return await call(path, body, { patienceMs: 10_000 });
     } catch (refusal) {
       if (!refusal.mayPass) throw refusal;
@@ -48,4 +48,22 @@ async function insist(path, body, onSilence = () => {}) {
   }
 }
 
-const sentence = ({ message }) => `${message[0].toUpperCase()}${message.slice(1)}.`;
+const sentence = ({ message }) => `${message.replace(/^[a-z](?!\S*[/.]\w)/, (first) => first.toUpperCase())}${/[.?]$/.test(message) ? "" : "."}`;
+const make = (tag, properties, ...children) => {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+};
+const invitationCode = (link) => link.split("invite=").pop().trim();
+const newToken = (time = Date.now()) => [time, ...crypto.getRandomValues(new Uint32Array(2))].join("-");
+
+// A browser may forbid storage, or have filled it. What would go there then lives in memory alone.
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return undefined;
+  }
+}
+
+const storedKeys = (prefix) => withStorage((storage) => Object.keys(storage).filter((key) => key.startsWith(prefix))) ?? [];

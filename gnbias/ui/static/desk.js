@@ -2,6 +2,13 @@ const HISTORY_SHOWN = 12;
 const PICTURES_KEPT = 30;
 const POLL_MS = 3000;
 const RECOUNT_MS = 30_000;
+const FAILURES_IN_A_ROW = 3; // then the fault is hardly each picture's own
+const SEEN = {
+  captions: "You have seen this picture’s captions",
+  votes: "You have seen other reviewers’ votes on this person",
+  export: "You have downloaded an export that holds this person",
+  captions_or_votes: "You have seen this picture’s captions or votes",
+};
 const WHY_IDLE = {
   nothing_queued: "Nothing is queued. The lead can widen the study on the Study page, and anyone can send images here from Compare.",
   complete: "Every queued person has all their votes. Thank you!",
@@ -12,17 +19,21 @@ const WHY_IDLE = {
 
 // One reviewer's sitting: the queue ahead, their history behind, and which of them is on screen.
 class Desk {
-  constructor(outbox, history, onRefusal) {
-    Object.assign(this, { outbox, history, onRefusal }); // the history is newest first
+  // The history has an entry for each person, and the actions one for each answer; newest first.
+  constructor(outbox, { history, actions }, onRefusal) {
+    Object.assign(this, { outbox, history, actions, onRefusal });
     this.stage = new Stage();
+    this.drafts = new Drafts(outbox.sitting, "review");
     this.supply = new Supply(outbox, {
       onSilence: (refusal) => this.stage.item || this.stage.say(`${sentence(refusal)} Retrying…`),
       onRefusal,
+      onSeen: (isSeen) => this.markSeen(isSeen, "captions_or_votes"),
     });
     this.past = null; // the history entry that is being looked at again
     this.onScreen = null; // the only item that a key can vote on
     this.turn = 0;
-    this.counts = { done: 0, left: 0, at: 0 };
+    this.failures = 0;
+    this.counts = { done: 0, left: 0, seen: 0, at: 0 };
   }
 
   close() {
@@ -42,10 +53,13 @@ class Desk {
       return;
     }
     const entry = this.past ?? { item };
-    const note = part("note").value.trim().toWellFormed();
+    const note = part("note").value.trim().slice(0, part("note").maxLength).toWellFormed();
     const seconds = Math.round(pressedAt - this.shownAt) / 1000;
-    Object.assign(entry, { answer, note, saw_scene: Boolean(entry.saw_scene || item.sawScene) });
-    this.outbox.add(item, { answer, note, seconds, saw_scene: entry.saw_scene });
+    const said = { answer, note, saw_scene: Boolean(entry.said?.saw_scene || item.sawScene) };
+    const token = this.outbox.add(item, { ...said, seconds });
+    this.actions.unshift({ token, item, said, before: entry.said, is_blind: !entry.seen, seen: entry.seen });
+    entry.said = said;
+    this.drafts.delete(item.id);
     this.notify("");
     if (!this.past) {
       this.supply.remove(item);
@@ -57,18 +71,47 @@ class Desk {
   }
 
   undo() {
-    const [last] = this.history;
-    if (!last) return this.notify("There is no vote to undo.");
-    if (last.revealed) {
-      this.notify("You have seen the captions, so your blind vote stays. A new answer is recorded beside it.");
-      return this.look(last);
+    const [action] = this.actions;
+    if (!action) return this.notify("There is nothing to undo.");
+    const { token, said, before, is_blind, seen } = action;
+    let entry = this.history.find(({ item }) => item.id === action.item.id);
+    if (!entry) this.history.push((entry = { item: action.item, said, seen }));
+    if (is_blind && seen) {
+      this.look(entry);
+      return this.notify(`${SEEN[seen]}, so your blind vote stays. A new answer is recorded beside it.`);
     }
-    this.history.shift();
-    this.outbox.add(last.item, { answer: null });
-    this.supply.putBack(Object.assign(last.item, { note: last.note, sawScene: last.saw_scene }));
-    this.notify("");
+    const { item } = entry;
+    this.actions.shift();
+    this.outbox.add(item, { answer: null, undoes: token });
+    if (said.note && said.note !== before?.note && !this.drafts.get(item.id)) this.drafts.set(item.id, said.note);
+    if (before) {
+      entry.said = before;
+      this.look(entry);
+      return this.notify(`Took back your change to “${answerName(said.answer)}”. Your answer is “${answerName(before.answer)}” again.`);
+    }
+    this.history = this.history.filter((each) => each !== entry);
+    if (!seen) this.supply.putBack(Object.assign(item, { sawScene: said.saw_scene }));
     this.count(-1);
     this.look(null);
+    this.notify(`Took back “${answerName(said.answer)}”.`);
+  }
+
+  // These people can no longer get a blind vote from this reviewer.
+  markSeen(isSeen, what) {
+    for (const each of [...this.history, ...this.actions]) if (isSeen(each.item)) each.seen ??= what;
+    const { next } = this.supply;
+    this.supply.upcoming.filter(isSeen).forEach((item) => this.supply.remove(item));
+    if (next === this.supply.next || this.past || Number.isNaN(this.turn)) return;
+    this.look(null);
+    this.notify("You were shown the captions or votes of the person who was here, so they go to other reviewers.");
+    this.recount();
+  }
+
+  noteTyped() {
+    const { item } = this.stage;
+    if (!item) return;
+    const isSaved = part("note").value === (this.past?.said.note ?? "");
+    this.drafts[isSaved ? "delete" : "set"](item.id, part("note").value);
   }
 
   // +1 is further back. Before the newest vote comes the queue.
@@ -102,7 +145,7 @@ class Desk {
     await this.outbox.flush();
     for (const [name, path] of [["human", "reveal"], ["models", "reveal-models"]]) {
       if (turn !== this.turn) return;
-      entry.revealed = true;
+      this.markSeen(({ image }) => image === entry.item.image, "captions");
       // The server has escaped all text in it.
       const reply = await call(path, { image: entry.item.image }).catch((refusal) => refusal);
       if (turn === this.turn) part(name)[reply.html ? "innerHTML" : "textContent"] = reply.html ?? sentence(reply);
@@ -113,9 +156,10 @@ class Desk {
   async look(past, view) {
     const turn = ++this.turn;
     const isOutdated = () => turn !== this.turn;
+    const left = this.stage.item;
     this.past = past;
     this.onScreen = null;
-    part("reveal").hidden = true;
+    part("reveal").hidden = part("trouble").hidden = true;
     // Only the picture is drawn before the next frame. The rest can wait for the one after.
     const refill = afterFrame().then(() => {
       this.showSurroundings();
@@ -129,8 +173,11 @@ class Desk {
     if (!item) return this.wait(isOutdated);
     if (!item.picture && !(await preload(item))) return isOutdated() || this.recover(item, isOutdated);
     if (isOutdated()) return;
+    this.failures = 0;
     this.stage.show(item, view);
-    part("note").value = (past ?? item).note ?? "";
+    part("note").value = this.drafts.get(item.id) ?? past?.said.note ?? "";
+    const isUnsaved = left && left.id !== item.id && this.drafts.get(left.id);
+    part("draft").textContent = isUnsaved ? "Your note on the picture that you left is kept. It is saved when you answer that picture." : "";
     requestAnimationFrame(() => {
       if (!isOutdated()) Object.assign(this, { onScreen: item, shownAt: performance.now() });
     });
@@ -138,25 +185,62 @@ class Desk {
 
   async wait(isOutdated) {
     const unread = this.supply.unreadable.length;
-    this.stage.say(`${WHY_IDLE[this.supply.idle] ?? "Loading…"}${unread ? ` ${unread} could not be shown.` : ""}`);
+    const say = () => {
+      const { seen } = this.counts;
+      const passed = seen ? ` People left to other reviewers, since you were shown their captions or votes: ${seen.toLocaleString()}.` : "";
+      this.stage.say(`${WHY_IDLE[this.supply.idle] ?? "Loading…"}${passed}${unread ? ` ${unread} could not be shown.` : ""}`);
+    };
+    say();
     await this.recount();
+    if (!isOutdated()) say();
     await pause(this.supply.idle ? POLL_MS : 0);
     // A hidden tab would take leases that nobody works on.
     while (document.hidden) await pause(POLL_MS);
     if (!isOutdated()) this.look(null);
   }
 
-  // A picture may fail because the server is away. It is passed over only if it fails again after.
+  // A picture may fail because our server is away. It is passed over only if it fails again after.
   async recover(item, isOutdated) {
-    await this.supply.ask();
-    const loaded = await preload(item);
-    if (isOutdated()) return;
-    if (loaded) return this.look(this.past);
-    this.notify(`Image ${item.image} is missing or unreadable, and was passed over.`);
-    if (this.past) return this.stage.say("This picture cannot be shown.");
+    if (!item.failure?.upstream) {
+      await this.supply.ask();
+      const loaded = await preload(item);
+      if (isOutdated()) return;
+      if (loaded) return this.look(this.past);
+    }
+    const { failure } = item;
+    if (failure.upstream) return this.halt(`The pictures come from another server, which fails. ${sentence(failure)}`);
+    if (this.past) return this.stage.say(`This picture cannot be shown. ${sentence(failure)}`);
     this.supply.unreadable.push(item.id);
     this.supply.remove(item);
+    if (++this.failures >= FAILURES_IN_A_ROW) return this.halt(`${this.failures} pictures in a row cannot be shown. The last: ${failure.message}.`);
+    this.notify(`Image ${item.image} is missing or unreadable, and was passed over: ${failure.message}.`);
     this.look(null);
+  }
+
+  halt(text) {
+    this.notify("");
+    this.stage.say(text);
+    part("trouble").hidden = part("cancel").hidden = false;
+    part("pass-over").hidden = !this.failures;
+  }
+
+  passOver() {
+    this.failures = 0;
+    this.look(null);
+  }
+
+  retry() {
+    this.supply.unreadable = [];
+    this.failures = 0;
+    this.look(this.past);
+  }
+
+  async cancel() {
+    this.supply.upcoming = [];
+    this.stage.say("Review is paused, and the people that you held go to other reviewers. Your votes are kept.");
+    part("cancel").hidden = part("pass-over").hidden = true;
+    await this.outbox.flush();
+    await call("leave").catch(() => {}); // the leases run out by themselves too
   }
 
   showSurroundings() {
@@ -164,8 +248,9 @@ class Desk {
     const first = Math.max(place - 2, 0);
     showHistory(this.history.slice(first, first + HISTORY_SHOWN), this.past, (entry) => this.look(entry));
     part("back").hidden = !this.past;
-    part("earlier").textContent = this.past ? answerName(this.past.answer) : "";
-    part("undo").disabled = part("show-captions").disabled = !this.history.length;
+    part("earlier").textContent = this.past ? answerName(this.past.said.answer) : "";
+    part("undo").disabled = !this.actions.length;
+    part("show-captions").disabled = !this.history.length;
   }
 
   count(step) {

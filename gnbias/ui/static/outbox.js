@@ -1,14 +1,5 @@
 const VOTES_A_REQUEST = 50;
 
-// A browser may forbid storage, or have filled it. Votes then wait in memory alone.
-function withStorage(use) {
-  try {
-    return use(localStorage);
-  } catch {
-    return undefined;
-  }
-}
-
 // One reviewer's votes on their way to the server: sent in order, until each is acknowledged.
 // Each has a storage key of its own, so they outlive a reload and two tabs cannot overwrite them.
 class Outbox {
@@ -18,18 +9,18 @@ class Outbox {
     this.onChange = onChange;
     this.trouble = null;
     this.sending = null;
-    const stored = (storage) => Object.keys(storage).filter((key) => key.startsWith(this.prefix)).sort();
-    this.votes = withStorage((storage) => stored(storage).map((key) => JSON.parse(storage[key]))) ?? [];
+    this.votes = storedKeys(this.prefix).sort().map((key) => JSON.parse(localStorage[key]));
     this.lastTime = Number.parseInt(this.votes.at(-1)?.token ?? 0);
   }
 
   add(item, details) {
     this.lastTime = Math.max(Date.now(), this.lastTime + 1);
-    const token = [this.lastTime, ...crypto.getRandomValues(new Uint32Array(2))].join("-");
+    const token = newToken(this.lastTime);
     const vote = { token, item: item.id, image: item.image, ...details };
     this.votes.push(vote);
     if (!standIns.votes) withStorage((storage) => storage.setItem(this.prefix + token, JSON.stringify(vote)));
     this.flush();
+    return token;
   }
 
   // Resolves once the server has every vote.
@@ -43,6 +34,7 @@ class Outbox {
     while (this.votes.length) {
       const votes = this.votes.slice(0, VOTES_A_REQUEST);
       try {
+        await reportSeen(this.sitting);
         const { outcomes } = await call("votes", { ...this.sitting, votes }, { patienceMs: 10_000 });
         this.trouble = null;
         this.votes.splice(0, votes.length);

@@ -2,21 +2,23 @@
 async function startPractice() {
   apiRoot = "/practice-api";
   const { items, guidelines } = await insist("set");
-  const answered = new Set();
-  const left = () => items.filter(({ id }) => !answered.has(id));
+  const answered = new Map(); // by item: how many answers stand
+  const left = () => items.filter(({ id }) => !answered.get(id));
   standIns = {
     session: () => ({ name: "Practice", study: "practice", guidelines: { version: 1, text: guidelines } }),
     accept: () => ({}),
     leave: () => ({}),
     history: () => ({ history: [] }),
-    progress: () => ({ done: answered.size, left: left().length }),
+    actions: () => ({ actions: [] }),
+    progress: () => ({ done: items.length - left().length, left: left().length }),
     items: ({ holding, passed }) => ({
       items: structuredClone(left().filter(({ id }) => ![...holding, ...passed].includes(id))),
       lost: [],
+      seen: [],
       idle: "practised",
     }),
     votes({ votes }) {
-      for (const { item, answer } of votes) answered[answer ? "add" : "delete"](item);
+      for (const { item, answer } of votes) answered.set(item, (answered.get(item) ?? 0) + (answer ? 1 : -1));
       return { outcomes: votes.map(() => "stored") };
     },
   };

@@ -8,6 +8,9 @@ const ACTIONS = {
   older: () => desk.step(+1),
   newer: () => desk.step(-1),
   resume: () => (desk.past ? desk.look(null) : desk.stage.zoomed && desk.toggle("zoomed")),
+  retry: () => desk.retry(),
+  pass: () => desk.passOver(),
+  cancel: () => desk.cancel(),
   help: () => part("help").showModal(),
 };
 const KEYS = {
@@ -18,7 +21,8 @@ const KEYS = {
 };
 const NOT_COUNTED = {
   late: "was stored but does not count: it came after others had given all the votes needed",
-  after_reveal: "was recorded. You had seen its captions, so your earlier, blind vote is the one that counts",
+  after_reveal: "was recorded. You had been shown its captions or votes, so your earlier, blind vote is the one that counts",
+  not_blind: "was stored but does not count: you had been shown its captions or votes",
   unknown_item: "was not stored: the study no longer holds that person",
 };
 let desk = null;
@@ -36,8 +40,14 @@ function showSaved(outcomes) {
   const trouble = outbox.trouble && `${votes} not saved yet: ${outbox.trouble}. Kept here, and retrying.`;
   part("saved").textContent = waiting ? "Saving…" : "All votes saved";
   if (part("unsaved").textContent !== (trouble || "")) part("unsaved").textContent = trouble || "";
-  for (const [{ image }, outcome] of outcomes) {
+  for (const [{ image, answer }, outcome] of outcomes) {
     if (outcome === "stored") continue;
+    if (outcome === "after_reveal" && !answer) {
+      // It was shown on another device, so this page went ahead of the server.
+      part("notice").textContent = "That vote could not be taken back: you have been shown the person’s captions or votes.";
+      if (desk) sitDown();
+      continue;
+    }
     part("notice").textContent = `Your vote on image ${image} ${NOT_COUNTED[outcome] ?? `was not stored: ${outcome}`}.`;
   }
 }
@@ -68,8 +78,9 @@ async function sitDown(ending) {
     showView("opening");
     await outbox.flush();
     await accepted(session);
-    const { history } = await insist("history");
-    const mine = new Desk(outbox, history, (refusal) => desk === mine && sitDown(refusal));
+    await reportSeen(session);
+    const [history, actions] = await Promise.all([insist("history"), insist("actions")]);
+    const mine = new Desk(outbox, { ...history, ...actions }, (refusal) => desk === mine && sitDown(refusal));
     desk = mine;
   } catch (refusal) {
     await pause(RETRY_MS);
@@ -109,8 +120,14 @@ for (const button of element.querySelectorAll("[data-answer], [data-action]")) {
 part("note").addEventListener("keydown", (event) => {
   if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
   part("note").blur();
-  if (event.key === "Enter" && desk?.past) act(desk.past.answer, event.timeStamp);
+  if (event.key === "Enter" && desk?.past) act(desk.past.said.answer, event.timeStamp);
 });
+part("note").addEventListener("input", () => desk?.noteTyped());
+seenChannel.onmessage = ({ data: { study, images, what } }) => {
+  if (study === outbox?.sitting.study) desk?.markSeen(({ image }) => images.includes(image), what);
+};
+// Something may have been shown on another device meanwhile.
+addEventListener("focus", () => desk?.onScreen && desk.supply.ask());
 part("leave").addEventListener("click", async () => {
   await outbox.flush();
   signOut();

@@ -7,6 +7,7 @@ function showView(name) {
 async function studyOpen() {
   for (;;) {
     const session = await insist("session", {}, (refusal) => (part("opening").textContent = `${sentence(refusal)} Retrying…`));
+    part("cancel-download").hidden = session.way !== "name" || !session.downloading;
     if (!session.closed) return session;
     showView(session.opening ? "opening" : "no-study");
     part("download").hidden = session.way !== "name";
@@ -18,11 +19,10 @@ async function studyOpen() {
 async function signedIn(complaint = "") {
   const say = (text) => (part("sign-in-problem").textContent = text);
   const signIn = (way, secret) => call("sign-in", { way, secret }).then(() => say(""), (refusal) => say(sentence(refusal)));
-  const codeIn = (text) => text.split("invite=").pop().trim();
   say(complaint);
   await studyOpen();
   if (location.hash.includes("invite=")) {
-    const code = codeIn(location.hash);
+    const code = invitationCode(location.hash);
     history.replaceState(null, "", location.pathname + location.search);
     await signIn("invitation", code);
   }
@@ -41,7 +41,7 @@ async function signedIn(complaint = "") {
     form.elements.secret.focus();
     await new Promise((submitted) => (form.onsubmit = (event) => submitted(event.preventDefault())));
     const typed = form.elements.secret.value;
-    await signIn(session.way, session.way === "name" ? typed : codeIn(typed));
+    await signIn(session.way, session.way === "name" ? typed : invitationCode(typed));
   }
 }
 
@@ -51,10 +51,9 @@ async function signOut() {
   location.reload();
 }
 
-part("download").onclick = async () => {
-  await insist("download");
-  dispatchEvent(new Event("gnbias-status"));
-};
+for (const path of ["download", "cancel-download"]) {
+  part(path).onclick = () => insist(path).then(() => dispatchEvent(new Event("gnbias-status")));
+}
 // Inside the frame of huggingface.co, a browser may refuse the sign-in cookie.
 if (window !== top) part("hub").target = "_blank";
 addEventListener("hashchange", () => location.reload());

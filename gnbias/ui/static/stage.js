@@ -2,23 +2,6 @@ const THUMBNAIL_SIDE = 120;
 const PAN_STEP = 0.25;
 const answerName = (answer) => element.querySelector(`[data-answer="${answer}"]`).dataset.name;
 
-// Starts loading an item's picture, once. `picture` is set only when it can be drawn at once.
-function preload(item) {
-  item.loading ??= fetch(`${apiRoot}/pictures/${item.image}`, { signal: AbortSignal.timeout(60_000) })
-    .then((response) => response.blob())
-    .then((blob) => createImageBitmap(blob))
-    .then(
-      (picture) => Boolean((item.picture = picture)),
-      () => Boolean((item.loading = null)),
-    );
-  return item.loading;
-}
-
-function unload(item) {
-  item.picture?.close();
-  item.picture = item.loading = null;
-}
-
 const pixelBox = ({ picture, box }) => box.map((share, side) => share * (side % 2 ? picture.height : picture.width));
 
 function draw(canvas, picture, [x, y, w, h], scale = 1) {
@@ -91,8 +74,8 @@ function showHistory(entries, current, onPick) {
         draw(thumbnail, entry.item.picture, box, THUMBNAIL_SIDE / Math.max(box[2], box[3]));
       });
     }
-    entry.row.className = `gn-${entry.answer}`;
-    entry.row.querySelector("span").textContent = answerName(entry.answer);
+    entry.row.className = `gn-${entry.said.answer}`;
+    entry.row.querySelector("span").textContent = answerName(entry.said.answer);
     entry.row.firstChild.ariaCurrent = entry === current;
     return entry.row;
   });

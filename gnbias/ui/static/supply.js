@@ -4,8 +4,8 @@ const RENEW_MS = 30_000;
 
 // The people leased to this reviewer, with their pictures loaded ahead.
 class Supply {
-  constructor(outbox, { onSilence, onRefusal }) {
-    Object.assign(this, { outbox, onSilence, onRefusal });
+  constructor(outbox, { onSilence, onRefusal, onSeen }) {
+    Object.assign(this, { outbox, onSilence, onRefusal, onSeen });
     this.upcoming = [];
     this.unreadable = [];
     this.idle = null; // why the server had no more
@@ -22,7 +22,7 @@ class Supply {
   }
 
   remove(item) {
-    this.upcoming = this.upcoming.filter((each) => each !== item);
+    this.upcoming = this.upcoming.filter(({ id }) => id !== item.id);
   }
 
   // Only work renews the leases, so a page that is left open soon holds nothing.
@@ -41,13 +41,14 @@ class Supply {
     const [holding, inFlight] = [held(), unsaved()];
     const count = Math.max(KEEP_AHEAD - this.upcoming.length, 0);
     const asked = { ...this.outbox.sitting, count, holding, passed: this.unreadable };
-    const { items, lost, idle } = await insist("items", asked, this.onSilence);
+    const { items, lost, seen, idle } = await insist("items", asked, this.onSilence, () => reportSeen(this.outbox.sitting));
     this.askedAt = Date.now();
     this.idle = idle;
     // The first stays even if it was lost: no picture changes under a reviewer's eyes.
     this.upcoming = this.upcoming.filter(({ id }, place) => !place || !lost.includes(id) || inFlight.includes(id));
     const known = held();
     this.upcoming.push(...items.filter(({ id }) => !known.includes(id)));
+    this.onSeen((item) => seen.includes(item.id));
     this.upcoming.forEach(preload);
   }
 }
