@@ -17,7 +17,7 @@ ASSUMPTIONS = (
     "A guess is a gendered label on a person whose agreed answer is “can’t tell”, ties included.",
     "Reviewers saw what the annotators saw: the whole scene, at full size, before “can’t tell”. "
     "“Scene seen” counts a guess only if someone said so and all who did had opened the scene. "
-    "It leaves out people with an imported vote, since a sheet does not record that. "
+    "It is not given where it would rest on imported votes, which do not record that. "
     "If the image files were shrunk, or the screens small, both figures are too high.",
     "The captions speak of the image’s largest person. Wrong boxes are left out.",
     "The sample is of the loaded images whose captions name one person and one gender. "
@@ -50,7 +50,8 @@ def estimate_guesses(connection: Connection, cast: pd.DataFrame, agreed: pd.Data
     counted = cast[cast["counts"]]
     unsure = counted[counted["answer"] == Label.INDETERMINATE]
     # A sheet does not say whether the scene was seen.
-    is_recorded = counted["saw_scene"].notna().groupby(counted["item_id"]).all()
+    recorded = counted.loc[counted["saw_scene"].notna(), "item_id"]
+    unrecorded = unsure.loc[unsure["saw_scene"].isna(), "item_id"]
     all_saw_scene = unsure["saw_scene"].eq(True).groupby(unsure["item_id"]).all()
     sizes = select(func.count(), func.count().filter(tasks.c.in_sample)).select_from(
         items.outerjoin(tasks)
@@ -62,11 +63,12 @@ def estimate_guesses(connection: Connection, cast: pd.DataFrame, agreed: pd.Data
         answers = agreed.loc[theirs & agreed["answer"].isin(LABELS), "answer"]
         guessed = answers == Label.INDETERMINATE
         with_scene = guessed & all_saw_scene.reindex(answers.index, fill_value=False)
-        with_scene = with_scene[is_recorded.reindex(answers.index, fill_value=False)]
-        shares = (
-            share_of(int(each.sum()), len(each))
+        shares = [
+            share_of(int(each.sum()), len(answers))
             for each in (guessed, with_scene, ~guessed & (answers != gender))
-        )
+        ]
+        if not answers.index.isin(recorded).any() or answers.index[guessed].isin(unrecorded).any():
+            shares[1] = None
         answered = int((agreed["in_sample"] & (agreed["caption_label"] == gender)).sum())
         by_label[gender] = GenderGuesses(labelled, sampled, answered, len(answers), *shares)
     male, female = (by_label[gender].guessed for gender in GENDERS)

@@ -103,7 +103,7 @@ def test_single_and_split_votes_are_not_agreed(database):
 def test_guesses_come_from_the_sample_alone(database):
     build_queue(database, {"reasons": ["conflict", "sample"]})
     vote(database, "a", 1, "indeterminate", saw_scene=False)
-    vote(database, "a", 4, "female", saw_scene=False)
+    vote(database, "a", 4, "female")
     vote(database, "a", 3, "indeterminate", saw_scene=True)
     vote(database, "a", 2, "indeterminate")  # a conflict, which has no gendered label
     guesses = review_status(database).guesses

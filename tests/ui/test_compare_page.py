@@ -74,7 +74,7 @@ def test_a_coco_image_shows_its_captions_as_text_and_goes_to_review(app, page):
     page.get_by_role("button", name="Send to review").click()
     page.get_by_label("Your name").fill("sender")
     page.keyboard.press("Enter")
-    expect(page.locator(".gn-send")).to_contain_text("Sent. It comes first for other reviewers")
+    expect(page.locator(".gn-send")).to_contain_text("It now comes first for other reviewers")
     expect(page.locator("#result figcaption")).to_contain_text("COCO 1")
 
     with page.context.new_page() as review:
