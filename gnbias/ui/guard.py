@@ -4,6 +4,7 @@ Gradio parses JSON on the event loop that votes need too, so only small requests
 """
 
 import json
+import re
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -24,6 +25,7 @@ from gnbias.ui.uploads import picture_worker, upload_counts
 
 MAX_JSON_BYTES = 32 * 2**20  # a picture as base64; a larger one has to be uploaded as a file
 MAX_UPLOAD_BYTES = MAX_BYTES + 2**20
+_GRADIO_ROUTES = re.compile(r"/gradio_api/|^/login/?$")  # those that read a body
 _NO_URLS = "gnbias fetches no URLs; upload the file itself"
 
 
@@ -33,7 +35,7 @@ class Guard:
         self._one_thread = CapacityLimiter(1)  # so that waiting requests take none from votes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or "/gradio_api/" not in scope["path"]:
+        if scope["type"] != "http" or not _GRADIO_ROUTES.search(scope["path"]):
             return await self._app(scope, receive, send)
 
         async def refuse(status: int, message: str) -> None:
