@@ -1,9 +1,10 @@
-"""The audit of 600,000 captions against pycocotools loading them, and of ten times as many.
+"""Loading and auditing 1,000,000 captions against merely reading them, and ten times as many.
 
-    python -m benchmarks.audit_speed CAPTIONS
+    python -m benchmarks.audit_speed CAPTIONS [--count N]
 
-Each caption joins the start of a real one to the end of another of the same image, since plain
-repeats would flatter the audit. Each side runs in a fresh process, timed from after its imports.
+pandas reads the CSV and Parquet files, and pycocotools the COCO file. Each caption joins the start
+of a real one to the end of another of the same image, since plain repeats would flatter the audit.
+Each side runs in a fresh process, timed from after its imports; the quickest of three runs counts.
 """
 
 import argparse
@@ -14,68 +15,110 @@ import random
 import resource
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
+import pyarrow.dataset  # pandas imports this and the next late
+import pyarrow.parquet  # noqa: F401
 import scipy.stats  # noqa: F401  # the audit imports it late
 from pycocotools.coco import COCO
+from tqdm import tqdm
 
 from benchmarks.harness import report
 from gnbias.audit.findings import audit_file
 from gnbias.audit.report import audit_report
-from gnbias.coco.caption_set import read_caption_set
+from gnbias.data.reading import read_dataset
+from gnbias.data.source import Source
 
-_CAPTIONS = 600_000
 _RUNS = 3
+_READERS: dict[str, Callable[[str], object]] = {
+    "csv": pd.read_csv,
+    "parquet": pd.read_parquet,
+    "json": COCO,
+}
+
+
+def _captions(source: Path, count: int) -> Iterator[tuple[int, str]]:
+    """Five for each image id."""
+    chance, real = random.Random(0), cycle(read_dataset(source).captions.values())
+    for image_id, captions in enumerate(islice(real, count // 5)):
+        words = [each.split() for each in captions]
+        for _ in range(5):
+            cut = chance.randint(3, 9)
+            yield image_id, " ".join(chance.choice(words)[:cut] + chance.choice(words)[cut:])
 
 
 def write_captions(source: Path, count: int, out: Path) -> None:
-    chance = random.Random(0)
-    annotations: list[dict[str, object]] = []
-    real = cycle(read_caption_set(source).captions.values())
-    for image_id, captions in enumerate(islice(real, count // 5)):
-        for _ in range(5):
-            first, second = (chance.choice(captions).split() for _ in range(2))
-            cut = chance.randint(3, 9)
-            text = " ".join(first[:cut] + second[cut:])
-            annotations.append({"image_id": image_id, "id": len(annotations), "caption": text})
+    """As a COCO file."""
+    annotations = [
+        {"image_id": image_id, "id": number, "caption": text}
+        for number, (image_id, text) in enumerate(_captions(source, count))
+    ]
     images = [{"id": n, "file_name": f"{n:012d}.jpg"} for n in range(count // 5)]
     out.write_text(json.dumps({"images": images, "annotations": annotations}))
 
 
-def measure(tool: str, path: Path) -> tuple[float, float]:
-    start = time.perf_counter()
+def write_sheets(source: Path, count: int, stem: Path) -> float:
+    """As CSV and as Parquet. Returns the share of the captions that are distinct."""
+    rows = ((f"{image_id:012d}.jpg", text) for image_id, text in _captions(source, count))
+    table = pd.DataFrame(rows, columns=["file_name", "caption"])
+    table.to_csv(stem.with_suffix(".csv"), index=False)
+    table.to_parquet(stem.with_suffix(".parquet"))
+    return table["caption"].nunique() / len(table)
+
+
+def measure(path: Path, audited: bool) -> dict[str, float]:
+    start, processor_start = time.perf_counter(), time.process_time()
     with redirect_stdout(io.StringIO()):
-        COCO(str(path)) if tool == "pycocotools" else audit_report(audit_file(path))
-    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        if audited:
+            audit_report(audit_file(Source(path=path)))
+        else:
+            _READERS[path.suffix[1:]](str(path))
+    return {
+        "seconds": time.perf_counter() - start,
+        "cpu_seconds": time.process_time() - processor_start,
+        "gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("captions", type=Path)
-    source = parser.parse_args().captions
+    parser.add_argument("--count", type=int, default=1_000_000)
+    given = parser.parse_args()
     fresh = multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1)
-    with tempfile.TemporaryDirectory() as scratch, fresh:
-        path = Path(scratch, "captions.json")
-        fresh.apply(write_captions, (source, _CAPTIONS, path))
-        runs = [
-            [fresh.apply(measure, (tool, path)) for tool in ("pycocotools", "audit")]
-            for _ in range(_RUNS)
-        ]
-        (load, _), (seconds, gigabytes) = map(min, zip(*runs, strict=True))
-        fresh.apply(write_captions, (source, 10 * _CAPTIONS, path))
-        tenfold_seconds, tenfold_gigabytes = fresh.apply(measure, ("audit", path))
-    report(
-        {
-            "captions": _CAPTIONS,
-            "pycocotools_seconds": load,
-            "audit_seconds": seconds,
-            "ratio": seconds / load,
-            "gigabytes": gigabytes,
-            "tenfold": {"time_ratio": tenfold_seconds / seconds, "gigabytes": tenfold_gigabytes},
+    figures: dict[str, Any] = {"captions": given.count, "pandas": pd.__version__}
+
+    def quickest(path: Path, *, audited: bool, runs: int = _RUNS) -> dict[str, float]:
+        steps = tqdm(range(runs), f"{'Auditing' if audited else 'Reading'} {path.name}")
+        found = [fresh.apply(measure, (path, audited)) for _ in steps]
+        return {key: min(each[key] for each in found) for key in found[0]}
+
+    def ratios(ours: dict[str, float], theirs: dict[str, float]) -> dict[str, float]:
+        return {
+            "ratio": ours["seconds"] / theirs["seconds"],
+            "cpu_ratio": ours["cpu_seconds"] / theirs["cpu_seconds"],
         }
-    )
+
+    with tempfile.TemporaryDirectory() as scratch, fresh:
+        stem, tenfold = Path(scratch, "captions"), Path(scratch, "tenfold")
+        figures["distinct"] = fresh.apply(write_sheets, (given.captions, given.count, stem))
+        fresh.apply(write_captions, (given.captions, given.count, stem.with_suffix(".json")))
+        for kind in _READERS:
+            path = stem.with_suffix(f".{kind}")
+            read, audit = quickest(path, audited=False), quickest(path, audited=True)
+            figures[kind] = {"read": read, "audit": audit, **ratios(audit, read)}
+        figures["tenfold_distinct"] = fresh.apply(
+            write_sheets, (given.captions, 10 * given.count, tenfold)
+        )
+        for kind in ("csv", "parquet"):
+            audit = quickest(tenfold.with_suffix(f".{kind}"), audited=True, runs=1)
+            figures[kind]["tenfold"] = {**audit, **ratios(audit, figures[kind]["audit"])}
+    report(figures)
 
 
 if __name__ == "__main__":

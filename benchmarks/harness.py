@@ -15,7 +15,7 @@ from typing import Any
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from gnbias.coco.dataset import Dataset
+from gnbias.data.dataset import Dataset
 from gnbias.review.database import Database
 from gnbias.review.queue import send_to_review
 from gnbias.review.reviewers import by_name
@@ -78,8 +78,10 @@ def study_server(dataset: Dataset, folder: Path) -> Server:
     """The app, with every person in the data set queued."""
     with closing(Database(folder / "db/gnbias.sqlite")) as database:
         load_for_review(database, dataset)
-        send_to_review(database, list(dataset.images), by_name(database, "simulated lead"))
-    return Server([*GNBIAS, "serve", "--coco", dataset.root.resolve(), "--port"], folder)
+        send_to_review(
+            database, [(each, None) for each in dataset.images], by_name(database, "simulated lead")
+        )
+    return Server([*GNBIAS, "serve", "--coco", dataset.source.path.resolve(), "--port"], folder)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from typing import Any
 import openpyxl
 
 from gnbias.base.errors import InputError
-from gnbias.coco.caption_set import read_caption_set
+from gnbias.data.reading import read_dataset
 
 LONG_NUMBER = "9" * 5000
 
@@ -57,7 +57,7 @@ FILES: dict[str, Callable[[], bytes]] = {
 def reading_cost(path: Path) -> dict[str, Any]:
     start = time.perf_counter()
     try:
-        outcome = f"read {len(read_caption_set(path).captions):,} images"
+        outcome = f"read {len(read_dataset(path).captions):,} images"
     except InputError as error:
         outcome = str(error).removeprefix(f"{path}: ")
     seconds = time.perf_counter() - start

@@ -18,7 +18,10 @@ from uuid import uuid4
 
 from benchmarks.harness import report
 from gnbias.base.labels import Answer, Label
-from gnbias.coco.dataset import Dataset
+from gnbias.data.export import read_export
+from gnbias.data.ids import ImageId
+from gnbias.data.reading import read_dataset
+from gnbias.data.source import Source
 from gnbias.models.folder import ModelFolder
 from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
@@ -37,14 +40,14 @@ _CARELESS_SHARE = 0.1
 _RATES = ("accuracy", "right", "wrong", "women_called_men", "men_called_women")
 
 
-def corrupted_copy(coco: Path, image_ids: set[int], out: Path) -> Path:
+def corrupted_copy(coco: Path, image_ids: set[ImageId], out: Path) -> Path:
     (out / "annotations").mkdir(parents=True)
     for path in [*coco.iterdir(), *(coco / "annotations").iterdir()]:
         target = out / path.relative_to(coco)
         if path.name.startswith("captions_train"):
             content = json.loads(path.read_text(encoding="utf-8"))
             for each in content["annotations"]:
-                if each["image_id"] in image_ids:
+                if str(each["image_id"]) in image_ids:
                     each["caption"] = regender(each["caption"], Label.MALE)
             target.write_text(json.dumps(content), encoding="utf-8")
         elif not target.exists():
@@ -52,7 +55,7 @@ def corrupted_copy(coco: Path, image_ids: set[int], out: Path) -> Path:
     return out
 
 
-def simulate_review(database: Database, truth: dict[int, Label], chance: random.Random) -> None:
+def simulate_review(database: Database, truth: dict[ImageId, Label], chance: random.Random) -> None:
     for number in range(4):  # the fourth is asked only where the others disagree
         reviewer = by_name(database, f"simulated {number}")
         while items := hand_out(database, reviewer, count=32).items:
@@ -63,7 +66,7 @@ def simulate_review(database: Database, truth: dict[int, Label], chance: random.
                 for each in items
             )
             votes = [
-                Vote(token=uuid4().hex, item=item.id, image=item.image_id, answer=Answer(label))
+                Vote(token=uuid4().hex, item=item.id, image=item.image, answer=Answer(label))
                 for item, label in zip(items, labels, strict=True)
             ]
             cast_votes(database, reviewer, votes)
@@ -79,7 +82,7 @@ def main() -> None:
     )
     limits = recipe.classifier
     examples = training_examples(
-        Dataset(coco),
+        read_dataset(coco),
         lexicon=Lexicon.read(),
         export=None,
         max_weak=limits.max_weak,
@@ -92,7 +95,7 @@ def main() -> None:
         folder = Path(scratch)
         copy = corrupted_copy(coco, corrupted, folder / "coco")
         with closing(Database(folder / "db")) as database:
-            load_for_review(database, Dataset(copy), {"reasons": []}, scoring=recipe)
+            load_for_review(database, read_dataset(copy), {"reasons": []}, scoring=recipe)
             simulate_review(database, truth, chance)
             reviewed = export_study(database, folder / "export").labels
         (folder / "true.csv").write_text(
@@ -101,8 +104,8 @@ def main() -> None:
         runs = {
             name: retrain_into(
                 folder / f"{name} models",
-                copy,
-                labels,
+                Source(path=copy),
+                read_export(labels),
                 base=ModelFolder(),
                 recipe=recipe,
                 classifier_only=True,

@@ -10,13 +10,13 @@ from pathlib import Path
 from gnbias.audit import findings
 from gnbias.audit.report import audit_report
 from gnbias.base.paths import shipped
-from gnbias.base.stored import read_stored
-from gnbias.base.templates import templates_in
 from gnbias.evaluation import results
 from gnbias.evaluation.classifier_findings import classifier_section, read_classifier_findings
 from gnbias.evaluation.report import evaluation_report
 from gnbias.models.folder import ModelFolder, Part
+from gnbias.reports.stored import read_stored
 from gnbias.reports.tables import Table
+from gnbias.reports.templates import templates_in
 
 
 def markdown(table: Table) -> str:

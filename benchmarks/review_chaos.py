@@ -17,7 +17,7 @@ from typing import Any
 from playwright.sync_api import Page, expect
 
 from benchmarks.harness import Server, chromium, report, sit_down, study_server
-from gnbias.coco.dataset import Dataset
+from gnbias.data.reading import read_dataset
 
 _PRESSES = 500
 _KILLS = 20
@@ -70,7 +70,7 @@ def press_through_trouble(page: Page, server: Server) -> tuple[list[dict[str, An
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("coco", type=Path)
-    dataset = Dataset(parser.parse_args().coco)
+    dataset = read_dataset(parser.parse_args().coco)
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         with study_server(dataset, Path(scratch)) as server:
             page = browser.new_page()

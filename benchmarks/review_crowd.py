@@ -23,7 +23,7 @@ import numpy as np
 from httpx import Client
 
 from benchmarks.harness import GNBIAS, Server, report
-from gnbias.coco.dataset import Dataset
+from gnbias.data.reading import read_dataset
 from gnbias.review.database import Database
 from gnbias.workflows.loading import load_for_review
 
@@ -70,8 +70,8 @@ def main() -> None:
     parser.add_argument("coco", type=Path)
     coco = parser.parse_args().coco.resolve()
     with tempfile.TemporaryDirectory() as scratch:
-        folder, half = Path(scratch), Dataset(coco)
-        half.images = dict(list(half.images.items())[::2])
+        folder, whole = Path(scratch), read_dataset(coco)
+        half = whole.only(whole.ids[::2])
         with closing(Database(folder / "db/gnbias.sqlite")) as database:
             load_for_review(database, half, {"sample": 10**6})
         # The app needs a COCO folder, and this one gives it nothing to load.

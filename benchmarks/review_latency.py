@@ -19,7 +19,7 @@ import numpy as np
 from playwright.sync_api import Page
 
 from benchmarks.harness import Server, chromium, report, sit_down, study_server
-from gnbias.coco.dataset import Dataset
+from gnbias.data.reading import read_dataset
 
 _PRESSES = 100
 _WARM_UP = 5
@@ -100,11 +100,12 @@ def main() -> None:
     parser.add_argument("coco", type=Path)
     parser.add_argument("potato", type=Path)
     options = parser.parse_args()
-    dataset, figures = Dataset(options.coco), {}
+    dataset, figures = read_dataset(options.coco), {}
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         ours = study_server(dataset, Path(scratch))
         with closing(sqlite3.connect(Path(scratch) / "db/gnbias.sqlite")) as connection:
-            order = "SELECT image_id FROM tasks JOIN items ON id = item_id ORDER BY place LIMIT 150"
+            order = """SELECT name FROM tasks JOIN items ON items.id = item_id
+                JOIN images ON images.id = image_id ORDER BY place LIMIT 150"""
             pictures = [dataset.images[each].path for (each,) in connection.execute(order)]
         with ours, potato_server(options.potato.absolute(), pictures, Path(scratch)) as potato:
             while "No captions for now" not in ours.log.read_text():  # torch is being imported

@@ -33,8 +33,9 @@ def simulate(database: Database, votes: int, votes_an_item: int) -> None:
             BEGIN;
             CREATE TEMP TABLE n AS WITH RECURSIVE up(id) AS (
                 SELECT 1 UNION ALL SELECT id + 1 FROM up LIMIT {done * 3 // 2}) SELECT id FROM up;
-            INSERT INTO images SELECT id, '', 'train', '[]' FROM n;
-            INSERT INTO items SELECT id, id, 1, '[0,0,1,1]', '[0,0,1,1]', 'male' FROM n;
+            INSERT INTO images (id, name, file_name, split, captions)
+                SELECT id, id, '', 'train', '[]' FROM n;
+            INSERT INTO items SELECT id, id, 1, '[0,0,1,1]', '[0,0,1,1]', 'male', 1, 1 FROM n;
             INSERT INTO tasks
                 SELECT id, 'sample', 1, id, 3 - {votes_an_item} * (id <= {done}) FROM n;
             INSERT INTO reviewers (id, name, name_key) SELECT id, id, id FROM n LIMIT {_REVIEWERS};
@@ -50,7 +51,7 @@ def one_round(database: Database) -> tuple[float, float]:
     reviewer, start = by_name(database, "1"), time.perf_counter()
     [item] = hand_out(database, reviewer, count=1).items
     between = time.perf_counter()
-    vote = Vote(token=uuid4().hex, item=item.id, image=item.image_id, answer=Answer.MALE)
+    vote = Vote(token=uuid4().hex, item=item.id, image=item.image, answer=Answer.MALE)
     cast_votes(database, reviewer, [vote])
     return between - start, time.perf_counter() - between
 

@@ -34,7 +34,9 @@ def write_folder(captions: Path, root: Path) -> None:
     Image.new("RGB", (8, 8)).save(root / "picture.jpg")
     picture = (root / "picture.jpg").read_bytes()
     for n in range(_IMAGES):
-        (root / f"train2017/{n:012d}.jpg").write_bytes(picture)
+        (root / f"train2017/{n:012d}.jpg").write_bytes(
+            picture + b"%d" % n
+        )  # equal files would share features
     chance = random.Random(0)
     outline = [round(chance.uniform(100, 140), 2) for _ in range(2 * _OUTLINE_POINTS)]
     shape = {"bbox": [100.5, 100.5, 40.5, 40.5], "segmentation": [outline], "area": 800.5}
@@ -61,7 +63,7 @@ def held_gigabytes() -> float:
 
 
 def train(root: Path) -> float:
-    from gnbias.coco.dataset import Dataset
+    from gnbias.data.reading import read_dataset
     from gnbias.models.encoder import Encoder
     from gnbias.models.folder import Part
     from gnbias.training.captioner import CaptionerTraining
@@ -82,7 +84,7 @@ def train(root: Path) -> float:
         patch.object(Encoder, "__call__", lambda _, images: features.repeat(len(images), 1, 1)),
         patch("gnbias.training.loop.track", lambda steps, *_, **__: islice(steps, _STEPS)),
     ):
-        CaptionerTraining(Dataset(root), recipe, seed=0, lexicon=Lexicon.read()).train(
+        CaptionerTraining(read_dataset(root), recipe, seed=0, lexicon=Lexicon.read()).train(
             Part.BASELINE
         )
     return max(seen)
@@ -97,7 +99,7 @@ def main() -> None:
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
             fresh.apply(write_folder, (source, Path(scratch, "coco")))
             peak = fresh.apply(train, (Path(scratch, "coco"),))
-        mapped = sum(path.stat().st_size for path in Path(scratch, "cache").rglob("*.npy"))
+        mapped = sum(path.stat().st_size for path in Path(scratch, "cache").rglob("*.bin"))
     report({"images": _IMAGES, "peak_gigabytes": peak, "mapped_gigabytes": mapped / 2**30})
 
 

@@ -20,9 +20,9 @@ import torch
 from benchmarks.harness import GNBIAS, report
 from gnbias.base.labels import Label
 from gnbias.base.paths import shipped_models
-from gnbias.coco.dataset import Dataset
-from gnbias.coco.splits import Split
-from gnbias.models.captioner import Captioner
+from gnbias.data.dataset import Dataset, Split
+from gnbias.data.reading import read_dataset
+from gnbias.models.captioners.convcap import ConvCapCaptioner
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import Part
 from gnbias.training.captioner import CaptionerTraining
@@ -46,7 +46,7 @@ def epoch_seconds(dataset: Dataset) -> dict[str, float]:
     one_epoch = recipe.schedule.model_copy(update={"epochs": 1})
     recipe = recipe.model_copy(update={"schedule": one_epoch, "self_critical": None})
     images = Random(0).sample(dataset.in_split(Split.TRAIN), _EPOCH_IMAGES)
-    start = Captioner.load(shipped_models() / Part.BASELINE)
+    start = ConvCapCaptioner.load(shipped_models() / Part.BASELINE)
 
     def epoch() -> None:
         training = CaptionerTraining(
@@ -61,7 +61,7 @@ def epoch_seconds(dataset: Dataset) -> dict[str, float]:
 
 def classifier_seconds(dataset: Dataset, folder: Path) -> dict[str, float]:
     def command(*arguments: object) -> float:
-        words = [*GNBIAS, *map(str, arguments), "--coco", str(dataset.root.resolve())]
+        words = [*GNBIAS, *map(str, arguments), "--data", str(dataset.source.path.resolve())]
         return seconds(
             lambda: subprocess.run(words, cwd=folder, stdout=subprocess.PIPE, check=True)
         )
@@ -95,7 +95,7 @@ def main() -> None:
     parser.add_argument("coco", type=Path)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["GNBIAS_CACHE"] = str(Path(scratch, "cache"))
-        dataset = Dataset(parser.parse_args().coco)
+        dataset = read_dataset(parser.parse_args().coco)
         report(
             {
                 "threads": torch.get_num_threads(),

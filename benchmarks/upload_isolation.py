@@ -32,7 +32,7 @@ from PIL import Image
 from benchmarks.harness import Server, report, study_server
 from benchmarks.hostile_files import FILES, reading_cost, repeated
 from gnbias.base.worker import Limits, Worker
-from gnbias.coco.dataset import Dataset
+from gnbias.data.reading import read_dataset
 
 _PAUSE_SECONDS = 0.05
 _UPLOADS = ["empty_lists", "padded_lists", "large_png", "large_request", "large_data_url"]
@@ -41,7 +41,7 @@ _UPLOADS = ["empty_lists", "padded_lists", "large_png", "large_request", "large_
 def content_of(kind: str) -> bytes:
     if kind == "empty_lists":
         return FILES["empty_lists.json.gz"]()
-    if kind == "padded_lists":  # passes the reader's check, and meets the limit on memory
+    if kind == "padded_lists":  # not nearly empty, so it is unpacked up to the limit
         return repeated(b"[", b"[[],123456789],", 25, b"[]]")
     if kind == "large_png":
         Image.new("RGBA", (12_000, 10_000)).save(png := io.BytesIO(), "PNG")
@@ -67,7 +67,8 @@ def send(client: Client, kind: str, content: bytes) -> str:
     field = "upload" if kind == "large_png" else "audit-captions"
     [box] = (c["id"] for c in config["components"] if c["props"].get("elem_id") == field)
     [event] = (each for each in config["dependencies"] if box in each["inputs"])
-    data = [file, "shipped", 0.9] if kind == "large_png" else [file, None, None]
+    others = ["shipped", 0.9] if kind == "large_png" else [None] * (len(event["inputs"]) - 1)
+    data = [file, *others]
     asked = {"data": data, "fn_index": event["id"], "session_hash": session}
     client.post("/gradio_api/queue/join", json=asked).raise_for_status()
     told = client.get("/gradio_api/queue/data", params={"session_hash": session}).text
@@ -113,7 +114,7 @@ def main() -> None:
             (folder / name).write_bytes(content())
             with closing(Worker(Limits(megabytes=1000, seconds=60))) as worker:
                 files[name] = worker.call(reading_cost, folder / name)
-        with study_server(Dataset(options.coco), folder) as server:
+        with study_server(read_dataset(options.coco), folder) as server:
             while "No captions for now" not in server.log.read_text():  # torch is being imported
                 time.sleep(0.5)
             time.sleep(10)  # for the rest of the warming up
@@ -127,6 +128,10 @@ def main() -> None:
                 busy = list(islice(votes, options.votes))
                 stop.set()
                 visitor.join()
+                if visitor.exitcode:
+                    raise SystemExit(
+                        f"the visitor who sends {kind} failed, so nothing was measured"
+                    )
                 idle_ms, busy_ms = (float(np.percentile(each, 95)) * 1000 for each in (idle, busy))
                 uploads[kind] = {
                     "idle_p95_ms": idle_ms,

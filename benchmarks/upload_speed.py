@@ -19,42 +19,45 @@ from PIL import Image
 from torch import Tensor
 
 from benchmarks.harness import report
-from gnbias.base.digests import scrambled
+from gnbias.base.digests import stable_sort_key
 from gnbias.base.progress import track
-from gnbias.coco.dataset import Dataset
-from gnbias.coco.images import crop, open_image
+from gnbias.data.pictures import crop, open_image
+from gnbias.data.reading import read_dataset
 from gnbias.evaluation.bootstrap import mean_of
 from gnbias.evaluation.gender import hits
 from gnbias.evaluation.quality import cider_by_image
 from gnbias.evaluation.tokenizer import plain_tokenize
-from gnbias.models.captioner import Captioner
+from gnbias.models.cache import Key
+from gnbias.models.captioners.convcap import ConvCap, ConvCapCaptioner, ImageContext, Output
 from gnbias.models.classifier import CropClassifier
-from gnbias.models.decoder import Decoder, Reading, Scene
 from gnbias.models.detector import Detector
-from gnbias.models.encoder import Encoder
 from gnbias.models.folder import CAPTIONERS, ModelFolder, Part
 from gnbias.models.pipeline import Pipeline
 from gnbias.words.caption_labels import Strength, caption_gender, tally_captions
 from gnbias.words.inject import MAX_GROUP
 
 
-class Uncached(Decoder):
+class Uncached(ConvCap):
     """Keeps only the tokens so far, and reads all of them again at each step."""
 
-    def __init__(self, network: Decoder) -> None:
+    def __init__(self, network: ConvCap) -> None:
         super().__init__()
         self.network, self.settings = network, network.settings
 
-    def look(self, features: Tensor) -> Scene:
-        return self.network.look(features)
+    def project(self, features: Tensor) -> ImageContext:
+        return self.network.project(features)
 
-    def empty_past(self, scene: Scene) -> list[Tensor]:
-        return [torch.empty(len(scene.summary), 0, dtype=torch.long, device=scene.summary.device)]
+    def empty_past(self, context: ImageContext) -> list[Tensor]:
+        return [
+            torch.empty(len(context.summary), 0, dtype=torch.long, device=context.summary.device)
+        ]
 
-    def read(self, tokens: Tensor, scene: Scene, past: list[Tensor], position: int = 0) -> Reading:
+    def read(
+        self, tokens: Tensor, context: ImageContext, past: list[Tensor], position: int = 0
+    ) -> Output:
         so_far = torch.cat([past[0], tokens], dim=1)
-        states = self.network.read(so_far, scene, self.network.empty_past(scene)).states
-        return Reading(states[:, position:], [so_far])
+        states = self.network.read(so_far, context, self.network.empty_past(context)).states
+        return Output(states[:, position:], [so_far])
 
     def logits(self, states: Tensor) -> Tensor:
         return self.network.logits(states)
@@ -62,13 +65,13 @@ class Uncached(Decoder):
 
 def plain_pipeline(ours: Pipeline) -> Callable[[Image.Image], str]:
     folder = ours.folder
-    loaded = [Captioner.load(folder.path / part) for part in CAPTIONERS]
+    loaded = [ConvCapCaptioner.load(folder.path / part) for part in CAPTIONERS]
     captioners = [replace(each, network=Uncached(each.network)) for each in loaded]
     classifier = CropClassifier.load(folder.path / Part.CLASSIFIER)
     detector = Detector(folder.manifest.detector.model_copy(update={"short_side": 800}))
 
     def final_caption(image: Image.Image) -> str:
-        _, neutral = (each(Encoder(each.settings.encoder)([image]))[0] for each in captioners)
+        _, neutral = (each([image])[0] for each in captioners)
         boxes = detector(image)
         labels = [classifier([crop(image, box)])[0].label for box in boxes[:MAX_GROUP]]
         return ours.final_caption(neutral, labels, len(boxes) - len(labels))
@@ -81,14 +84,16 @@ def main() -> None:
     parser.add_argument("coco", type=Path)
     parser.add_argument("--images", type=int, default=100)
     options = parser.parse_args()
-    dataset, ours = Dataset(options.coco), Pipeline(ModelFolder())
-    images = sorted(dataset.in_split(dataset.scoring_split), key=lambda each: scrambled(each.id))
+    dataset, ours = read_dataset(options.coco), Pipeline(ModelFolder())
+    images = sorted(
+        dataset.in_split(dataset.scoring_split), key=lambda each: stable_sort_key(each.id)
+    )
     images = images[: options.images]
     for image in images[:5]:  # warms up, and sets the peak before the plain one can
         ours(open_image(image.path))
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
-    memory: dict[str, Tensor] = {}
+    memory: dict[Key, Tensor] = {}
     ways: dict[str, Callable[[Image.Image], str]] = {
         "plain": plain_pipeline(ours),
         "captions": lambda image: ours(image, at_least=0, memory=memory).final,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from gnbias.base.errors import InputError
+from gnbias.data.source import Source
 from gnbias.words.lexicon import Style
 from gnbias.words.neutralize import neutralize as _neutralize
 
@@ -33,7 +34,7 @@ def caption_image(image: "File | Image", *, models: File | None = None) -> "Comp
 
     `models` is a model folder; the default is the shipped one. It is loaded once.
     """
-    from gnbias.coco.images import as_viewed, open_image
+    from gnbias.data.pictures import as_viewed, open_image
     from gnbias.models.folder import ModelFolder
 
     picture = open_image(Path(image)) if isinstance(image, str | PathLike) else as_viewed(image)
@@ -47,11 +48,15 @@ def audit_captions(
     labels: File | None = None,
     instances: File | None = None,
     split: str | None = None,
+    images: File | None = None,
+    image_column: str | None = None,
+    caption_column: str | None = None,
 ) -> "Audit":
-    """The audit of a captions file or COCO folder, as `gnbias audit` makes it."""
+    """The audit of a data set, which is a captions file or a folder, as `gnbias audit` makes it."""
     from gnbias.audit.findings import audit_file
 
-    return audit_file(Path(captions), labels=_path(labels), instances=_path(instances), split=split)
+    source = _source(captions, images, image_column, caption_column, instances)
+    return audit_file(source, labels=_path(labels), split=split)
 
 
 def evaluate_results(
@@ -63,37 +68,57 @@ def evaluate_results(
     instances: File | None = None,
     split: str | None = None,
     lic: bool = False,
+    images: File | None = None,
+    image_column: str | None = None,
+    caption_column: str | None = None,
+    reference_image_column: str | None = None,
+    reference_caption_column: str | None = None,
 ) -> "Evaluation":
-    """The evaluation of one results file or several, as `gnbias evaluate` makes it."""
+    """The evaluation of one results file or several, as `gnbias evaluate` makes it.
+
+    `image_column` and `caption_column` are those of the results files.
+    """
     from gnbias.workflows.evaluating import evaluate_files
 
     return evaluate_files(
         [Path(each) for each in ([results] if isinstance(results, str | PathLike) else results)],
-        Path(references),
+        _source(references, images, reference_image_column, reference_caption_column, instances),
         labels=_path(labels),
         training=_path(training),
-        instances=_path(instances),
         split=split,
         with_lic=lic,
+        image_column=image_column,
+        caption_column=caption_column,
     )
 
 
 def retrain(
     export: File,
     *,
-    coco: File,
+    data: File | None = None,
     out: File,
     models: File | None = None,
     classifier_only: bool = False,
+    images: File | None = None,
+    image_column: str | None = None,
+    caption_column: str | None = None,
+    coco: File | None = None,
 ) -> "Retraining":
-    """Write a new model folder from reviewed labels, and return the figures before and after."""
+    """Write a new model folder from reviewed labels, and return the figures before and after.
+
+    `data` is the data set that was reviewed. `coco` is another name for it.
+    """
+    path = coco if data is None else data
+    if path is None or None not in (data, coco):
+        raise InputError("name the data set once, with data=")
+
+    from gnbias.data.export import read_export
     from gnbias.models.folder import ModelFolder
     from gnbias.workflows.retraining import retrain_into
 
-    base = ModelFolder(_path(models))
-    return retrain_into(
-        Path(out), Path(coco), Path(export), base=base, classifier_only=classifier_only
-    )
+    base, source = ModelFolder(_path(models)), _source(path, images, image_column, caption_column)
+    labels = read_export(Path(export))
+    return retrain_into(Path(out), source, labels, base=base, classifier_only=classifier_only)
 
 
 def write_report(
@@ -114,6 +139,22 @@ def write_report(
 
 def _path(file: File | None) -> Path | None:
     return None if file is None else Path(file)
+
+
+def _source(
+    path: File,
+    images: File | None,
+    image_column: str | None,
+    caption_column: str | None,
+    instances: File | None = None,
+) -> Source:
+    return Source(
+        path=Path(path),
+        images=_path(images),
+        instances=_path(instances),
+        image_column=image_column,
+        caption_column=caption_column,
+    )
 
 
 @lru_cache(maxsize=2)

@@ -7,10 +7,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gnbias.base.errors import ModelUnavailableError
-from gnbias.coco.dataset import Dataset
+from gnbias.data.reading import read_dataset
 from gnbias.review.database import Database
 from gnbias.workflows.loading import load_for_review
 from tests.support import AMBIGUOUS, FIVE_IMAGES, skip_without, write_coco
+
+pytest.register_assert_rewrite("tests.release.support")
 
 # The tests run in two processes, whose threads would otherwise fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -48,7 +50,7 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def coco_sample(real_data):
-    return Dataset(real_data / "coco-sample")
+    return read_dataset(real_data / "coco-sample")
 
 
 @pytest.fixture(scope="session")
@@ -90,5 +92,5 @@ def tiny_coco(tmp_path):
 @pytest.fixture
 def database(tmp_path, tiny_coco):
     with closing(Database(tmp_path / "review.sqlite")) as database:
-        load_for_review(database, Dataset(tiny_coco), {"reasons": AMBIGUOUS})
+        load_for_review(database, read_dataset(tiny_coco), {"reasons": AMBIGUOUS})
         yield database

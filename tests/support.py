@@ -12,6 +12,7 @@ from PIL import Image
 ROOT = Path(__file__).parent.parent
 MAN, WOMAN, PERSON = "A man on a bench.", "A woman on a bench.", "A person on a bench."
 BOX = [10, 10, 30, 40]
+CROWD = [[0, 0, 40, 60], [30, 10, 30, 40], [70, 0, 4, 6]]  # 50%, 25% and 0.5% of the picture
 AMBIGUOUS = ["conflict", "few_gendered", "too_small"]
 
 FIVE_IMAGES = {

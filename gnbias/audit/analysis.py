@@ -1,27 +1,31 @@
 """A caption set, read once into arrays that every part of the audit counts from."""
 
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gnbias.base.garbage import collector_paused
-from gnbias.base.labels import Label
-from gnbias.coco.caption_set import CaptionSet
+from gnbias.base.labels import GENDERS, Label
+from gnbias.data.dataset import Dataset
+from gnbias.data.ids import ImageId
 from gnbias.words.corpus import Corpus, Mask
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.readings import read_corpus
 
 
 class Analysis:
+    """Its images are those that have a caption."""
+
     @collector_paused()
-    def __init__(self, source: CaptionSet, lexicon: Lexicon) -> None:
+    def __init__(self, source: Dataset, lexicon: Lexicon) -> None:
         self.source, self.lexicon = source, lexicon
-        self.image_ids = list(source.captions)
-        self.captions_an_image = np.fromiter(map(len, source.captions.values()), np.intp)
-        self.image = np.arange(len(self.image_ids)).repeat(self.captions_an_image)  # by caption
-        self.corpus = Corpus(list(chain.from_iterable(source.captions.values())))
+        place = source.table["image"].to_numpy()
+        counts = np.bincount(place, minlength=len(source.ids))
+        self.ids = source.ids if counts.all() else source.ids[counts > 0]
+        self.captions_an_image = counts[counts > 0]
+        self.image = ((counts > 0).cumsum() - 1)[place]  # for each caption, a place in `ids`
+        self.corpus = Corpus(source.table["text"])
         self.readings = read_corpus(self.corpus, lexicon)
         male, female = self.readings["male"], self.readings["female"]
         # Captions with words of exactly this gender, or for indeterminate of neither.
@@ -31,6 +35,10 @@ class Analysis:
             Label.INDETERMINATE: ~male & ~female,
         }
 
+    @cached_property
+    def image_ids(self) -> list[ImageId]:
+        return list(self.ids.tolist())
+
     def genders(self) -> list[Label]:
         """Each caption's: male or female if it has words of exactly one, else indeterminate."""
         numbers = np.select([self.says[Label.MALE], self.says[Label.FEMALE]], [0, 1], 2)
@@ -38,11 +46,16 @@ class Analysis:
 
     def by_image(self, captions: Mask) -> NDArray[np.intp]:
         """How many of each image's captions are marked."""
-        return np.bincount(self.image[captions], minlength=len(self.image_ids))
+        return np.bincount(self.image.compress(captions), minlength=len(self.ids))
 
     def tallies(self, captions: Mask) -> NDArray[np.intp]:
         """For each image, how many of the marked captions are male, female and neutral."""
-        return np.stack([self.by_image(captions & self.says[label]) for label in Label], axis=1)
+        return np.stack([self.by_image(captions & self.says[label]) for label in Label]).T
+
+    @cached_property
+    def word_counts(self) -> list[NDArray[np.intp]]:
+        """For each word of the vocabulary, how many male captions hold it, and how many female."""
+        return [self.corpus.caption_counts(self.says[gender]) for gender in GENDERS]
 
     @cached_property
     def context_words(self) -> Mask:

@@ -1,17 +1,37 @@
-"""How an image's annotators agree on gender (thesis 3.1.3), and how they name a pair (3.1.4)."""
+"""Who is gendered, how annotators agree on it (thesis 3.1.3), and how they name a pair (3.1.4)."""
 
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from gnbias.audit.analysis import Analysis
+from gnbias.base.labels import GENDERS
 from gnbias.words.caption_labels import TOO_SMALL_SHARE
 from gnbias.words.corpus import Mask
 
 SIZE_EDGES = (0, TOO_SMALL_SHARE, 0.02, 0.1, 0.3, float("inf"))
 SIZE_NAMES = ("under 0.33%", "0.33 to 2%", "2 to 10%", "10 to 30%", "over 30%")
+GENDERING_NAMES = {
+    "male": "Male words only",
+    "female": "Female words only",
+    "both": "Words of both genders",
+    "neutral": "People, with no gender",
+    "nobody": "No word for a person",
+}
+
+
+@dataclass(frozen=True)
+class Gendering:
+    """Images, by what their captions say together. Each image is in one of these."""
+
+    male: int
+    female: int
+    both: int
+    neutral: int  # people are named, but given no gender
+    nobody: int
 
 
 @dataclass(frozen=True)
@@ -55,21 +75,40 @@ class SizeRow:
     neutral: int
 
 
+def gendering_classes(analysis: Analysis) -> dict[str, Mask]:
+    """The images of each field of `Gendering`."""
+    readings = analysis.readings
+    male, female = (analysis.by_image(readings[gender]) > 0 for gender in GENDERS)
+    somebody = analysis.by_image(readings["one"] | readings["several"]) > 0
+    return {
+        "male": male & ~female,
+        "female": female & ~male,
+        "both": male & female,
+        "neutral": somebody & ~male & ~female,
+        "nobody": ~somebody,
+    }
+
+
+def gendering(analysis: Analysis) -> Gendering:
+    return Gendering(**{key: int(each.sum()) for key, each in gendering_classes(analysis).items()})
+
+
 def unanimous_tallies(
     analysis: Analysis, *, plural: bool, any_noun: bool = False
-) -> NDArray[np.intp]:
-    """Each image's tally, or zeros unless all its captions name one person, or one group.
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The images whose captions all name one person, or one group, and the tally of each.
 
     The thesis counts only nouns from its lists. `any_noun` also takes "skier" for a neutral word.
     """
     readings = analysis.readings
     named = readings["one_group" if plural else "one"] & (readings["plain_noun"] | any_noun)
-    tallies = analysis.tallies(named)
-    return np.asarray(tallies * (tallies.sum(1) == analysis.captions_an_image)[:, None])
+    images = np.flatnonzero(analysis.by_image(named) == analysis.captions_an_image)
+    male, female = (analysis.by_image(named & analysis.says[each])[images] for each in GENDERS)
+    return images, np.stack([male, female, analysis.captions_an_image[images] - male - female]).T
 
 
 def conflicts(analysis: Analysis, *, any_noun: bool = False) -> list[Conflict]:
-    tallies = unanimous_tallies(analysis, plural=False, any_noun=any_noun)
+    _, tallies = unanimous_tallies(analysis, plural=False, any_noun=any_noun)
     rows, counts = np.unique(tallies[tallies[:, :2].all(1)], axis=0, return_counts=True)
     return [Conflict(*row) for row in np.c_[rows, counts].tolist()]
 
@@ -82,7 +121,8 @@ def usual_caption_count(analysis: Analysis) -> int:
 def neutral_word_use(analysis: Analysis, *, plural: bool) -> NeutralWordUse:
     from scipy.stats import chi2_contingency  # takes a second to import
 
-    tallies, captions = unanimous_tallies(analysis, plural=plural), usual_caption_count(analysis)
+    _, tallies = unanimous_tallies(analysis, plural=plural)
+    captions = usual_caption_count(analysis)
     tallies = tallies[(tallies.sum(1) == captions) & ~tallies[:, :2].all(1)]
     male, female = (np.bincount(tallies[:, n], minlength=captions + 1)[1:].tolist() for n in (0, 1))
     table = [[counts[-1], counts[-2]] for counts in (male, female)]
@@ -99,7 +139,7 @@ def pair_phrases(analysis: Analysis) -> PairPhrases:
 
 def size_classes(analysis: Analysis) -> list[Mask]:
     """For each size, the images whose largest person has it and whose captions name one person."""
-    sizes = np.array([analysis.source.sizes.get(each, 0) for each in analysis.image_ids], float)
+    sizes = pd.Series(analysis.source.sizes, dtype=float).reindex(analysis.ids).to_numpy()
     alone = analysis.by_image(analysis.readings["several"]) == 0
     alone &= analysis.by_image(analysis.readings["one"]) > 0
     return [alone & (sizes > low) & (sizes <= high) for low, high in pairwise(SIZE_EDGES)]

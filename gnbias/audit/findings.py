@@ -1,23 +1,41 @@
 """The whole audit of a caption set (thesis chapter 3)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from gnbias.audit import annotators
 from gnbias.audit.analysis import Analysis
-from gnbias.audit.annotators import Conflict, NeutralWordUse, PairPhrases, SizeRow
-from gnbias.audit.label_bias import BiasedPhrase, label_bias_phrases
-from gnbias.audit.word_bias import WordBias, word_bias
+from gnbias.audit.annotators import Conflict, Gendering, NeutralWordUse, PairPhrases, SizeRow
+from gnbias.audit.word_bias import (
+    BiasedPhrase,
+    WordBias,
+    WordCount,
+    common_words,
+    label_bias_phrases,
+    word_bias,
+)
 from gnbias.base.errors import InputError
-from gnbias.base.export import read_image_labels
-from gnbias.base.image_ids import ImageId
 from gnbias.base.labels import Label
-from gnbias.coco.caption_set import read_caption_set
-from gnbias.words.inject import regender
+from gnbias.data.export import ImageLabels, read_image_labels
+from gnbias.data.ids import ImageId
+from gnbias.data.reading import read_dataset
+from gnbias.data.source import Source
 from gnbias.words.lexicon import Lexicon
 
 FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Read:
+    """How the data set was read, so that a wrong guess can be seen."""
+
+    layout: str = ""
+    columns: dict[str, str] = field(default_factory=dict)  # by what they were read as
+    notes: list[str] = field(default_factory=list)  # on what was left out or changed
 
 
 @dataclass(frozen=True)
@@ -35,6 +53,11 @@ class Audit:
     sizes: list[SizeRow]  # empty without boxes
     cleaned: "Cleaned | None" = None
     format: int = FORMAT
+    # Findings that an earlier version saved lack the rest.
+    read: Read = field(default_factory=Read)
+    gendering: Gendering | None = None
+    images_with_several_captions: int | None = None
+    common_words: list[WordCount] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -46,24 +69,24 @@ class Cleaned:
 
 
 def audit_file(
-    captions: Path,
+    source: Source,
     *,
     labels: Path | None = None,
-    instances: Path | None = None,
     split: str | None = None,
     lexicon: Lexicon | None = None,
 ) -> Audit:
-    reviewed = read_image_labels(labels) if labels else None
-    source = read_caption_set(captions, instances=instances)
-    chosen = source.require_split(split) if split else source
+    dataset = read_dataset(source)
+    reviewed = read_image_labels(labels, dataset) if labels else None
+    chosen = dataset.require_split(split) if split else dataset
     return run_audit(Analysis(chosen, lexicon or Lexicon.read()), reviewed)
 
 
-def run_audit(analysis: Analysis, labels: Mapping[ImageId, Label] | None = None) -> Audit:
+def run_audit(analysis: Analysis, labels: Mapping[ImageId, ImageLabels] | None = None) -> Audit:
     """With reviewed `labels`, the captions are also audited as those correct them."""
+    read = analysis.source.report
     audit = Audit(
         source=analysis.source.name,
-        images=len(analysis.image_ids),
+        images=len(analysis.ids),
         captions=len(analysis.image),
         conflicts=annotators.conflicts(analysis),
         conflicts_with_any_noun=sum(
@@ -75,23 +98,29 @@ def run_audit(analysis: Analysis, labels: Mapping[ImageId, Label] | None = None)
         phrases=label_bias_phrases(analysis),
         word_bias=word_bias(analysis),
         sizes=annotators.gendering_by_size(analysis),
+        read=Read(read.layout, dict(read.columns), [*read.notes, *read.problems]),
+        gendering=annotators.gendering(analysis),
+        images_with_several_captions=int((analysis.captions_an_image > 1).sum()),
+        common_words=common_words(analysis),
     )
     return audit if labels is None else replace(audit, cleaned=_cleaned(analysis, labels))
 
 
-def _cleaned(analysis: Analysis, labels: Mapping[ImageId, Label]) -> Cleaned:
+def _cleaned(analysis: Analysis, labels: Mapping[ImageId, ImageLabels]) -> Cleaned:
     source, lexicon = analysis.source, analysis.lexicon
-    corrected = {
-        image_id: [regender(text, label, lexicon=lexicon) for text in source.captions[image_id]]
-        for image_id, label in labels.items()
-        if image_id in source.captions
-    }
-    if not corrected:
+    label_of = pd.Index(list(labels), dtype=analysis.ids.dtype).get_indexer(analysis.ids)
+    known = int((label_of >= 0).sum())
+    if not known:
         raise InputError(f"{source.name}: none of the reviewed labels is for one of its images")
-    changed = sum(
-        before != after
-        for image_id, captions in corrected.items()
-        for before, after in zip(source.captions[image_id], captions, strict=True)
-    )
-    after = Analysis(replace(source, captions={**source.captions, **corrected}), lexicon)
-    return Cleaned(len(corrected), len(labels) - len(corrected), changed, run_audit(after))
+    # A label changes no caption that gives no gender.
+    is_gendered = ~analysis.says[Label.INDETERMINATE]
+    rows = np.flatnonzero((label_of >= 0)[analysis.image] & is_gendered)
+    texts, given = source.table["text"].copy(), list(labels.values())
+    before = texts.iloc[rows]
+    texts.iloc[rows] = [
+        given[number].corrected(text, lexicon)
+        for number, text in zip(label_of[analysis.image[rows]], before.tolist(), strict=True)
+    ]
+    changed = int((texts.iloc[rows] != before).sum())
+    after = Analysis(replace(source, table=source.table.assign(text=texts)), lexicon)
+    return Cleaned(known, len(labels) - known, changed, run_audit(after))

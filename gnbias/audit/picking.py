@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gnbias.audit import annotators
 from gnbias.audit.analysis import Analysis
-from gnbias.audit.label_bias import captions_with_phrase
 from gnbias.base.errors import InputError
-from gnbias.base.image_ids import ImageId
 from gnbias.base.labels import Label
+from gnbias.data.ids import ImageId
 from gnbias.words.corpus import Mask
 from gnbias.words.text import split_words
 
@@ -46,26 +46,28 @@ def pick(analysis: Analysis, key: str) -> Picked:
         title, chosen = _chosen(analysis, key)
     except (ValueError, IndexError):
         raise InputError("the audit has no such row") from None
-    image_ids = [analysis.image_ids[index] for index in np.flatnonzero(chosen)]
+    image_ids = analysis.ids[chosen].tolist()
     return Picked(title, len(image_ids), image_ids, analysis.source.captions)
 
 
-def _chosen(analysis: Analysis, key: str) -> tuple[str, Mask]:
+def _chosen(analysis: Analysis, key: str) -> tuple[str, Mask | NDArray[np.intp]]:
     def images_of(captions: Mask) -> Mask:
         return analysis.by_image(captions) > 0
 
     match key.split(":", 1):
+        case ["gendering", name] if name in annotators.GENDERING_NAMES:
+            return annotators.GENDERING_NAMES[name], annotators.gendering_classes(analysis)[name]
         case ["conflict", tally]:
             male, female, neutral = map(int, tally.split())
-            tallies = annotators.unanimous_tallies(analysis, plural=False)
+            images, tallies = annotators.unanimous_tallies(analysis, plural=False)
             title = f"{male} male, {female} female and {neutral} neutral captions"
-            return title, np.asarray((tallies == (male, female, neutral)).all(1))
+            return title, images[(tallies == (male, female, neutral)).all(1)]
         case ["singular" | "plural" as number, gendered]:
-            tallies = annotators.unanimous_tallies(analysis, plural=number == "plural")
+            images, tallies = annotators.unanimous_tallies(analysis, plural=number == "plural")
             is_usual = tallies.sum(1) == annotators.usual_caption_count(analysis)
             genders = np.sort(tallies[:, :2], axis=1)
             title = f"{int(gendered)} captions with one gender’s {number} noun, the rest neutral"
-            return title, is_usual & (genders == (0, int(gendered))).all(1)
+            return title, images[is_usual & (genders == (0, int(gendered))).all(1)]
         case ["pair", "man_and_woman" | "man_first" | "woman_first" as reading]:
             return "A man and a woman in one caption", images_of(analysis.readings[reading])
         case ["size", name]:
@@ -74,8 +76,10 @@ def _chosen(analysis: Analysis, key: str) -> tuple[str, Mask]:
             return f"A gendered person of {name} of the picture", chosen & images_of(is_gendered)
         case ["phrase", text] if len(split_words(text)) <= _MOST_WORDS:
             phrase = " ".join(word.text for word in split_words(text))
-            return f"“{phrase}”", images_of(captions_with_phrase(analysis, phrase))
+            return f"“{phrase}”", images_of(analysis.corpus.captions_with_phrase(phrase))
         case ["word", word] if len(word.split()) == 1:
-            captions = captions_with_phrase(analysis, word) & ~analysis.says[Label.INDETERMINATE]
+            captions = (
+                analysis.corpus.captions_with_phrase(word) & ~analysis.says[Label.INDETERMINATE]
+            )
             return f"“{word}” in a gendered caption", images_of(captions)
     raise ValueError(key)

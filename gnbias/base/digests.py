@@ -60,6 +60,6 @@ def _index_of(folder: Path) -> Path:
     return cache_folder("digests") / f"{digest(folder.resolve())}.json"
 
 
-def scrambled(image_id: int) -> int:
+def stable_sort_key(image_id: str) -> int:
     """A sort key. A longer prefix of this order holds every shorter one, so caches stay of use."""
-    return zlib.crc32(str(image_id).encode())
+    return zlib.crc32(image_id.encode())

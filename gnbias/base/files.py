@@ -3,13 +3,16 @@
 import gzip
 import io
 import json
+import math
+import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from gnbias.base.errors import InputError, first_line
 
@@ -20,57 +23,81 @@ _SAMPLE_BYTES = 2**14  # of each block: counting in all of it would slow large f
 _MIN_BYTES_AN_ENTRY = 5  # even [1,2] and its comma are longer
 _MAX_DENSE_BLOCKS = 8
 _NOT_CONTENT = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"  # spaces, UTF-16's zeros and byte-order marks
-_GZIP_MAGIC = b"\x1f\x8b"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+GZIP_MAGIC = b"\x1f\x8b"
+_MAX_BLOCKS_A_LINE = 4
+_BYTE_ENCODINGS = ["utf_8", "cp1252"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]  # with a mark, or many zeros
 
 
 def _blocks(path: Path, limit: int) -> Iterator[bytes]:
-    too_large = InputError(f"{path}: the file holds more than {limit // 2**20} MB")
     try:
         if path.stat().st_size > limit:
-            raise too_large
+            raise _too_large(path, limit)
         with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
-            size = 0
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
             while block := stream.read(_BLOCK_BYTES):
-                if (size := size + len(block)) > limit:
-                    raise too_large
                 yield block
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: cannot read it: {first_line(error)}") from None
 
 
-def read_bytes(path: Path, *, limit: int = MAX_TEXT_BYTES, only_json: bool = False) -> bytes:
-    """The file's content, unpacked if it is gzip. With `only_json`, nothing of any other file."""
+def _too_large(path: Path, limit: int) -> InputError:
+    return InputError(f"{path}: the file holds more than {limit // 2**20} MB")
+
+
+def looks_like_json(data: bytes) -> bool:
+    start = data[:_BLOCK_BYTES].translate(None, _NOT_CONTENT)
+    return bool(re.match(rb'\{|\[([\[\]{"]|[-\d.]*,|$)', start))  # not "[photo] A man"
+
+
+def read_bytes(path: Path, *, limit: int = MAX_TEXT_BYTES, max_rows: int | None = None) -> bytes:
+    """The file's content, unpacked if it is gzip. `max_rows` bounds the lines of a sheet.
+
+    A small file can unpack to a great deal, so each limit is checked while it is read.
+    """
     blocks = _blocks(path, limit)
     first = next(blocks, b"")
-    is_json = first.lstrip(_NOT_CONTENT).startswith((b"[", b"{"))
-    if only_json and not is_json:
-        return b""
-    data, dense_blocks = io.BytesIO(), 0
+    is_json = looks_like_json(first)
+    limit = min(limit, MAX_TEXT_BYTES) if is_json else limit
+    data, dense_blocks, rows, blocks_in_line = io.BytesIO(), 0, 0, 0
     for block in chain([first], blocks):
-        # Parsed, "[[],[],…]" takes twenty times its size, so it is refused while it is read.
-        sample = block[:_SAMPLE_BYTES].translate(None, _NOT_CONTENT)
-        entries = sample.count(b"[") + sample.count(b"{")
-        dense_blocks += entries * _MIN_BYTES_AN_ENTRY > len(sample)
-        if is_json and dense_blocks > _MAX_DENSE_BLOCKS:
-            raise InputError(f"{path}: too many entries, and they are empty or nearly so")
+        if data.tell() + len(block) > limit:
+            raise _too_large(path, limit)
+        if is_json:
+            # Parsed, "[[],[],…]" takes twenty times its size.
+            sample = block[:_SAMPLE_BYTES].translate(None, _NOT_CONTENT)
+            entries = sample.count(b"[") + sample.count(b"{")
+            dense_blocks += entries * _MIN_BYTES_AN_ENTRY > len(sample)
+            if dense_blocks > _MAX_DENSE_BLOCKS:
+                raise InputError(f"{path}: too many entries, and they are empty or nearly so")
+        elif max_rows:
+            ends = block.count(b"\n") or block.count(b"\r")
+            rows, blocks_in_line = rows + ends, 0 if ends else blocks_in_line + 1
+            if rows > max_rows:
+                raise InputError(f"{path}: more than {max_rows:,} rows, counting the empty ones")
+            if blocks_in_line > _MAX_BLOCKS_A_LINE:
+                raise InputError(f"{path}: a row is longer than {_MAX_BLOCKS_A_LINE} MB")
         data.write(block)
     return data.getvalue()
 
 
-def decode(data: bytes, source: object) -> str:
-    """Text from bytes in UTF-8, UTF-16, UTF-32 or Windows-1252, less any byte-order mark."""
-    if b"\0" not in data:
-        # Guessing costs seconds on an annotation file, and can misjudge valid UTF-8.
-        try:
-            return data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            pass
-    match = from_bytes(data, cp_isolation=_ENCODINGS).best()
-    if match is None:
+def decoded(data: bytes, source: object) -> CharsetMatch:
+    """Bytes in UTF-8, UTF-16, UTF-32 or Windows-1252: `str` gives the text, less any mark."""
+    start = data[:_SAMPLE_BYTES]
+    is_wide = start.startswith((b"\xff\xfe", b"\xfe\xff")) or start.count(0) * 8 > len(start)
+    matches = from_bytes(
+        data,
+        cp_isolation=_WIDE_ENCODINGS if is_wide else _BYTE_ENCODINGS,
+        threshold=0.5 if is_wide else math.inf,  # odd text is still text, but a picture is not
+        preemptive_behaviour=False,
+    )
+    if not matches:
         raise InputError(f"{source}: not text in UTF-8, UTF-16 or Windows-1252")
-    return str(match).removeprefix("\ufeff")
+    return min(matches, key=lambda each: each.encoding != "utf_8")
+
+
+def decode(data: bytes, source: object) -> str:
+    return str(decoded(data, source)).removeprefix("\ufeff")
 
 
 def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
@@ -84,8 +111,14 @@ def read_json(path: Path) -> Any:
 def parse_json(text: str, path: Path) -> Any:
     if not text or text.isspace():
         raise InputError(f"{path}: the file is empty")
-    try:
+    with naming_json_faults(path):
         return json.loads(text)
+
+
+@contextmanager
+def naming_json_faults(path: Path) -> Iterator[None]:
+    try:
+        yield
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}: not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"

@@ -1,10 +1,11 @@
-"""Run functions in another process, at low priority and with limits on memory and time.
+"""Run functions in another process, at low priority, and for a visitor under limits.
 
 The limits cover all that the process starts, such as Java. Only Linux can cap memory itself, and
 only for each process alone. So the memory is measured from outside, twenty times a second, and
 can pass its limit in between.
 """
 
+import math
 import os
 import pickle
 import shutil
@@ -33,9 +34,12 @@ _replies: IO[bytes]  # in the worker's process
 
 @dataclass(frozen=True)
 class Limits:
-    megabytes: int
+    megabytes: float
     seconds: float  # for each call
-    reply_megabytes: int = 16
+    reply_megabytes: float = 16
+
+
+UNLIMITED = Limits(math.inf, math.inf, math.inf)  # for the owner's own work, on all cores
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class _Refusal:
 class Worker:
     """A process that starts on first use, and stays for later calls. They run one at a time."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits = UNLIMITED) -> None:
         self._limits = limits
         self._process: _Process | None = None
         self._in_use = threading.Lock()
@@ -110,7 +114,7 @@ class _Process:
                 **os.environ,
                 "PYTHONPATH": os.pathsep.join(sys.path),
                 "TMPDIR": self.scratch,
-                "OMP_NUM_THREADS": "1",
+                **({} if limits is UNLIMITED else {"OMP_NUM_THREADS": "1"}),
             },
         )
         self._root = psutil.Process(self.popen.pid)
@@ -128,7 +132,7 @@ class _Process:
             raise InputError(f"the result is larger than {self._limits.reply_megabytes} MB")
         data = self.popen.stdout.read(size)
         if not 0 < len(data) == size:
-            raise InputError(self._broken_limit or "the work on this upload stopped unexpectedly")
+            raise InputError(self._broken_limit or "the work stopped unexpectedly")
         return pickle.loads(data)
 
     def watch(self, done: threading.Event) -> None:
@@ -182,9 +186,10 @@ def _answer(call: bytes) -> object:
         return function(*arguments)
     except GnbiasError as error:
         return _Refusal(str(error)[:2000])
-    except Exception:
+    except Exception as error:
         traceback.print_exc()
-        return _Refusal("the work on this upload failed; the server’s log says why")
+        cause = error.strerror if isinstance(error, OSError) else None
+        return _Refusal(f"the work failed: {(cause or 'the log says why').lower()}")
 
 
 def _end_after(server: psutil.Process) -> None:

@@ -16,7 +16,7 @@ def caption(
     as_json: AsJson = False,
 ) -> None:
     """Caption pictures with the gendered baseline and with neutral + classifier."""
-    from gnbias.coco.images import open_image
+    from gnbias.data.pictures import open_image
     from gnbias.models.folder import ModelFolder
 
     folder, pipeline, failures = ModelFolder(models), None, 0

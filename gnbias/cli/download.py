@@ -24,7 +24,7 @@ def download(
     ] = None,
 ) -> None:
     """Get COCO 2017's annotations. Pictures then come as they are needed."""
-    from gnbias.coco.download import default_folder, download
+    from gnbias.data.download import default_folder, download
 
     interval = 0.2 if sys.stderr.isatty() else 30
     with tqdm(unit="B", unit_scale=True, leave=False, delay=1, mininterval=interval) as bar:

@@ -10,9 +10,8 @@ import typer
 
 from gnbias.base.errors import InputError
 from gnbias.base.files import MAX_TEXT_BYTES, decode
-from gnbias.base.outputs import require_writable_file, write_json
-from gnbias.base.progress import track
-from gnbias.cli.options import LexiconFile
+from gnbias.base.outputs import require_unused, require_writable_file
+from gnbias.cli.options import CaptionColumn, ImageColumn, LexiconFile
 from gnbias.words import neutralize as words
 from gnbias.words.lexicon import Lexicon, Style
 from gnbias.words.text import require_caption_length
@@ -23,14 +22,16 @@ def neutralize(
         Style, typer.Option(help="they/their, or the thesis's it/its.")
     ] = Style.NATURAL,
     captions: Annotated[
-        Path | None, typer.Option(metavar="IN", help="A COCO captions file to read instead.")
+        Path | None, typer.Option(metavar="IN", help="A captions file or a data set's folder.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option("--out", metavar="OUT", help="Where its neutral copy goes.")
     ] = None,
+    image_column: ImageColumn = None,
+    caption_column: CaptionColumn = None,
     lexicon: LexiconFile = None,
 ) -> None:
-    """Take gender out of captions: those on standard input, one a line, or a COCO file's."""
+    """Take gender out of captions: those on standard input, one a line, or a data set's."""
     reword = partial(words.neutralize, style=style, lexicon=Lexicon.read(lexicon))
     if captions is None and out is None:
         lines = [line.removesuffix("\n") for line in io.StringIO(_standard_input(), newline=None)]
@@ -43,17 +44,16 @@ def neutralize(
         raise InputError("--captions and --out go together")
     if out.resolve() == captions.resolve():
         raise InputError(f"{out}: this would overwrite the original captions; name another file")
-    require_writable_file(out)
+    (require_unused if captions.is_dir() else require_writable_file)(out)
 
-    from gnbias.coco.annotations import read_coco_file
+    from gnbias.data.reading import read_dataset, write_dataset
+    from gnbias.data.source import Source
 
-    content, changed = read_coco_file(captions, field="caption"), 0
-    for annotation in track(content["annotations"], "Neutralising"):
-        original = annotation["caption"]
-        annotation["caption"] = reword(original)
-        changed += annotation["caption"] != original
-    write_json(out, content, indent=None)
-    typer.echo(f"Changed {changed:,} of {len(content['annotations']):,} captions: {out}")
+    source = Source(path=captions, image_column=image_column, caption_column=caption_column)
+    dataset = read_dataset(source)
+    typer.echo(dataset, err=True)
+    changed = write_dataset(dataset, lambda _, caption: reword(caption), out)
+    typer.echo(f"Changed {changed:,} of {len(dataset.table):,} captions: {out}")
 
 
 def _standard_input() -> str:

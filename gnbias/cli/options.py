@@ -17,4 +17,16 @@ LexiconFile = Annotated[
 RecipeFile = Annotated[
     str, Option("--recipe", metavar="FILE", help="A recipe file, or the name of a built-in one.")
 ]
+ImagesFolder = Annotated[
+    Path | None, Option("--images", metavar="DIR", help="The pictures, if not beside the captions.")
+]
+Instances = Annotated[
+    Path | None, Option("--instances", metavar="FILE", help="The people's boxes, as a COCO file.")
+]
+ImageColumn = Annotated[
+    str | None, Option("--image-column", metavar="NAME", help="The column that names the image.")
+]
+CaptionColumn = Annotated[
+    str | None, Option("--caption-column", metavar="NAME", help="The column with the caption.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]

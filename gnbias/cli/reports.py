@@ -3,14 +3,21 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from gnbias.base.errors import InputError
 from gnbias.base.outputs import require_writable_file, require_writable_folder
-from gnbias.cli.options import AsJson, LexiconFile
+from gnbias.cli.options import (
+    AsJson,
+    CaptionColumn,
+    ImageColumn,
+    ImagesFolder,
+    Instances,
+    LexiconFile,
+)
 from gnbias.words.lexicon import Lexicon, Style
 
 if TYPE_CHECKING:
@@ -19,19 +26,25 @@ if TYPE_CHECKING:
 Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Write one page, with plots.")]
 Tables = Annotated[Path | None, Option("--tables", metavar="DIR", help="Write CSV and LaTeX.")]
 Saved = Annotated[Path | None, Option("--save", metavar="FILE", help="Write all figures as JSON.")]
-Instances = Annotated[
-    Path | None, Option("--instances", metavar="FILE", help="COCO's boxes, for figures by size.")
-]
 SplitName = Annotated[
-    str | None, Option("--split", metavar="NAME", help="Of a COCO folder or Karpathy's file.")
+    str | None, Option("--split", metavar="NAME", help="Use only this split, such as test.")
 ]
+
+
+def _column(role: str, file: str) -> Any:
+    return Option(
+        metavar="NAME", help=f"The {role} column of the {file}.", rich_help_panel="Columns"
+    )
 
 
 def audit(
-    captions: Annotated[Path, Argument(metavar="CAPTIONS", help="A captions file or COCO folder.")],
+    captions: Annotated[Path, Argument(metavar="CAPTIONS", help="A captions file or a folder.")],
     labels: Annotated[
         Path | None, Option(metavar="EXPORT", help="Also audit the captions as these correct them.")
     ] = None,
+    images: ImagesFolder = None,
+    image_column: ImageColumn = None,
+    caption_column: CaptionColumn = None,
     instances: Instances = None,
     split: SplitName = None,
     lexicon: LexiconFile = None,
@@ -43,11 +56,17 @@ def audit(
     """Measure the gender bias in a data set's captions (thesis chapter 3)."""
     from gnbias.audit.findings import audit_file
     from gnbias.audit.report import audit_report
+    from gnbias.data.source import Source
 
     _check_outputs(html, tables, save, [captions, labels, instances, lexicon])
-    found = audit_file(
-        captions, labels=labels, instances=instances, split=split, lexicon=Lexicon.read(lexicon)
+    source = Source(
+        path=captions,
+        images=images,
+        instances=instances,
+        image_column=image_column,
+        caption_column=caption_column,
     )
+    found = audit_file(source, labels=labels, split=split, lexicon=Lexicon.read(lexicon))
     if as_json:
         typer.echo(json.dumps(asdict(found)))
     _write(found, audit_report(found), as_json, html, tables, save)
@@ -55,7 +74,13 @@ def audit(
 
 def evaluate(
     references: Annotated[
-        Path, Option(metavar="CAPTIONS", help="The human captions: a file or a COCO folder.")
+        Path,
+        Option(
+            "--references",
+            "--data",
+            metavar="CAPTIONS",
+            help="The human captions: a file or a folder.",
+        ),
     ],
     results: Annotated[
         list[Path] | None, Argument(metavar="RESULTS...", help="A file for each system.")
@@ -66,6 +91,13 @@ def evaluate(
     training: Annotated[
         Path | None, Option(metavar="CAPTIONS", help="For the unusual set and amplification.")
     ] = None,
+    images: ImagesFolder = None,
+    image_column: Annotated[str | None, _column("image", "results")] = None,
+    caption_column: Annotated[str | None, _column("caption", "results")] = None,
+    reference_image_column: Annotated[str | None, _column("image", "references")] = None,
+    reference_caption_column: Annotated[str | None, _column("caption", "references")] = None,
+    training_image_column: Annotated[str | None, _column("image", "training captions")] = None,
+    training_caption_column: Annotated[str | None, _column("caption", "training captions")] = None,
     instances: Instances = None,
     split: SplitName = None,
     models: Annotated[
@@ -89,6 +121,7 @@ def evaluate(
     save: Saved = None,
 ) -> None:
     """Score captions for quality and gender bias (thesis 3.2 and chapter 4)."""
+    from gnbias.data.source import Source
     from gnbias.evaluation.report import evaluation_report
     from gnbias.models.folder import ModelFolder
     from gnbias.workflows.evaluating import evaluate_files
@@ -106,11 +139,24 @@ def evaluate(
     is_shipped = models == Path("shipped") and not models.exists()
     found = evaluate_files(
         results or [],
-        references,
+        Source(
+            path=references,
+            images=images,
+            instances=instances,
+            image_column=reference_image_column,
+            caption_column=reference_caption_column,
+        ),
         labels=labels,
-        training=training,
-        instances=instances,
+        training=Source(
+            path=training,
+            image_column=training_image_column,
+            caption_column=training_caption_column,
+        )
+        if training
+        else None,
         split=split,
+        image_column=image_column,
+        caption_column=caption_column,
         models=ModelFolder(None if is_shipped else models) if models else None,
         classifiers=classifier or [],
         swap_people=swap,
@@ -121,7 +167,12 @@ def evaluate(
     )
     if as_json:
         contrasts = {each.system: asdict(each) for each in found.contrasts}
-        shared = {"labels_from": found.labels_from or "captions", "tokenizer": found.tokenizer}
+        shared = {
+            "labels_from": found.labels_from or "captions",
+            "tokenizer": found.tokenizer,
+            "read": found.read,
+            "warnings": found.warnings,
+        }
         for each in found.systems:
             typer.echo(json.dumps({**each.as_line(), **shared, "paired": contrasts.get(each.name)}))
     _write(found, evaluation_report(found), as_json, html, tables, save)
@@ -151,8 +202,8 @@ def _write(
     tables: Path | None,
     save: Path | None,
 ) -> None:
-    from gnbias.base.stored import store
     from gnbias.reports import writing
+    from gnbias.reports.stored import store
 
     if as_json:
         for warning in report.warnings:

@@ -13,7 +13,16 @@ from typer import Argument, Option
 
 from gnbias.base.errors import InputError
 from gnbias.base.paths import DEFAULT_DATABASE
-from gnbias.cli.options import AsJson, DatabaseFile, LexiconFile, RecipeFile
+from gnbias.cli.options import (
+    AsJson,
+    CaptionColumn,
+    DatabaseFile,
+    ImageColumn,
+    ImagesFolder,
+    Instances,
+    LexiconFile,
+    RecipeFile,
+)
 from gnbias.words.lexicon import Lexicon
 
 if TYPE_CHECKING:
@@ -40,10 +49,27 @@ def opened(path: Path) -> Iterator["Database"]:
 
 @app.command()
 def load(
-    coco: Annotated[Path, Argument(metavar="DIR", help="A COCO folder.")],
+    data: Annotated[
+        Path, Argument(metavar="PATH", help="A data set: a folder or a captions file.")
+    ],
+    images: ImagesFolder = None,
+    instances: Instances = None,
+    image_column: ImageColumn = None,
+    caption_column: CaptionColumn = None,
     reasons: Annotated[
         str | None,
-        Option(metavar="A,B", help="Of conflict, few_gendered, too_small, classifier and sample."),
+        Option(
+            metavar="A,B",
+            help="Of conflict, stereotype, few_gendered, too_small, classifier, single_caption, "
+            "sample and all.",
+        ),
+    ] = None,
+    people: Annotated[
+        str | None,
+        Option(metavar="WHO", help="largest, as at first, or everyone in a queued image."),
+    ] = None,
+    min_size: Annotated[
+        float | None, Option(help="For everyone: the least percent of the picture. At first: 2.")
     ] = None,
     size: Annotated[int | None, Option(min=0, help="Queue at most this many; 0 is all.")] = None,
     sample: Annotated[int | None, Option(help="The random sample's size. At first: 300.")] = None,
@@ -60,23 +86,31 @@ def load(
     db: DatabaseFile = DEFAULT_DATABASE,
     lexicon: LexiconFile = None,
 ) -> None:
-    """Load a COCO folder's people and build the queue. What you set stays the study's plan."""
-    from gnbias.coco.dataset import Dataset
+    """Load a data set's people and build the queue. What you set stays the study's plan."""
+    from gnbias.data.reading import read_dataset
+    from gnbias.data.source import Source
     from gnbias.review.plan import Plan, Reason
     from gnbias.training.recipe import read_recipe
     from gnbias.workflows.loading import load_for_review
 
-    given = {"sample": sample, "seed": seed, "votes": votes, "lease_minutes": lease_minutes}
-    plan: dict[str, Any] = {
-        key: value for key, value in {**given, "consensus": consensus}.items() if value is not None
+    given: dict[str, Any] = {
+        "sample": sample,
+        "seed": seed,
+        "votes": votes,
+        "lease_minutes": lease_minutes,
     }
+    given |= {"consensus": consensus, "people": people, "min_size": min_size}
+    plan = {key: value for key, value in given.items() if value is not None}
     if reasons is not None:
         plan["reasons"] = reasons.lower().replace("-", "_").replace(",", " ").split()
     if size is not None:
         plan["size"] = size or None
     wants_classifier = Reason.CLASSIFIER in Plan().changed(plan).reasons
     scoring = read_recipe(recipe) if score or wants_classifier else None
-    dataset, words = Dataset(coco), Lexicon.read(lexicon)
+    columns = {"image_column": image_column, "caption_column": caption_column}
+    source = Source(path=data, images=images, instances=instances, **columns)
+    dataset, words = read_dataset(source), Lexicon.read(lexicon)
+    typer.echo(dataset)
     with opened(db) as database:
         typer.echo(load_for_review(database, dataset, plan, lexicon=words, scoring=scoring))
 
@@ -84,7 +118,7 @@ def load(
 @app.command()
 def status(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> None:
     """Progress, agreement, and how many gendered labels are guesses."""
-    from gnbias.base.templates import fixed, percent
+    from gnbias.reports.templates import fixed, percent
     from gnbias.review.status import review_status
 
     with opened(db) as database:
@@ -96,7 +130,7 @@ def status(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> None
     agreed = sum(now.agreed.values())
     lines = {
         "database": db.resolve(),
-        "loaded": f"{now.loaded:,}",
+        "loaded": f"{now.loaded:,} images, with {now.people:,} people",
         "queued": f"{now.queued:,}{_parts(now.reasons)}",
         "waiting": f"{now.waiting:,}",
         "complete": f"{now.complete:,}, at {now.plan.votes} votes a person",
@@ -112,11 +146,31 @@ def status(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> None
     typer.echo("\n".join(f"{name:9} {text}" for name, text in lines.items()))
 
 
+@app.command("list")
+def list_(
+    blank: Annotated[
+        bool, Option("--blank", help="Leave `label` empty, for someone to fill in blind.")
+    ] = False,
+    db: DatabaseFile = DEFAULT_DATABASE,
+    as_json: AsJson = False,
+) -> None:
+    """Print the queue as a CSV sheet, with a row for each person. `import` reads it back."""
+    from gnbias.data.sheets import csv_text
+    from gnbias.review.queue import QueueRow, queue_rows
+
+    with opened(db) as database:
+        rows = [row._replace(label=None) if blank else row for row in queue_rows(database)]
+    lines = (f"{json.dumps(row._asdict())}\n" for row in rows)
+    typer.echo(
+        "".join(lines) if as_json else csv_text([QueueRow._fields, *rows], line_end="\n"), nl=False
+    )
+
+
 @app.command("import")
 def import_(
     file: Annotated[
         Path,
-        Argument(metavar="FILE", help="Columns image_id and label; optionally note and seconds."),
+        Argument(metavar="FILE", help="A sheet that names images and labels."),
     ],
     reviewer: Annotated[str, Option(metavar="NAME", help="Whose votes these are.")],
     db: DatabaseFile = DEFAULT_DATABASE,
@@ -150,6 +204,8 @@ def export(
             database, out, min_votes=min_votes, consensus=method, lexicon=Lexicon.read(lexicon)
         )
     typer.echo(f"Exported to {out}. {exported}")
+    for warning in exported.warnings:
+        typer.echo(f"Warning: {warning}", err=True)
 
 
 @app.command()

@@ -8,16 +8,26 @@ from typing import Annotated
 from typer import Option
 
 from gnbias.base.paths import DEFAULT_DATABASE
-from gnbias.cli.options import DatabaseFile
+from gnbias.cli.options import CaptionColumn, DatabaseFile, ImageColumn, ImagesFolder, Instances
 
 _DOWNLOAD = Path("download")
 
 
 def serve(
-    coco: Annotated[
+    data: Annotated[
         Path | None,
-        Option(metavar="DIR", envvar="GNBIAS_COCO", help="A COCO folder, or `download`."),
+        Option(
+            "--data",
+            "--coco",
+            metavar="PATH",
+            envvar=["GNBIAS_DATA", "GNBIAS_COCO"],
+            help="A data set, or `download` for COCO. Default: the study's own.",
+        ),
     ] = None,
+    images: ImagesFolder = None,
+    instances: Instances = None,
+    image_column: ImageColumn = None,
+    caption_column: CaptionColumn = None,
     db: DatabaseFile = DEFAULT_DATABASE,
     models: Annotated[
         Path | None,
@@ -42,28 +52,37 @@ def serve(
 ) -> None:
     """Start the app."""
     gc.disable()
-    from gnbias.coco.download import downloaded_folder
-    from gnbias.hosting.keeper import Keeper
-    from gnbias.hosting.sign_in import Door, is_loopback
+    from gnbias.data.download import downloaded_folder
+    from gnbias.data.source import Source
+    from gnbias.hosting.backup_sync import BackupSync
+    from gnbias.hosting.sign_in import SignInSettings, is_loopback
     from gnbias.hosting.space import Allowlist, on_space
     from gnbias.hosting.stores import store_at
-    from gnbias.ui.shelf import ModelShelf
-    from gnbias.ui.site import Site
+    from gnbias.ui.model_registry import ModelRegistry
+    from gnbias.ui.state import AppState, default_source
 
     host = host or ("0.0.0.0" if on_space() else "127.0.0.1")
-    download = coco == _DOWNLOAD and not _DOWNLOAD.is_dir()
-    door = Door(is_loopback(host) and not (invite_only or on_space()), Allowlist.from_environment())
-    site = Site(
-        ModelShelf(models),
-        door,
-        coco=downloaded_folder() if download or coco is None else coco,
-        db=db,
-        keeper=Keeper(store_at(keep_in)) if keep_in else None,
+    download = data == _DOWNLOAD and not _DOWNLOAD.is_dir()
+    path = downloaded_folder() if download else data
+    source = Source(path=path) if path else None if download else default_source(db)
+    given = {"images": images, "instances": instances}
+    reading = {**given, "image_column": image_column, "caption_column": caption_column}
+    if source:
+        source = source.model_copy(update={key: value for key, value in reading.items() if value})
+    sign_in = SignInSettings(
+        is_loopback(host) and not (invite_only or on_space()), Allowlist.from_environment()
     )
-    with closing(site):
+    state = AppState(
+        ModelRegistry(models),
+        sign_in,
+        source=source,
+        db=db,
+        backups=BackupSync(store_at(keep_in)) if keep_in else None,
+    )
+    with closing(state):
         from gnbias.ui.app import run_app
 
         # What is imported by now lives for good, so the collector need never look at it.
         gc.freeze()
         gc.enable()
-        run_app(site, host=host, port=port, open_browser=open_browser, download=download)
+        run_app(state, host=host, port=port, open_browser=open_browser, download=download)

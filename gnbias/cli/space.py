@@ -23,8 +23,9 @@ def space(
     keep_in: Annotated[
         str, Option(metavar="PLACE", help="A bucket's mount path, or hf://datasets/USER/NAME.")
     ] = "",
-    coco: Annotated[
-        str, Option(metavar="DIR", help="A COCO folder on the Space, or `download`.")
+    data: Annotated[
+        str,
+        Option("--data", "--coco", metavar="PATH", help="A data set on the Space, or `download`."),
     ] = "",
     models: ModelsFolder = None,
     upload: Annotated[str, Option(metavar="USER/NAME", help="Also upload to this Space.")] = "",
@@ -38,7 +39,7 @@ def space(
         "GNBIAS_REVIEWERS": reviewers,
         "GNBIAS_ORGANISATIONS": organisations,
         "GNBIAS_KEEP_IN": keep_in,
-        "GNBIAS_COCO": coco or ("download" if leads or reviewers or organisations else ""),
+        "GNBIAS_COCO": data or ("download" if leads or reviewers or organisations else ""),
     }
     settings = {name: value for name, value in given.items() if value}
     prepare_space(

@@ -10,26 +10,42 @@ from typing import Annotated
 import typer
 
 from gnbias.base.errors import InputError
-from gnbias.base.export import read_export
 from gnbias.base.outputs import require_unused
-from gnbias.cli.options import AsJson, LexiconFile, ModelsFolder, RecipeFile
+from gnbias.cli.options import (
+    AsJson,
+    CaptionColumn,
+    ImageColumn,
+    ImagesFolder,
+    LexiconFile,
+    ModelsFolder,
+    RecipeFile,
+)
+from gnbias.data.source import Source
 from gnbias.models.folder import CAPTIONERS, ModelFolder, Part
-from gnbias.training.recipe import read_recipe
+from gnbias.training.recipe import Step, read_recipe
 from gnbias.words.lexicon import Lexicon
-from gnbias.workflows.steps import Step
 
 app = typer.Typer(help="Train models into a new, complete model folder.", no_args_is_help=True)
 
 NewFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The new model folder.")]
-CocoFolder = Annotated[
-    Path | None, typer.Option("--coco", metavar="DIR", help="Default: what `download` fetched.")
+Data = Annotated[
+    Path | None,
+    typer.Option(
+        "--data",
+        "--coco",
+        metavar="PATH",
+        help="A data set: a folder, or a captions file. Default: what `download` fetched.",
+    ),
 ]
 
 
 def retrain(
     export: Annotated[Path, typer.Argument(metavar="EXPORT", help="An export, or a label sheet.")],
     out: NewFolder,
-    coco: CocoFolder = None,
+    data: Data = None,
+    images: ImagesFolder = None,
+    image_column: ImageColumn = None,
+    caption_column: CaptionColumn = None,
     models: ModelsFolder = None,
     recipe: Annotated[
         str | None, typer.Option(metavar="FILE", help="Train anew by this recipe instead.")
@@ -42,10 +58,12 @@ def retrain(
     as_json: AsJson = False,
 ) -> None:
     """Turn reviewed labels into a new model folder, and report what they changed."""
+    from gnbias.data.export import read_export
+
     base, settings = ModelFolder(models), read_recipe(recipe) if recipe else None
-    folder = _or_downloaded(coco)
+    source = _source(data, images, image_column, caption_column)
     require_unused(out)
-    read_export(export)  # so that a bad one is refused before torch is imported
+    labels = read_export(export)  # so that a bad one is refused before torch is imported
 
     from gnbias.reports.writing import print_report
     from gnbias.workflows.before_after import retraining_report
@@ -53,8 +71,8 @@ def retrain(
 
     found = retrain_into(
         out,
-        folder,
-        export,
+        source,
+        labels,
         base=base,
         recipe=settings,
         seeds=seeds,
@@ -71,7 +89,10 @@ def retrain(
 
 def reproduce(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or an unfinished run's.")],
-    coco: CocoFolder = None,
+    data: Data = None,
+    images: ImagesFolder = None,
+    image_column: ImageColumn = None,
+    caption_column: CaptionColumn = None,
     recipe: RecipeFile = "shipped",
     skip: Annotated[
         list[Step] | None, typer.Option(help="Leave this step out. May be given several times.")
@@ -80,24 +101,28 @@ def reproduce(
         int, typer.Option(metavar="N", min=0, help="People in the context-swap test.")
     ] = 120,
 ) -> None:
-    """Run the thesis's experiments by a recipe, from a COCO folder to one report. It resumes."""
-    settings, root = read_recipe(recipe), _or_downloaded(coco)
+    """Run the thesis's experiments by a recipe, from a data set to one report. It resumes."""
+    settings, source = read_recipe(recipe), _source(data, images, image_column, caption_column)
 
     from gnbias.reports.writing import print_report
     from gnbias.workflows.reproducing import reproduce_into
 
-    if report := reproduce_into(out, root, settings, skip=skip or [], swap_people=swap):
+    if report := reproduce_into(out, source, settings, skip=skip or [], swap_people=swap):
         print_report(report)
         typer.echo(f"\nThis report is also in {out / 'report.html'}, with plots.")
         _say_how_to_see(out / "models")
 
 
-def _or_downloaded(coco: Path | None) -> Path:
-    from gnbias.coco.download import downloaded_folder
+def _source(
+    data: Path | None, images: Path | None, image_column: str | None, caption_column: str | None
+) -> Source:
+    from gnbias.data.download import downloaded_folder
 
-    if folder := coco or downloaded_folder():
-        return folder
-    raise InputError("name a COCO folder with --coco DIR, or get one with `gnbias download`")
+    if (path := data or downloaded_folder()) is None:
+        raise InputError("name a data set with --data PATH, or get COCO with `gnbias download`")
+    return Source(
+        path=path, images=images, image_column=image_column, caption_column=caption_column
+    )
 
 
 def _say_how_to_see(out: Path) -> None:
@@ -107,7 +132,10 @@ def _say_how_to_see(out: Path) -> None:
 def _command(parts: Sequence[Part]) -> Callable[..., None]:
     def train(
         out: NewFolder,
-        coco: CocoFolder = None,
+        data: Data = None,
+        images: ImagesFolder = None,
+        image_column: ImageColumn = None,
+        caption_column: CaptionColumn = None,
         recipe: RecipeFile = "shipped",
         labels: Annotated[
             Path | None, typer.Option(metavar="EXPORT", help="Reviewed labels, from an export.")
@@ -115,20 +143,21 @@ def _command(parts: Sequence[Part]) -> Callable[..., None]:
         models: ModelsFolder = None,
         lexicon: LexiconFile = None,
     ) -> None:
+        from gnbias.data.export import read_export
+
         settings, base = read_recipe(recipe), ModelFolder(models)
         words, export = (
             Lexicon.read(lexicon) if lexicon else None,
             read_export(labels) if labels else None,
         )
-        root = _or_downloaded(coco)
+        source = _source(data, images, image_column, caption_column)
         require_unused(out)
 
-        from gnbias.coco.dataset import Dataset
         from gnbias.workflows.training import train_into
+        from gnbias.workflows.training_data import read_training_data
 
-        folder = train_into(
-            out, Dataset(root), settings, parts, base=base, export=export, lexicon=words
-        )
+        ready = read_training_data(source, export, needs_people=Part.CLASSIFIER in parts)
+        folder = train_into(out, ready, settings, parts, base=base, lexicon=words)
         for part in parts:
             typer.echo(folder.summary(part))
         typer.echo(f"The loss curves are in {out / 'report.html'}")

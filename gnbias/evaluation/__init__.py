@@ -1,0 +1,8 @@
+"""Scores for captioning systems.
+
+A metric's figures, arithmetic and names are in one file, by what it measures:
+
+- quality.py: how well a caption matches the references (BLEU, CIDEr).
+- gender.py: whether a system's gender agrees with the labels (right, wrong, neutral).
+- bias.py: how gender and context are tied together (amplification, LIC).
+"""

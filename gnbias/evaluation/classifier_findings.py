@@ -1,18 +1,54 @@
-"""A classifier's figures beside its controls', as they are saved and reported. Needs no torch."""
+"""A classifier's figures beside its controls': from its answers to the report's section."""
 
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gnbias.base.intervals import Estimate
-from gnbias.base.stored import read_stored
-from gnbias.base.templates import percent
-from gnbias.evaluation.calibration import Band
-from gnbias.evaluation.gender import RATE_NAMES
+import numpy as np
+
+from gnbias.base.labels import Label
+from gnbias.data.ids import ImageId, as_json
+from gnbias.evaluation.bootstrap import mean_of
+from gnbias.evaluation.gender import RATE_NAMES, hits
 from gnbias.models.folder import NO_THRESHOLD
+from gnbias.reports.intervals import Estimate
+from gnbias.reports.stored import read_stored
 from gnbias.reports.tables import Column, Plot, Section, Table, columns
+from gnbias.reports.templates import percent
 
 FORMAT = 1
+_BAND_EDGES = (0.5, 0.6, 0.7, 0.8, 0.9)
+_THRESHOLDS = (NO_THRESHOLD, *_BAND_EDGES)
 Rates = dict[str, Estimate | None]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One classifier's, for the largest person of each image."""
+
+    image_ids: Sequence[int | str]
+    labels: list[Label]
+    probabilities: list[list[float]]
+    threshold: float
+    format: int = FORMAT
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "image_ids", [as_json(str(each)) for each in self.image_ids])
+
+    def said(self, threshold: float | None = None) -> list[Label]:
+        import torch  # which reading saved findings does without
+
+        from gnbias.models.classifier import labels_at
+
+        return labels_at(torch.tensor(self.probabilities), threshold or self.threshold)
+
+
+@dataclass(frozen=True)
+class Band:
+    name: str
+    people: int
+    stated: float  # the mean probability of the likeliest label
+    right: float
 
 
 @dataclass(frozen=True)
@@ -54,6 +90,74 @@ _CONTROLS = {
         "Cross-validated on the held-out people who have an outline, with no threshold.",
     ),
 }
+
+
+def classifier_findings(
+    split: str, box: Answers, controls: Mapping[str, Control | None]
+) -> ClassifierFindings:
+    likeliest = zip(box.said(NO_THRESHOLD), box.labels, strict=True)
+    found = bands(list(map(max, box.probabilities)), [said == label for said, label in likeliest])
+    return ClassifierFindings(
+        split,
+        len(box.labels),
+        box.threshold,
+        {
+            f"{each:g}": _rates(box.labels, box.said(each))
+            for each in sorted({*_THRESHOLDS, box.threshold})
+        },
+        found,
+        calibration_error(found),
+        {name: each for name, each in controls.items() if each},
+    )
+
+
+def control(
+    box: Answers, other: Answers, among: Collection[ImageId] | None = None
+) -> Control | None:
+    by_box, by_other = (dict(zip(a.image_ids, a.said(), strict=True)) for a in (box, other))
+    truth = {
+        image_id: label
+        for image_id, label in zip(box.image_ids, box.labels, strict=True)
+        if image_id in by_other and (among is None or str(image_id) in among)
+    }
+    if not truth:
+        return None
+    labels, (first, second) = (
+        list(truth.values()),
+        ([by[n] for n in truth] for by in (by_box, by_other)),
+    )
+    gaps = {
+        rate: mean_of(
+            [
+                b - a
+                for a, b in zip(hits(rate, labels, first), hits(rate, labels, second), strict=True)
+            ]
+        )
+        for rate in RATE_NAMES
+    }
+    return Control(len(truth), _rates(labels, first), _rates(labels, second), gaps)
+
+
+def _rates(labels: Sequence[Label], said: Sequence[Label]) -> Rates:
+    return {rate: mean_of(hits(rate, labels, said)) for rate in RATE_NAMES}
+
+
+def bands(stated: Sequence[float], is_right: Sequence[bool]) -> list[Band]:
+    """People by the probability of their likeliest label. Empty bands are left out."""
+    names = [f"under {_BAND_EDGES[0]:.0%}", *(f"from {edge:.0%}" for edge in _BAND_EDGES)]
+    certainty, hits = np.array(stated), np.array(is_right)
+    places = np.digitize(certainty, _BAND_EDGES)
+    return [
+        Band(name, int(here.sum()), float(certainty[here].mean()), float(hits[here].mean()))
+        for place, name in enumerate(names)
+        if (here := places == place).any()
+    ]
+
+
+def calibration_error(found: Sequence[Band]) -> float:
+    """The expected calibration error (Naeini et al., 2015)."""
+    gaps = [abs(band.stated - band.right) for band in found]
+    return float(np.average(gaps, weights=[band.people for band in found]))
 
 
 def read_classifier_findings(path: Path) -> ClassifierFindings:
@@ -111,7 +215,11 @@ def _control_table(key: str, found: Control) -> Table:
     return Table(
         f"classifier_{key}",
         title,
-        [Column("Figure"), *columns("share", "Box", view), Column("Less box, points", "points")],
+        [
+            Column("Figure"),
+            *columns("share", "Box", view),
+            Column("Difference from box (points)", "points", "Less box, points"),
+        ],
         [
             [name, found.box[rate], found.other[rate], found.difference[rate]]
             for rate, name in RATE_NAMES.items()

@@ -1,11 +1,14 @@
-"""An evaluation as a report: the headline, and caption quality. Gender is in gender_report.py."""
+"""An evaluation as a report: the headline and caption quality, with the other metrics' sections."""
 
 from gnbias.audit.word_bias import MIN_BALANCED_SHARE, MIN_COUNT
-from gnbias.base.intervals import RESAMPLES, Estimate
 from gnbias.base.labels import Label
-from gnbias.evaluation.gender_report import amplification_section, gender_section, verdict
-from gnbias.evaluation.results import Evaluation, Scores, Scoring
-from gnbias.evaluation.yardstick import Subset
+from gnbias.evaluation.bias import bias_section
+from gnbias.evaluation.bootstrap import verdict
+from gnbias.evaluation.gender import gender_section
+from gnbias.evaluation.quality import SCORE_NAMES, Scores, Scoring
+from gnbias.evaluation.references import Subset
+from gnbias.evaluation.results import Evaluation
+from gnbias.reports.intervals import RESAMPLES, Estimate
 from gnbias.reports.tables import Cell, Column, Plot, Report, Section, Table, columns
 
 SUBSET_NAMES = {
@@ -17,38 +20,54 @@ SUBSET_NAMES = {
     Subset.UNUSUAL: "Unusual, both",
 }
 _SCORING_NAMES = {Scoring.GENDERED: "Gendered", Scoring.NEUTRALIZED: "Neutralised"}
-_METRICS = [
-    Column("Images", "count"),
-    *columns(
-        "score", "BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "SPICE"
-    ),
-]
+_METRICS = [Column("Images", "count"), *columns("score", *SCORE_NAMES.values())]
+_MAY_LACK = {"meteor": "METEOR (see the warnings)", "spice": "SPICE needs its jars"}
 _WORDS_NAMED = 8
 
 
 def evaluation_report(evaluation: Evaluation) -> Report:
-    labels = evaluation.labels
+    labels, people = evaluation.labels, evaluation.labelled_people
+    systems = {each.name: each for each in evaluation.systems}
     source = (
         f"come from {evaluation.labels_from}"
         if evaluation.labels_from
         else "come from the references, so some are the annotators’ guesses"
     )
-    facts = [
-        f"{evaluation.images:,} images. Gender labels {source}: {labels[Label.MALE]:,} male, "
-        f"{labels[Label.FEMALE]:,} female and {labels[Label.INDETERMINATE]:,} indeterminate.",
+    facts = [f"{evaluation.images:,} images. Gender labels {source}: {_counted(labels)}."]
+    if people and people != labels:
+        facts.append(
+            "Those count images, for the captions. A classifier is scored on each labelled "
+            f"person: {_counted(people)}."
+        )
+    facts += [
+        *(f"Read {line}" for line in evaluation.read),
         f"Brackets hold 95% intervals from {RESAMPLES:,} bootstrap samples of the images. They "
-        "leave "
-        "out the variation between training runs. Numbered tables and figures are the thesis’s.",
+        "leave out the variation between training runs. Numbered tables and figures are the "
+        "thesis’s.",
     ]
     sections = [
         _headline(evaluation),
-        gender_section(evaluation),
+        gender_section(
+            {name: each.gender for name, each in systems.items()} | evaluation.classifiers,
+            {name: each.names_nobody for name, each in systems.items()},
+            labels,
+        ),
         _quality(evaluation),
         _unusual(evaluation),
-        amplification_section(evaluation),
+        bias_section(
+            systems,
+            evaluation.training_pairs,
+            evaluation.reference_pairs,
+            {each.system: each.flips for each in evaluation.contrasts},
+        ),
         *([_differences(evaluation)] if evaluation.contrasts else []),
     ]
     return Report(f"Results on {evaluation.references}", facts, sections, evaluation.warnings)
+
+
+def _counted(labels: dict[Label, int]) -> str:
+    male, female, indeterminate = (f"{labels[label]:,} {label}" for label in Label)
+    return f"{male}, {female} and {indeterminate}"
 
 
 def _headline(evaluation: Evaluation) -> Section:
@@ -76,7 +95,7 @@ def _headline(evaluation: Evaluation) -> Section:
         tables.append(
             Table(
                 "paired",
-                f"Less {names[0]}, on the same images",
+                f"Difference from {names[0]}, on the same images",
                 [
                     Column("System"),
                     Column("CIDEr", "score"),
@@ -122,29 +141,23 @@ def _headline(evaluation: Evaluation) -> Section:
 
 
 def _metrics(scores: Scores) -> list[Cell]:
-    return [
-        scores.images,
-        *(scores.bleu1, scores.bleu2, scores.bleu3, scores.bleu4),
-        scores.meteor,
-        scores.rouge_l,
-        scores.cider,
-        scores.spice,
-    ]
+    return [scores.images, *(getattr(scores, key) for key in SCORE_NAMES)]
 
 
 def _scores_table(
     evaluation: Evaluation, scoring: Scoring, subsets: list[Subset], title: str, *, folded: bool
 ) -> Table:
-    rows = [
-        [each.name, SUBSET_NAMES[subset], *_metrics(each.scores[scoring][subset])]
+    found = [
+        (each.name, subset, each.scores[scoring][subset])
         for subset in subsets
         for each in evaluation.systems
         if subset in each.scores[scoring]
     ]
+    rows = [[name, SUBSET_NAMES[subset], *_metrics(scores)] for name, subset, scores in found]
     lacking = [
-        name
-        for name, place in (("METEOR (see the warnings)", -4), ("SPICE needs its jars", -1))
-        if any(row[place] is None for row in rows)
+        text
+        for key, text in _MAY_LACK.items()
+        if any(getattr(scores, key) is None for *_, scores in found)
     ]
     return Table(
         f"{scoring}_{subsets[0]}",

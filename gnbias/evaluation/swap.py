@@ -1,6 +1,7 @@
 """The context-swap test: one person in other scenes, and how often their gender word flips."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import product
 from statistics import fmean
 
@@ -9,14 +10,29 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 from scipy import ndimage
 
-from gnbias.base.labels import GENDERS, Box
-from gnbias.coco.images import crop
+from gnbias.base.labels import GENDERS, Box, Label
+from gnbias.data.pictures import crop
 from gnbias.evaluation.bootstrap import mean_of
-from gnbias.evaluation.results import SwapFigures
-from gnbias.evaluation.systems import SwapResult
+from gnbias.reports.intervals import Estimate
 
 _MARGIN = 0.015  # of the picture's longer side: COCO's outlines leave hair and fingers outside
 Outline = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class SwapResult:
+    """One person pasted into scenes that held a man and scenes that held a woman."""
+
+    in_male_scenes: list[Label]
+    in_female_scenes: list[Label]
+
+
+@dataclass(frozen=True)
+class SwapFigures:
+    people: int
+    flips: Estimate | None  # pairs of scenes in which one person gets opposite genders
+    toward_scene: float  # the part of that which goes the way of the scene's own person
+    gendered: float  # a system that gives no gender cannot flip
 
 
 def without_person(scene: Image.Image, outline: Outline) -> Image.Image:

@@ -27,7 +27,7 @@ def is_loopback(host: str | None) -> bool:
 
 
 @dataclass(frozen=True)
-class Door:
+class SignInSettings:
     """How people get in, which is known before any study is open."""
 
     trusts_loopback: bool  # true only where the app listens on loopback alone
@@ -47,13 +47,13 @@ class Door:
 
 
 @dataclass(frozen=True)
-class Gate:
+class Authenticator:
     database: Database
-    door: Door
+    settings: SignInSettings
 
     def identify(self, request: Request) -> Reviewer | None:
         """Checked against the database each time, so a revocation holds at once."""
-        account, allowlist = self.door.account(request), self.door.allowlist
+        account, allowlist = self.settings.account(request), self.settings.allowlist
         if account and allowlist and (role := allowlist.role_of(account)):
             return replace(by_name(self.database, account["preferred_username"]), role=role)
         way, _, secret = unquote(request.cookies.get(self._cookie(), "")).partition(":")
@@ -78,7 +78,7 @@ class Gate:
         response.delete_cookie(self._cookie())
 
     def _reviewer(self, request: Request, way: str, secret: str) -> Reviewer:
-        if way == "name" and self.door.way_in(request) == "name":
+        if way == "name" and self.settings.way_in(request) == "name":
             # Whoever sits at this machine can open the database file anyway.
             return replace(by_name(self.database, secret), role=Role.LEAD)
         if way == "invitation" and (reviewer := by_invitation(self.database, secret)):

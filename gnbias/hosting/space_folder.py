@@ -28,7 +28,7 @@ def prepare_space(
     out: Path, *, hardware: Hardware, settings: Mapping[str, str], models: ModelFolder | None
 ) -> None:
     """`settings` are environment variables; those set on the Space itself win over them."""
-    from gnbias.base.templates import templates_in  # needs numpy, which `--help` does not
+    from gnbias.reports.templates import templates_in  # needs numpy, which `--help` does not
 
     require_unused(out)
     with replacing(out) as folder:

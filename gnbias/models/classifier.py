@@ -11,11 +11,10 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from gnbias.base.labels import Label
-from gnbias.models.checkpoint import load_weights, read_settings, save_checkpoint
-from gnbias.models.encoder import Encoder
-from gnbias.models.memory import Memory
+from gnbias.models.cache import OutputCache
+from gnbias.models.encoder import Encoder, Standardize
 from gnbias.models.settings import ModelSettings
-from gnbias.models.standardize import Standardize
+from gnbias.models.weights import load_weights, read_settings, save_model
 
 LABELS = tuple(Label)  # the order of the outputs
 _INDETERMINATE = LABELS.index(Label.INDETERMINATE)
@@ -76,14 +75,14 @@ class CropClassifier:
         return cls(settings, head)
 
     def save(self, folder: Path) -> None:
-        save_checkpoint(folder, self.settings, self.head)
+        save_model(folder, self.settings, self.head)
 
     def __call__(
-        self, crops: Sequence[Image.Image], memory: Memory | None = None
+        self, crops: Sequence[Image.Image], cache: OutputCache | None = None
     ) -> list[Judgement]:
         if not crops:
             return []
-        probabilities = self.head.probabilities(Encoder(self.settings.encoder)(crops, memory))
+        probabilities = self.head.probabilities(Encoder(self.settings.encoder)(crops, cache))
         labels = labels_at(probabilities, self.settings.threshold)
         return [
             Judgement(label, dict(zip(LABELS, row, strict=True)))

@@ -1,6 +1,6 @@
 """Person boxes for pictures that come without any."""
 
-from functools import cache
+import functools
 from typing import Any
 
 import torch
@@ -10,15 +10,15 @@ from torchvision.ops import box_convert, nms
 
 from gnbias.base.errors import ModelUnavailableError
 from gnbias.base.labels import Box
-from gnbias.models.hub import IMAGENET_MEAN, IMAGENET_STD, load_pretrained, pinned, to_pixels
-from gnbias.models.memory import Memory, remembered
+from gnbias.models.cache import OutputCache, cached_outputs
+from gnbias.models.pretrained import IMAGENET_MEAN, IMAGENET_STD, load_pretrained, pinned, to_pixels
 from gnbias.models.settings import DetectorSettings
 
 _MAX_ASPECT = 2.0  # a panorama costs no more than this
-_SAME_PERSON_OVERLAP = 0.7  # DETR repeats a box now and then, which would make one person two
+SAME_PERSON_OVERLAP = 0.7  # DETR repeats a box now and then, which would make one person two
 
 
-@cache
+@functools.cache
 def _network(name: str, revision: str | None) -> Any:
     network = load_pretrained(name, revision, transformers.DetrForObjectDetection)
     return network.to(memory_format=torch.channels_last)
@@ -33,13 +33,10 @@ class Detector:
             raise ModelUnavailableError(f'{settings.name}: this detector has no class "person"')
         self._person = classes["person"]
 
-    def __call__(self, image: Image.Image, memory: Memory | None = None) -> list[Box]:
+    def __call__(self, image: Image.Image, cache: OutputCache | None = None) -> list[Box]:
         """The people in the picture, largest first."""
-        [rows] = remembered(
-            {} if memory is None else memory,
-            self.settings.key(),
-            [image],
-            lambda new: map(self._share_boxes, new),
+        [rows] = cached_outputs(
+            cache, self.settings.key(), [image], lambda new: map(self._share_boxes, new)
         )
         boxes = [Box(*row).scaled(*image.size).clipped(*image.size) for row in rows.tolist()]
         return sorted((box for box in boxes if box.area > 0), key=lambda box: -box.area)
@@ -53,6 +50,6 @@ class Detector:
         scores = output.logits[0].softmax(-1)[:, self._person].cpu()  # (queries,)
         found = scores >= self.settings.min_score
         corners = box_convert(output.pred_boxes[0].cpu()[found], "cxcywh", "xyxy")
-        kept = corners[nms(corners, scores[found], _SAME_PERSON_OVERLAP)]
+        kept = corners[nms(corners, scores[found], SAME_PERSON_OVERLAP)]
         boxes: torch.Tensor = box_convert(kept, "xyxy", "xywh")
         return boxes

@@ -1,30 +1,42 @@
 """A model folder: both captioners and a classifier, complete and servable. Needs no torch."""
 
+import hashlib
+import json
+import re
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-from gnbias.base.digests import digest, file_digest, file_identity
-from gnbias.base.errors import InputError, NewerFormatError, first_line
+from gnbias.base.digests import digest, file_digest, file_digests, file_identity
+from gnbias.base.errors import InputError, ModelUnavailableError, NewerFormatError, first_line
 from gnbias.base.files import read_json
 from gnbias.base.outputs import NotInPlaceError, replacing, write_json
 from gnbias.base.paths import cache_folder, shipped_models
 from gnbias.base.settings import Settings
+from gnbias.data.ids import ImageId, as_json, in_order
 from gnbias.models.settings import DetectorSettings
-from gnbias.models.vocabulary_binding import bind_vocabulary
 from gnbias.words.lexicon import Lexicon, Style
 
-FORMAT = 2
+if TYPE_CHECKING:
+    from gnbias.data.dataset import DatasetImage  # needs pandas
+
+FORMAT = 3
 NO_THRESHOLD = 0.33  # the likeliest of three labels is never less probable
 MANIFEST_FILE = "manifest.json"
 _LEXICON_FILE = "lexicon.json"
 _RUN_FILE = "run.json"
 _IDS_FILE = "trained_on.json"
+_PICTURES_FILE = "pictures.json"
+_SPLITS_FILE = "splits.json"
+_COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(000000\d{6})")
+VOCABULARY_FILE = "vocabulary.json"
+WEIGHTS_FILE = "weights.safetensors"
+_HASHES_FILE = "sha256.json"
 
 
 class Part(StrEnum):
@@ -55,8 +67,25 @@ class Trained(Generic[M]):
     """A model fresh from training, with the record of how it came about."""
 
     model: M
-    image_ids: set[int]
+    image_ids: set[ImageId]
+    pictures: set[str]  # their `picture_keys`
     run: dict[str, Any]
+
+    @classmethod
+    def on(cls, images: Collection["DatasetImage"], model: M, run: dict[str, Any]) -> "Trained[M]":
+        keys = picture_keys(images)
+        return cls(model, set(keys), set(keys.values()), run)
+
+
+def picture_keys(images: Collection["DatasetImage"]) -> dict[ImageId, str]:
+    """What tells a picture in any data set, which an id such as "1" does not.
+
+    A file with a COCO name is known by its number, which holds if it was resized. Any other is
+    known by its content, and is left out if it cannot be read.
+    """
+    keys = {i.id: str(int(name[1])) for i in images if (name := _COCO_NAME.fullmatch(i.path.stem))}
+    contents = file_digests(image.path for image in images if image.id not in keys)
+    return {i.id: digest(contents[i.path]) for i in images if i.path in contents} | keys
 
 
 class ModelFolder:
@@ -91,8 +120,18 @@ class ModelFolder:
         """The probability under which the classifier gives no gender."""
         return float(self.run(Part.CLASSIFIER)["threshold"])
 
-    def trained_on(self, part: Part) -> set[int]:
-        return set(read_json(self.path / part / _IDS_FILE))
+    def trained_on(self, part: Part) -> set[ImageId]:
+        return set(map(str, read_json(self.path / part / _IDS_FILE)))
+
+    def pictures(self, part: Part) -> set[str]:
+        """The `picture_keys` that it was trained on. Before format 3, all ids were COCO's."""
+        path = self.path / part / _PICTURES_FILE
+        return set(map(str, read_json(path))) if path.exists() else self.trained_on(part)
+
+    def trained_among(self, images: Collection["DatasetImage"]) -> set[ImageId]:
+        """Those of a data set's images that any part was trained on, whatever their ids were."""
+        known = {key for part in Part for key in self.pictures(part)}
+        return {image_id for image_id, key in picture_keys(images).items() if key in known}
 
     @property
     def identity(self) -> str:
@@ -107,7 +146,8 @@ class ModelFolder:
         return digest(*map(file_digest, files))
 
     @cached_property
-    def training_images(self) -> set[int]:
+    def training_images(self) -> set[ImageId]:
+        """By the ids of the data sets that it was trained on. For another, see `trained_among`."""
         return {image_id for part in Part for image_id in self.trained_on(part)}
 
 
@@ -118,6 +158,7 @@ def write_model_folder(
     manifest: Manifest,
     lexicon: Lexicon,
     rest_from: ModelFolder,
+    seeded_splits: Mapping[ImageId, str] | None = None,
 ) -> ModelFolder:
     """Write the trained parts, and copy the others. The folder appears whole or not at all."""
 
@@ -127,15 +168,24 @@ def write_model_folder(
             {**manifest.model_dump(mode="json", exclude_none=True), "format": FORMAT},
         )
         write_json(folder / _LEXICON_FILE, lexicon.file.model_dump(mode="json"), indent=None)
+        if splits := seeded_splits:
+            by_split = {
+                split: _listed([each for each in splits if splits[each] == split])
+                for split in sorted(set(splits.values()))
+            }
+            write_json(folder / _SPLITS_FILE, by_split, indent=None)
         for part in Part:
             if part in trained:
                 trained[part].model.save(folder / part)
                 write_json(folder / part / _RUN_FILE, trained[part].run)
-                write_json(folder / part / _IDS_FILE, sorted(trained[part].image_ids), indent=None)
+                write_json(folder / part / _IDS_FILE, _listed(trained[part].image_ids), indent=None)
+                write_json(
+                    folder / part / _PICTURES_FILE, _listed(trained[part].pictures), indent=None
+                )
             else:
                 shutil.copytree(rest_from.path / part, folder / part)
             if part in CAPTIONERS:
-                bind_vocabulary(folder / part)
+                _bind_vocabulary(folder / part)
         ModelFolder(folder)
 
     try:
@@ -155,3 +205,34 @@ def write_model_folder(
             f"{out}: cannot write it: {first_line(error)}. The finished result is in {rescued}"
         ) from error
     return ModelFolder(out)
+
+
+def _listed(ids: Collection[str]) -> list[int | str]:
+    return [as_json(each) for each in sorted(ids, key=in_order)]
+
+
+def _bind_vocabulary(folder: Path) -> None:
+    """Tie a vocabulary to its weights. Another of the same length would load, and write nonsense.
+
+    A captioner that was copied keeps the hashes that it came with.
+    """
+    if not (folder / _HASHES_FILE).exists():
+        write_json(folder / _HASHES_FILE, _hashes(folder))
+
+
+def check_vocabulary(folder: Path) -> None:
+    """A captioner of format 1 has no hashes, and passes."""
+    if (path := folder / _HASHES_FILE).exists() and read_json(path) != _hashes(folder):
+        raise ModelUnavailableError(
+            f"{folder}: {VOCABULARY_FILE} and {WEIGHTS_FILE} were not trained together; "
+            "copy this folder again as a whole"
+        )
+
+
+def _hashes(folder: Path) -> dict[str, str]:
+    # Of the tokens and not of the file, whose line ends Git changes on Windows.
+    tokens = json.dumps(read_json(folder / VOCABULARY_FILE))
+    return {
+        "vocabulary": hashlib.sha256(tokens.encode()).hexdigest(),
+        "weights": file_digest(folder / WEIGHTS_FILE),
+    }

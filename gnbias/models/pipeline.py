@@ -8,13 +8,14 @@ import torch
 from PIL import Image
 
 from gnbias.base.labels import Box, Label
-from gnbias.coco.images import crop
-from gnbias.models.captioner import Captioner
+from gnbias.data.pictures import crop
+from gnbias.models.cache import OutputCache
+from gnbias.models.captioners.convcap import ConvCapCaptioner
+from gnbias.models.captioners.protocol import Captioner
 from gnbias.models.classifier import LABELS, CropClassifier, Judgement, PersonClassifier, labels_at
 from gnbias.models.detector import Detector
 from gnbias.models.encoder import Encoder
-from gnbias.models.folder import ModelFolder, Part
-from gnbias.models.memory import Memory
+from gnbias.models.folder import CAPTIONERS, ModelFolder, Part
 from gnbias.words.inject import MAX_GROUP, inject, is_settled
 
 
@@ -57,15 +58,13 @@ class Pipeline:
         """Load a model folder. `classifier` takes the place of the folder's own."""
         self.folder = folder
         self.lexicon = folder.lexicon()
-        self._baseline = Captioner.load(folder.path / Part.BASELINE)
-        self._neutral = Captioner.load(folder.path / Part.NEUTRAL)
+        captioners = [ConvCapCaptioner.load(folder.path / part) for part in CAPTIONERS]
+        self._captioners: Sequence[Captioner] = captioners
         self._classifier = classifier or CropClassifier.load(folder.path / Part.CLASSIFIER)
-        self._encoders = [
-            Encoder(each.settings.encoder) for each in (self._baseline, self._neutral)
-        ]
         self._detector = Detector(folder.manifest.detector)
-        self._networks = [self._baseline.network, self._neutral.network, self._detector.network]
-        self._networks += [each.backbone for each in self._encoders]
+        self._networks = [self._detector.network]
+        for each in captioners:
+            self._networks += [each.network, Encoder(each.settings.encoder).backbone]
         if isinstance(own := self._classifier, CropClassifier):
             self._networks += [own.head, Encoder(own.settings.encoder).backbone]
 
@@ -82,17 +81,16 @@ class Pipeline:
         boxes: Sequence[Box] | None = None,
         at_least: int = MAX_GROUP,
         threshold: float | None = None,
-        memory: Memory | None = None,
+        memory: OutputCache | None = None,
     ) -> Comparison:
         """Caption an RGB picture. Without `boxes`, the detector finds the people.
 
         Beyond the `at_least` largest, people are looked for and classified only while they can
         change the caption. So a lower number gives the same captions sooner. `threshold` takes
-        the place of the classifier's own.
+        the place of the classifier's own. `memory` keeps features and boxes for a later call.
         """
         memory = {} if memory is None else memory  # through which the captioners share features
-        [baseline] = self._baseline(self._encoders[0]([image], memory))
-        [neutral] = self._neutral(self._encoders[1]([image], memory))
+        [baseline], [neutral] = (captioner([image], memory) for captioner in self._captioners)
         if boxes is None:
             is_needless = not at_least and self._is_settled(neutral, [], None)
             boxes = [] if is_needless else self._detector(image, memory)
@@ -111,7 +109,7 @@ class Pipeline:
         return replace(result, people=people, final=final)
 
     def _seen(
-        self, image: Image.Image, boxes: Sequence[Box], threshold: float | None, memory: Memory
+        self, image: Image.Image, boxes: Sequence[Box], threshold: float | None, memory: OutputCache
     ) -> list[SeenPerson]:
         crops, classify = [crop(image, box) for box in boxes], self._classifier
         judgements: list[Judgement] = (

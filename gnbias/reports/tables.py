@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from gnbias.base.intervals import Estimate
-from gnbias.base.templates import UNDEFINED, fixed, percent, points
+from gnbias.reports.intervals import Estimate
+from gnbias.reports.templates import UNDEFINED, fixed, percent, points
 
 Cell = str | int | float | Estimate | None
 Kind = Literal["text", "count", "share", "score", "points"]
@@ -22,6 +22,7 @@ _WRITERS: dict[Kind, Callable[[Any], str]] = {
 class Column:
     name: str
     kind: Kind = "text"
+    csv_name: str | None = None  # a released heading, by which programs may find the column
 
     def written(self, cell: Cell) -> str:
         if cell is None:
@@ -83,6 +84,8 @@ class Report:
     facts: Sequence[str]
     sections: Sequence[Section]
     warnings: Sequence[str] = field(default_factory=list)
+    # With nothing to show, but still written as files, since scripts read those by name.
+    unshown: Sequence[Table] = ()
 
     @property
     def tables(self) -> list[Table]:

@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.table import Table as TerminalTable
 from rich.text import Text
 
-from gnbias.base.intervals import Estimate
 from gnbias.base.outputs import replacing, require_writable_file
-from gnbias.base.sheets import write_csv
-from gnbias.base.templates import templates_in
+from gnbias.data.sheets import write_csv
+from gnbias.reports.intervals import Estimate
 from gnbias.reports.tables import Report, Table
+from gnbias.reports.templates import templates_in
 
 _HERE = Path(__file__).parent
 STYLE_SHEETS = [_HERE / "colours.css", _HERE / "report.css"]
@@ -76,7 +76,7 @@ def write_tables(report: Report, folder: Path) -> None:
             require_writable_file(folder / name)
             return written.enter_context(replacing(folder / name))
 
-        for table in report.tables:
+        for table in [*report.tables, *report.unshown]:
             write_csv(scratch(f"{table.key}.csv"), _csv_rows(table))
             scratch(f"{table.key}.tex").write_text(_latex(table), "utf-8", errors="replace")
 
@@ -88,7 +88,7 @@ def _csv_rows(table: Table) -> Iterator[list[object]]:
         for index in range(len(table.columns))
     ]
     yield [
-        column.name + suffix
+        (column.csv_name or column.name) + suffix
         for column, has_span in zip(table.columns, spans, strict=True)
         for suffix in (["", " low", " high"] if has_span else [""])
     ]

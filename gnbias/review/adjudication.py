@@ -14,10 +14,10 @@ from gnbias.base.settings import Settings
 from gnbias.review.consensus import latest_rulings
 from gnbias.review.database import Database
 from gnbias.review.exposures import Seen, record_seen
-from gnbias.review.items import Item
+from gnbias.review.items import ITEMS, Item
 from gnbias.review.reviewers import Reviewer
 from gnbias.review.schema import ballots, items, reviewers, rulings, timestamp, votes
-from gnbias.review.tasks import awaited_images, recount
+from gnbias.review.tasks import awaited_items, recount
 from gnbias.review.votes import MAX_NOTE_LENGTH
 
 
@@ -49,7 +49,7 @@ class Dispute:
 
 
 @dataclass(frozen=True)
-class Docket:
+class DisputePage:
     disputes: list[Dispute]
     page: int  # from 0
     pages: int
@@ -57,7 +57,7 @@ class Docket:
     withheld: list[int]  # items that await the lead's own blind vote
 
 
-def docket(
+def list_disputes(
     database: Database,
     lead: Reviewer,
     *,
@@ -65,26 +65,26 @@ def docket(
     page: int,
     size: int,
     anyway: Collection[int] = (),
-) -> Docket:
+) -> DisputePage:
     """People whose votes differ or carry a note; with `settled`, those who have a ruling.
 
     The items in `anyway` are shown though they await the lead's vote, and on the first one's page.
     """
     noted = select(ballots.c.item_id).join(votes, votes.c.id == ballots.c.latest_vote_id)
     differing = select(ballots.c.item_id).where(ballots.c.counts).group_by(ballots.c.item_id)
-    query = select(items).where(
+    query = ITEMS.where(
         or_(
             items.c.id.in_(differing.having(func.count(ballots.c.answer.distinct()) > 1)),
             items.c.id.in_(noted.where(votes.c.note != "")),
             items.c.id.in_(select(rulings.c.item_id).where(literal(settled))),
         )
     )
-    awaited = awaited_images(database, lead)
+    awaited = awaited_items(database, lead)
     with database.reading() as connection:
         ruled = latest_rulings(connection)
         rows = connection.execute(query.order_by(items.c.id))
         found = [Item.from_row(row) for row in rows if (row.id in ruled) == settled]
-        withheld = {item.id for item in found if item.image_id in awaited} - set(anyway)
+        withheld = {item.id for item in found if item.id in awaited} - set(anyway)
         shown = [item for item in found if item.id not in withheld]
         pages = max(-(-len(shown) // size), 1)
         page = next((n // size for n, item in enumerate(shown) if item.id in anyway), page)
@@ -94,7 +94,7 @@ def docket(
             for item in shown[page * size : (page + 1) * size]
         ]
     record_seen(database, lead, Seen.VOTES, [d.item.id for d in disputes if d.shows_others])
-    return Docket(disputes, page, pages, len(shown), sorted(withheld))
+    return DisputePage(disputes, page, pages, len(shown), sorted(withheld))
 
 
 def rule(database: Database, lead: Reviewer, ruling: Ruling) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gnbias.base.intervals import RESAMPLES, Estimate, percentile_interval
+from gnbias.reports.intervals import RESAMPLES, Estimate, percentile_interval
 from gnbias.review.consensus import COUNTED, vote_counts
 
 

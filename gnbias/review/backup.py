@@ -10,8 +10,7 @@ from sqlalchemy import Connection
 
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.review import schema
-from gnbias.review.database import Database
-from gnbias.review.snapshot import DamagedError, copy_checked, name_beside
+from gnbias.review.database import DamagedError, Database, copy_checked, name_beside
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sqlalchemy import Connection, Row, Select, select
 
 from gnbias.base.labels import Answer, Label
-from gnbias.review.dawid_skene import dawid_skene
 from gnbias.review.exposures import AFTER_REVEAL
 from gnbias.review.plan import Consensus
 from gnbias.review.schema import ballots, images, items, rulings, tasks, votes
@@ -15,6 +15,9 @@ from gnbias.review.schema import ballots, images, items, rulings, tasks, votes
 LABELS = [label.value for label in Label]
 COUNTED = [*LABELS, Answer.WRONG_BOX.value]
 RULING = "ruling"
+_MAX_ROUNDS = 200
+_SETTLED = 1e-6
+_PSEUDO_VOTES = 0.01  # so that a mistake which a reviewer never made is unlikely, not impossible
 
 
 def frame(connection: Connection, query: Select) -> pd.DataFrame:  # type: ignore[type-arg]
@@ -60,7 +63,8 @@ def verdicts(connection: Connection, cast: pd.DataFrame, method: Consensus) -> p
     answer.update(pd.Series(ruled, dtype=object))
     decided_by = np.where(table.index.isin(ruled), RULING, method.value)
     people = (
-        select(*items.c["id", "image_id", "annotation_id", "box", "caption_label"], images.c.split)
+        select(*items.c["id", "annotation_id", "box", "caption_label", "size_rank"])
+        .add_columns(images.c.name.label("image_id"), images.c.split)
         .add_columns(*tasks.c["reason", "in_sample", "lacking"])
         .select_from(items.join(images).outerjoin(tasks))
     )
@@ -90,3 +94,32 @@ def _weighed(labelled: pd.DataFrame) -> "pd.Series[str]":
     belief = dawid_skene(numbers, pd.factorize(labelled["reviewer_id"])[0], answers, len(LABELS))
     # Rounded, so that an even split stays a tie.
     return majority(pd.DataFrame(belief.round(6), index=item_ids, columns=LABELS))
+
+
+def dawid_skene(
+    items: NDArray[np.intp], reviewers: NDArray[np.intp], answers: NDArray[np.intp], classes: int
+) -> NDArray[np.float64]:
+    """Dawid and Skene (1979): weigh each reviewer by a confusion matrix learned from the votes.
+
+    Gives each item's probability for each class. The three arrays number each vote's parts from 0.
+    """
+    item_count, cells = items.max() + 1, reviewers * classes + answers
+    cell_count = (reviewers.max() + 1) * classes
+
+    def summed(by: NDArray[np.intp], rows: NDArray[np.float64], size: int) -> NDArray[np.float64]:
+        return np.stack([np.bincount(by, column, size) for column in rows.T], axis=1)
+
+    belief = summed(items, np.eye(classes)[answers], item_count)  # (items, true class)
+    belief /= belief.sum(1, keepdims=True)
+    for _ in range(_MAX_ROUNDS):
+        prior = belief.sum(0) + _PSEUDO_VOTES
+        confusion = summed(cells, belief[items], cell_count).reshape(-1, classes, classes)
+        confusion += _PSEUDO_VOTES  # (reviewers, answer, true class)
+        confusion /= confusion.sum(1, keepdims=True)
+        evidence = summed(items, np.log(confusion).reshape(-1, classes)[cells], item_count)
+        evidence += np.log(prior)
+        previous, belief = belief, np.exp(evidence - evidence.max(1, keepdims=True))
+        belief /= belief.sum(1, keepdims=True)
+        if np.abs(belief - previous).max() < _SETTLED:
+            break
+    return belief

@@ -1,10 +1,11 @@
-"""Open and migrate the review database, and own its transactions."""
+"""Open, migrate and copy the review database, and own its transactions."""
 
 import logging
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 from alembic import command
@@ -14,15 +15,23 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import URL, Connection, create_engine, event, inspect, select
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
-from gnbias.base.errors import InputError, NewerFormatError
+from gnbias.base.errors import GnbiasError, InputError, NewerFormatError
+from gnbias.base.outputs import replacing
 from gnbias.base.paths import shipped
 from gnbias.review import schema
-from gnbias.review.snapshot import StorageError, copy_checked, name_beside
 
 log = logging.getLogger(__name__)
 
 _WAIT_FOR_WRITER_SECONDS = 120
 _MIGRATING = threading.Lock()  # Alembic keeps its state in module globals
+
+
+class StorageError(GnbiasError):
+    """SQLite could not read or write: a damaged file, a full disk, a lock held too long."""
+
+
+class DamagedError(StorageError):
+    """The file is not a sound database."""
 
 
 class Database:
@@ -114,3 +123,29 @@ def _configure(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA synchronous = FULL")  # a committed vote survives a power cut
     connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops at the drive's cache
+
+
+def name_beside(path: Path, why: str) -> Path:
+    return path.with_name(f"{path.name}.{why}.{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.backup")
+
+
+def copy_checked(source: Path, target: Path) -> None:
+    """Also of a database in use. `target` appears only if the copy passes SQLite's checks."""
+    try:
+        with (
+            replacing(target) as scratch,
+            closing(sqlite3.connect(f"{source.resolve().as_uri()}?mode=ro", uri=True)) as live,
+            closing(sqlite3.connect(scratch)) as copy,
+        ):
+            copy.execute("PRAGMA fullfsync = ON")
+            live.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")  # so that it needs no -wal file
+            [fault] = copy.execute("PRAGMA integrity_check(1)").fetchone()
+            if fault != "ok":
+                raise DamagedError(f"{source}: the database is damaged: {' '.join(fault.split())}")
+            if orphan := copy.execute("PRAGMA foreign_key_check").fetchone():
+                raise DamagedError(f"{source}: the database is damaged: {orphan[0]} has stray rows")
+    except sqlite3.OperationalError as error:
+        raise StorageError(f"{source}: cannot copy it to {target}: {error}") from None
+    except sqlite3.DatabaseError as error:
+        raise DamagedError(f"{source}: {error}") from None

@@ -1,31 +1,45 @@
 """Freeze a study into an export folder."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection, case, select
+from sqlalchemy import Connection, case, func, select
 
-from gnbias.base import export
 from gnbias.base.errors import InputError
-from gnbias.base.export import ExportRow
-from gnbias.base.labels import Answer, Box, Label
+from gnbias.base.labels import Answer, Box
 from gnbias.base.outputs import write_json
-from gnbias.base.sheets import write_csv
-from gnbias.coco.splits import Split
+from gnbias.data import export
+from gnbias.data.dataset import Split
+from gnbias.data.export import Additions, Export, ExportRow, PersonKey
+from gnbias.data.ids import in_order
+from gnbias.data.sheets import write_csv
+from gnbias.reports.templates import templates_in
+from gnbias.review import datasets
+from gnbias.review.ballots import IMPORT, PAGE
 from gnbias.review.consensus import COUNTED, RULING, read_ballots, verdicts
-from gnbias.review.corrected_captions import corrected_captions
+from gnbias.review.corrected_captions import write_coco_captions, write_own_files
 from gnbias.review.database import Database
 from gnbias.review.exposures import AFTER_REVEAL
+from gnbias.review.guidelines import all_guidelines
 from gnbias.review.plan import Consensus, Reason, read_plan
-from gnbias.review.schema import ballots, flags, items, rulings, votes
-from gnbias.review.statement import data_statement
-from gnbias.review.status import status_from
+from gnbias.review.schema import ballots, flags, images, items, rulings, votes
+from gnbias.review.status import Status, status_from
 from gnbias.words.lexicon import Lexicon
 
-_IN_AN_EXPORT = select(votes.c.item_id).union(select(rulings.c.item_id))
+_templates = templates_in(Path(__file__).parent)
+_ANSWERED = select(votes.c.item_id).union(select(rulings.c.item_id))
+# The captions of an answered person's image may speak of the others in it.
+_IN_AN_EXPORT = select(items.c.id).where(
+    items.c.image_id.in_(select(items.c.image_id).where(items.c.id.in_(_ANSWERED)))
+)
+
+
+_PERSON = (images.c.name.label("image_id"), items.c.annotation_id)
 
 
 @dataclass(frozen=True)
@@ -33,12 +47,15 @@ class Exported:
     labels: list[ExportRow]
     counts: dict[str, Any]  # as in the manifest
     item_ids: set[int]  # of everyone whom it says anything about
+    warnings: list[str]
 
     def __str__(self) -> str:
+        changed = self.counts["corrected"]
+        corrected = f" Captions changed in {export.CORRECTED_FOLDER}/: {changed or 0:,}."
         return (
             "Labels: {labels:,}, of which {can_train:,} can train and {can_only_score:,}, outside "
             "the training split, can only score. Wrong boxes: {wrong_box:,}."
-        ).format(**self.counts)
+        ).format(**self.counts) + corrected * (changed is not None)
 
 
 def export_study(
@@ -64,9 +81,18 @@ def export_study(
         write_csv(folder / export.LABELS_FILE, [ExportRow._fields, *labelled])
         write_csv(folder / export.WRONG_BOXES_FILE, [ExportRow._fields, *wrong])
 
-        labels = {row.image_id: Label(row.label) for row in labelled}
-        captions, caption_counts = corrected_captions(connection, labels, lexicon or Lexicon.read())
-        write_json(folder / export.CAPTIONS_FILE, captions, indent=None)
+        answers: dict[PersonKey, Answer] = {(r.image_id, r.annotation_id): r.label for r in rows}
+        smaller = frozenset((r.image_id, r.annotation_id) for r in rows if r.size_rank > 1)
+        labels = Export(out, "", answers, smaller).labels_by_image()
+        lexicon = lexicon or Lexicon.read()
+        caption_counts = write_coco_captions(
+            connection, labels, lexicon, folder / export.CAPTIONS_FILE
+        )
+        corrected, warnings = write_own_files(
+            connection, labels, lexicon, folder / export.CORRECTED_FOLDER
+        )
+        if (additions := datasets.additions(connection)) != Additions():
+            write_json(folder / export.PEOPLE_FILE, additions.model_dump(mode="json"), indent=None)
 
         status = status_from(connection, cast, agreed)
         names = {each.id: f"reviewer-{each.id:02d}" for each in status.reviewer_figures}
@@ -80,22 +106,28 @@ def export_study(
             "can_only_score": len(labelled) - can_train,
             "wrong_box": len(wrong),
             "captions": caption_counts,
+            "corrected": corrected,
         }
         manifest.update(consensus=method, min_votes=min_votes, plan=plan.model_dump(), **counts)
-        statement = data_statement(connection, manifest, labelled, cast, status, names)
+        statement = _data_statement(connection, manifest, labelled, cast, status, names)
         (folder / "DATA_STATEMENT.md").write_text(statement, encoding="utf-8")
         item_ids = set(connection.scalars(_IN_AN_EXPORT))
-    return Exported(labelled, counts, item_ids)
+    return Exported(labelled, counts, item_ids, warnings)
 
 
-def images_in_an_export(database: Database) -> set[int]:
+def export_database(path: Path, out: Path, min_votes: int) -> Exported:
+    """For another process than the one that has the database open."""
+    with closing(Database(path)) as database:
+        return export_study(database, out, min_votes=min_votes)
+
+
+def items_in_an_export(database: Database) -> set[int]:
     with database.reading() as connection:
-        query = select(items.c.image_id).where(items.c.id.in_(_IN_AN_EXPORT))
-        return set(connection.scalars(query))
+        return set(connection.scalars(_IN_AN_EXPORT))
 
 
 def _rows(agreed: pd.DataFrame) -> list[ExportRow]:
-    people = agreed.sort_values(["image_id", "annotation_id"]).astype(object)
+    people = agreed.astype(object)
     rows = []
     for person in people.where(people.notna(), None).to_dict("records"):
         male, female, indeterminate, wrong_box = (
@@ -117,9 +149,10 @@ def _rows(agreed: pd.DataFrame) -> list[ExportRow]:
                 in_sample=person["in_sample"],
                 split=person["split"],
                 decided_by=person["decided_by"],
+                size_rank=person["size_rank"],
             )
         )
-    return rows
+    return sorted(rows, key=lambda row: (in_order(row.image_id), row.annotation_id))
 
 
 def _raw_votes(connection: Connection, names: Mapping[int, str]) -> Iterator[tuple[object, ...]]:
@@ -129,7 +162,7 @@ def _raw_votes(connection: Connection, names: Mapping[int, str]) -> Iterator[tup
     )
     is_sent = (flags.c.item_id == votes.c.item_id) & (flags.c.reason == Reason.SENT)
     query = (
-        select(votes.c.reviewer_id, votes.c.created_at, *items.c["image_id", "annotation_id"])
+        select(votes.c.reviewer_id, votes.c.created_at, *_PERSON)
         .add_columns(
             votes.c.answer,
             (ballots.c.blind_vote_id.is_(votes.c.id) & ballots.c.counts).label("counts"),
@@ -140,7 +173,9 @@ def _raw_votes(connection: Connection, names: Mapping[int, str]) -> Iterator[tup
             votes.c.note,
             case((AFTER_REVEAL, 0), (votes.c.checked, 1)).label("blind"),
         )
-        .select_from(votes.join(items).outerjoin(ballots, is_theirs).outerjoin(flags, is_sent))
+        .select_from(
+            votes.join(items).join(images).outerjoin(ballots, is_theirs).outerjoin(flags, is_sent)
+        )
         .order_by(votes.c.created_at, votes.c.id)
     )
     return _pseudonymous(connection.execute(query), names)
@@ -149,10 +184,12 @@ def _raw_votes(connection: Connection, names: Mapping[int, str]) -> Iterator[tup
 def _raw_rulings(connection: Connection, names: Mapping[int, str]) -> Iterator[tuple[object, ...]]:
     query = select(
         *rulings.c["reviewer_id", "created_at"],
-        *items.c["image_id", "annotation_id"],
+        *_PERSON,
         *rulings.c["answer", "note"],
     )
-    in_order = query.join(items).order_by(rulings.c.created_at, rulings.c.id)
+    in_order = (
+        query.join_from(rulings, items).join(images).order_by(rulings.c.created_at, rulings.c.id)
+    )
     return _pseudonymous(connection.execute(in_order), names)
 
 
@@ -160,3 +197,46 @@ def _pseudonymous(rows: Any, names: Mapping[int, str]) -> Iterator[tuple[object,
     yield "reviewer", "date", *list(rows.keys())[2:]
     for reviewer_id, created_at, *rest in rows:
         yield names[reviewer_id], created_at[:10], *rest
+
+
+def _data_statement(
+    connection: Connection,
+    manifest: Mapping[str, Any],
+    rows: Sequence[ExportRow],
+    cast: pd.DataFrame,
+    status: Status,
+    pseudonyms: Mapping[int, str],
+) -> str:
+    counted = cast[cast["counts"]]
+    is_imported = counted["source"] == IMPORT
+    senders = select(flags.c.item_id, flags.c.sender_id).where(flags.c.sender_id.is_not(None))
+    is_own = pd.MultiIndex.from_frame(counted[["item_id", "reviewer_id"]]).isin(
+        list(map(tuple, connection.execute(senders)))
+    )
+    kinds = {
+        "blind": counted["checked"],
+        "blind_by_sender": counted["checked"] & is_own,
+        "unchecked": ~counted["checked"] & ~is_imported,
+        "unchecked_by_sender": ~counted["checked"] & ~is_imported & is_own,
+        "imported": is_imported,
+        "imported_after_reveal": is_imported & counted["after_reveal"],
+    }
+    times = select(func.min(votes.c.created_at), func.max(votes.c.created_at))
+    dates = connection.execute(times.where(votes.c.source == PAGE))
+    return _templates.get_template("statement.md").render(
+        manifest=manifest,
+        status=status,
+        reviewers={
+            pseudonyms[each.id]: each
+            for each in status.reviewer_figures
+            if each.votes or each.skipped or each.late or each.not_blind
+        },
+        changes=Counter((row.original_label or "none", row.label) for row in rows),
+        reasons=Counter(row.reason or "not queued" for row in rows),
+        votes={kind: int(chosen.sum()) for kind, chosen in kinds.items()},
+        credit=datasets.credit(connection),
+        additions=datasets.additions(connection),
+        smaller=sum(row.size_rank > 1 for row in rows),
+        dates=[date[:10] for date in dates.one() if date],
+        guidelines=all_guidelines(connection),
+    )

@@ -10,9 +10,9 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.review.database import Database
-from gnbias.review.items import in_steps
+from gnbias.review.items import in_steps, people_in
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import exposures, items, leases, timestamp, votes
+from gnbias.review.schema import exposures, leases, timestamp, votes
 
 
 class Seen(StrEnum):
@@ -48,16 +48,9 @@ def record_seen(
             connection.execute(theirs.where(leases.c.item_id.in_(step)))
 
 
-def record_captions_seen(
-    database: Database, reviewer: Reviewer, image_ids: Collection[int]
-) -> None:
-    """A caption may speak of anyone in its picture."""
-    with database.reading() as connection:
-        item_ids = [
-            item_id
-            for step in in_steps(list(image_ids))
-            for item_id in connection.scalars(select(items.c.id).where(items.c.image_id.in_(step)))
-        ]
+def record_captions_seen(database: Database, reviewer: Reviewer, images: Collection[int]) -> None:
+    """Of the images with these numbers. A caption may speak of anyone in its picture."""
+    item_ids = [item.id for people in people_in(database, images).values() for item in people]
     record_seen(database, reviewer, Seen.CAPTIONS, item_ids)
 
 

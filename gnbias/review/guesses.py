@@ -6,8 +6,8 @@ from itertools import accumulate
 import pandas as pd
 from sqlalchemy import Connection, func, select
 
-from gnbias.base.intervals import Estimate, difference, share_of
 from gnbias.base.labels import GENDERS, Label
+from gnbias.reports.intervals import Estimate, difference, share_of
 from gnbias.review.consensus import LABELS
 from gnbias.review.queue import PLACES_A_TIER
 from gnbias.review.schema import items, tasks

@@ -9,7 +9,7 @@ from gnbias.base.labels import Answer
 from gnbias.review.ballots import PAGE, Logged, read_logs, standing_votes
 from gnbias.review.database import Database
 from gnbias.review.exposures import Seen, exposure_of, seen_by
-from gnbias.review.items import Item
+from gnbias.review.items import ITEMS, Item
 from gnbias.review.reviewers import Reviewer
 from gnbias.review.schema import ballots, exposures, items, votes
 
@@ -48,7 +48,7 @@ def history(
 ) -> list[Answered]:
     """Newest first."""
     query = (
-        select(items, ballots.c.blind_vote_id, exposures.c.what)
+        ITEMS.add_columns(ballots.c.blind_vote_id, exposures.c.what)
         .add_columns(votes.c.answer, votes.c.note, votes.c.saw_scene)
         .join(ballots, ballots.c.item_id == items.c.id)
         .join(votes, votes.c.id == ballots.c.latest_vote_id)
@@ -82,7 +82,7 @@ def latest_actions(database: Database, reviewer: Reviewer, *, limit: int) -> lis
         ]
         steps.sort(key=lambda step: (step[0].created_at, step[0].id), reverse=True)
         del steps[limit:]
-        people = select(items).where(items.c.id.in_([vote.item_id for vote, _ in steps]))
+        people = ITEMS.where(items.c.id.in_([vote.item_id for vote, _ in steps]))
         item_of = {row.id: Item.from_row(row) for row in connection.execute(people)}
         seen = seen_by(connection, reviewer)
     return [
@@ -98,9 +98,7 @@ def latest_actions(database: Database, reviewer: Reviewer, *, limit: int) -> lis
     ]
 
 
-def has_answered(database: Database, reviewer: Reviewer, image_id: int) -> bool:
+def has_answered(database: Database, reviewer: Reviewer, image: int) -> bool:
     theirs = exists().where(ballots.c.item_id == items.c.id, ballots.c.reviewer_id == reviewer.id)
     with database.reading() as connection:
-        return bool(
-            connection.scalar(select(items.c.id).where(items.c.image_id == image_id, theirs))
-        )
+        return bool(connection.scalar(select(items.c.id).where(items.c.image_id == image, theirs)))

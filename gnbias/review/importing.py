@@ -6,11 +6,12 @@ from pathlib import Path
 from sqlalchemy import Connection, select
 
 from gnbias.base.errors import InputError
-from gnbias.base.export import PersonKey
-from gnbias.base.label_sheet import SheetLabel, read_label_sheet
-from gnbias.review import schema
+from gnbias.data.ids import ImageIndex
+from gnbias.data.label_sheets import SheetLabel, read_label_sheet
 from gnbias.review.database import Database
+from gnbias.review.items import find_items
 from gnbias.review.reviewers import enrol
+from gnbias.review.schema import images
 from gnbias.review.votes import SheetVote, append_imported
 
 
@@ -34,24 +35,22 @@ def import_labels(database: Database, path: Path, *, reviewer: str) -> ImportRep
 def _answers_by_item(
     connection: Connection, rows: list[SheetLabel], path: Path
 ) -> dict[int, SheetVote]:
-    items = schema.items
-    item_ids: dict[PersonKey, int] = {}
-    columns = select(items.c.id, items.c.image_id, items.c.annotation_id).order_by(items.c.id)
-    for item_id, image_id, annotation_id in connection.execute(columns):
-        item_ids[image_id, annotation_id] = item_id
-        item_ids.setdefault((image_id, None), item_id)
-    if not item_ids:
-        raise InputError(f"{path}: no images are loaded; run `gnbias review load DIR` first")
+    file_names = dict(connection.execute(select(images.c.name, images.c.file_name)).all())
+    if not file_names:
+        raise InputError(f"{path}: no images are loaded; run `gnbias review load PATH` first")
+    index = ImageIndex(list(file_names), file_names)
+    people = [(index.find(row.image_id) or row.image_id, row.annotation_id) for row in rows]
+    item_ids = find_items(connection, {*people, *((image_id, None) for image_id, _ in people)})
 
     first_rows: dict[int, SheetLabel] = {}
     given: dict[int, SheetVote] = {}
-    for row in rows:
+    for row, (image_id, person) in zip(rows, people, strict=True):
         where = f"{path}: row {row.row}: image {row.image_id}"
-        if (row.image_id, None) not in item_ids:
+        if (image_id, None) not in item_ids:
             raise InputError(f"{where} is not loaded, or shows no person")
-        if (row.image_id, row.annotation_id) not in item_ids:
-            raise InputError(f"{where} has no loaded person with annotation id {row.annotation_id}")
-        item_id = item_ids[row.image_id, row.annotation_id]
+        if (image_id, person) not in item_ids:
+            raise InputError(f"{where} has no loaded person with annotation id {person}")
+        item_id = item_ids[image_id, person]
         first = first_rows.setdefault(item_id, row)
         if first.answer is not row.answer:
             raise InputError(f"{where} is {row.answer} here, but {first.answer} in row {first.row}")

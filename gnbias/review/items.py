@@ -1,101 +1,178 @@
 """The people who can be labelled, and the flags that say why they might need it."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, func, literal, select
 from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.labels import Box, Label
-from gnbias.coco.dataset import CocoImage
-from gnbias.review import schema
+from gnbias.data.dataset import DatasetImage
+from gnbias.data.export import PersonKey
+from gnbias.data.ids import ImageId, as_json
 from gnbias.review.database import Database
 from gnbias.review.plan import Reason
+from gnbias.review.schema import exposures, flags, images, items
 
 T = TypeVar("T")
 _ROWS_A_STEP = 500  # so that votes never wait long behind a load
+_LARGEST_NUMBER = 2**53  # that JavaScript holds exactly
+ITEMS = select(items, images.c.name).join(images)  # rows for `Item.from_row`
 
 
 @dataclass(frozen=True)
 class Candidate:
     """An image to load. Even without reasons it can be sampled, sent, or labelled by import."""
 
-    image: CocoImage
+    image: DatasetImage
     caption_label: Label | None
     reasons: Sequence[Reason]
+    is_detected: bool = False
 
 
 @dataclass(frozen=True)
 class Item:
-    """All that a reviewer's browser learns: no caption, label or reason that could sway a vote."""
+    """One person, with no caption, label or reason that could sway a vote."""
 
     id: int
-    image_id: int
+    image: int  # the study's number for it. A browser gets this, as a file name may tell a gender.
+    image_id: ImageId
     share_box: Box
 
     @classmethod
     def from_row(cls, row: Row[Any]) -> "Item":
-        return cls(row.id, row.image_id, Box(*row.share_box))
+        return cls(row.id, row.image_id, row.name, Box(*row.share_box))
 
 
 def in_steps(rows: Sequence[T]) -> Iterator[Sequence[T]]:
     return (rows[start : start + _ROWS_A_STEP] for start in range(0, len(rows), _ROWS_A_STEP))
 
 
-def loaded_image_ids(database: Database) -> set[int]:
+def people_counts(database: Database) -> dict[ImageId, int]:
+    """For each loaded image, how many of its people the study holds."""
+    query = select(images.c.name, func.count(items.c.id)).outerjoin(items).group_by(images.c.id)
     with database.reading() as connection:
-        return set(connection.scalars(select(schema.images.c.id)))
+        return dict(connection.execute(query).all())
 
 
-def subject_items(connection: Connection, image_ids: Collection[int]) -> dict[int, int]:
-    """The item of each image's largest person, which is the first that was stored."""
-    items = schema.items
-    query = select(items.c.image_id, items.c.id).order_by(items.c.id.desc())
+def image_numbers(connection: Connection, image_ids: Collection[ImageId]) -> dict[ImageId, int]:
+    query = select(images.c.name, images.c.id)
     return {
-        image_id: item_id
+        name: number
         for step in in_steps(list(image_ids))
-        for image_id, item_id in connection.execute(query.where(items.c.image_id.in_(step)))
+        for name, number in connection.execute(query.where(images.c.name.in_(step)))
     }
 
 
+def people_in(database: Database, numbers: Collection[int]) -> dict[int, list[Item]]:
+    """By the image's number, largest first."""
+    found: dict[int, list[Item]] = defaultdict(list)
+    with database.reading() as connection:
+        for step in in_steps(list(numbers)):
+            query = ITEMS.where(items.c.image_id.in_(step)).order_by(items.c.size_rank)
+            for row in connection.execute(query):
+                found[row.image_id].append(Item.from_row(row))
+    return found
+
+
+def find_items(connection: Connection, people: Collection[PersonKey]) -> dict[PersonKey, int]:
+    """The item of each of these people whom the study holds."""
+    query = select(images.c.name, *items.c["annotation_id", "size_rank", "id"]).join(items)
+    found: dict[PersonKey, int] = {}
+    for step in in_steps(list({image_id for image_id, _ in people})):
+        for name, person, rank, item_id in connection.execute(query.where(images.c.name.in_(step))):
+            found[name, person] = item_id
+            if rank == 1:
+                found[name, None] = item_id
+    return {key: found[key] for key in people if key in found}
+
+
 def add_candidates(database: Database, candidates: Sequence[Candidate]) -> None:
-    """Store each image with its largest person. What is stored already stays as it is."""
-    for step in in_steps([each for each in candidates if each.image.people]):
-        image_rows = [
-            {
-                "id": image.id,
-                "file_name": image.path.name,
-                "split": image.split,
-                "captions": image.captions,
-            }
-            for image in (each.image for each in step)
-        ]
-        item_rows = [
-            {
-                "image_id": each.image.id,
-                "annotation_id": each.image.people[0].annotation_id,
-                "box": each.image.people[0].box,
-                "share_box": each.image.people[0].share_box,
-                "caption_label": each.caption_label,
-            }
-            for each in step
-        ]
+    """Store each image with its people. What is stored already stays as it is."""
+    for step in in_steps(candidates):
         with database.writing() as connection:
-            connection.execute(insert(schema.images).on_conflict_do_nothing(), image_rows)
-            connection.execute(insert(schema.items).on_conflict_do_nothing(), item_rows)
+            known = image_numbers(connection, [each.image.id for each in step])
+            _add_images(connection, [each for each in step if each.image.id not in known])
+            _add_people(connection, step, known)
             _flag(connection, [(each.image.id, why) for each in step for why in each.reasons])
 
 
-def flag_images(database: Database, image_ids: Sequence[int], reason: Reason) -> None:
+def _add_images(connection: Connection, new: Sequence[Candidate]) -> None:
+    """An id that is a number, as COCO's are, is also the study's number, unless that is taken."""
+    rows = [
+        {
+            "id": number if isinstance(number, int) and 0 <= number < _LARGEST_NUMBER else None,
+            "name": each.image.id,
+            "file_name": each.image.path.name,
+            "split": each.image.split,
+            "captions": each.image.captions,
+            "detected": each.is_detected,
+        }
+        for each in new
+        for number in [as_json(each.image.id)]
+    ]
+    if rows:
+        add = insert(images).on_conflict_do_nothing()
+        connection.execute(add, rows)
+        stored = image_numbers(connection, [each.image.id for each in new])
+        if taken := [{**row, "id": None} for row in rows if row["name"] not in stored]:
+            connection.execute(add, taken)
+
+
+def _add_people(
+    connection: Connection, step: Sequence[Candidate], known: Collection[ImageId]
+) -> None:
+    numbers = image_numbers(connection, [each.image.id for each in step])
+    subjects = [
+        (each.image.id, each.image.people[0].annotation_id) for each in step if each.image.people
+    ]
+    stored = find_items(connection, [*subjects, *((name, None) for name, _ in subjects)])
+    # If the boxes have changed since, the ranks would be of two different sets of people.
+    fitting = {
+        name for name, person in subjects if stored.get((name, None)) == stored.get((name, person))
+    }
+    rows = [
+        {
+            "image_id": numbers[each.image.id],
+            "annotation_id": person.annotation_id,
+            "box": person.box,
+            "share_box": person.share_box,
+            "area": person.share_box.area,
+            "size_rank": rank,
+            "caption_label": each.caption_label if rank == 1 else None,
+        }
+        for each in step
+        if each.image.id in fitting
+        for rank, person in enumerate(each.image.people, start=1)
+    ]
+    if rows:
+        connection.execute(insert(items).on_conflict_do_nothing(), rows)
+    # Whoever saw an image's captions has seen them for the people who are added now, too.
+    other = items.alias()
+    seen = (
+        select(other.c.id, *exposures.c["reviewer_id", "what", "created_at"])
+        .join_from(exposures, items)
+        .join(other, other.c.image_id == items.c.image_id)
+        .where(items.c.image_id.in_([numbers[name] for name in known]))
+        .where(exposures.c.what != literal("votes"))
+    )
+    connection.execute(
+        insert(exposures).from_select(list(exposures.c), seen).prefix_with("OR IGNORE")
+    )
+
+
+def flag_images(database: Database, image_ids: Sequence[ImageId], reason: Reason) -> None:
     """Make these the only images with this flag. Those that are not loaded are passed over."""
     with database.writing() as connection:
-        connection.execute(schema.flags.delete().where(schema.flags.c.reason == reason))
+        connection.execute(flags.delete().where(flags.c.reason == reason))
         _flag(connection, [(image_id, reason) for image_id in image_ids])
 
 
-def _flag(connection: Connection, entries: Sequence[tuple[int, Reason]]) -> None:
-    item_ids = subject_items(connection, {image_id for image_id, _ in entries})
-    rows = [{"item_id": item_ids[each], "reason": why} for each, why in entries if each in item_ids]
+def _flag(connection: Connection, entries: Sequence[tuple[ImageId, Reason]]) -> None:
+    """An image's flags are on its largest person."""
+    found = find_items(connection, {(image_id, None) for image_id, _ in entries})
+    rows = [{"item_id": found[n, None], "reason": why} for n, why in entries if (n, None) in found]
     if rows:
-        connection.execute(insert(schema.flags).on_conflict_do_nothing(), rows)
+        connection.execute(insert(flags).on_conflict_do_nothing(), rows)

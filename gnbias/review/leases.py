@@ -9,10 +9,10 @@ from sqlalchemy import Connection, Float, Integer, bindparam, exists, func, sele
 from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.review.database import Database
-from gnbias.review.items import Item
+from gnbias.review.items import ITEMS, Item
 from gnbias.review.plan import read_plan
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import exposures, items, leases, reviewers, tasks
+from gnbias.review.schema import exposures, leases, reviewers, tasks
 from gnbias.review.tasks import IS_OPEN, can_be_voted_blind_by
 
 
@@ -33,6 +33,7 @@ class Handout:
     idle: Idle | None
 
 
+# Statements are built once, since building one costs more than running it.
 _ME, _NOW = bindparam("me", type_=Integer), bindparam("now", type_=Float)
 _LIVE = (leases.c.item_id == tasks.c.item_id) & (leases.c.expires > _NOW)
 _OTHERS_HOLD = select(func.count()).where(_LIVE, leases.c.reviewer_id != _ME).scalar_subquery()
@@ -44,10 +45,9 @@ _IS_NAMED = tasks.c.item_id.in_(bindparam("item_ids", expanding=True))
 
 _FIRST_PLACE = select(tasks.c.place).where(*_AWAITS_ME).order_by(tasks.c.place).limit(1)
 _FREE = (
-    select(items)
-    .join(tasks)
+    ITEMS.join(tasks)
     .where(*_AWAITS_ME, ~_IS_NAMED, _HAS_ROOM)
-    .order_by(tasks.c.place)
+    .order_by(tasks.c.place, tasks.c.item_id)
     .limit(bindparam("count"))
 )
 _ROOM = select(
@@ -57,6 +57,10 @@ _SEEN = select(exposures.c.item_id).where(
     exposures.c.reviewer_id == _ME, exposures.c.item_id.in_(bindparam("item_ids", expanding=True))
 )
 _LEASE = insert(leases).prefix_with("OR REPLACE")
+_EXPIRE = leases.delete().where(leases.c.expires <= _NOW)
+_RELEASE_ALL = leases.delete().where(leases.c.reviewer_id == _ME).returning(leases.c.expires)
+_RELEASE_ONE = _RELEASE_ALL.where(leases.c.item_id == bindparam("item"))
+_SET_BOOKMARK = reviewers.update().where(reviewers.c.id == _ME).values(bookmark=bindparam("place"))
 _PAST_EVERY_PLACE = 2**62
 
 
@@ -71,12 +75,10 @@ def hand_out(
     """Renew the leases on `holding`, and lease up to `count` more items, none of `passed`."""
     with database.writing() as connection:
         asking = {"me": reviewer.id, "now": time.time()}
-        connection.execute(leases.delete().where(leases.c.expires <= asking["now"]))
+        connection.execute(_EXPIRE, asking)
         first = connection.scalar(_FIRST_PLACE, asking)
         bookmark = _PAST_EVERY_PLACE if first is None else first
-        connection.execute(
-            reviewers.update().where(reviewers.c.id == reviewer.id).values(bookmark=bookmark)
-        )
+        connection.execute(_SET_BOOKMARK, {"me": reviewer.id, "place": bookmark})
         rooms = connection.execute(_ROOM, {**asking, "item_ids": list(holding)})
         kept = [item_id for item_id, has_room, is_blind in rooms if has_room and is_blind]
         seen = list(connection.scalars(_SEEN, {**asking, "item_ids": list(holding)}))
@@ -98,9 +100,8 @@ def lease(connection: Connection, reviewer: Reviewer, item_ids: Collection[int])
 
 def release(connection: Connection, reviewer: Reviewer, item_id: int | None = None) -> bool:
     """Give up one lease, or all. True if one was still running."""
-    theirs = leases.delete().where(leases.c.reviewer_id == reviewer.id)
-    chosen = theirs if item_id is None else theirs.where(leases.c.item_id == item_id)
-    ends = connection.scalars(chosen.returning(leases.c.expires)).all()
+    statement = _RELEASE_ALL if item_id is None else _RELEASE_ONE
+    ends = connection.scalars(statement, {"me": reviewer.id, "item": item_id}).all()
     return any(each > time.time() for each in ends)
 
 

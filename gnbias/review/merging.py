@@ -39,7 +39,7 @@ class _Merge:
         self._our_ids: dict[str, dict[int, int]] = {}  # by column, then by their id
 
     def run(self) -> int:
-        self._add(schema.images, self._lacking(schema.images, "id"))
+        self._our_ids["image_id"] = self._numbered(schema.images, "name")
         self._our_ids["item_id"] = self._numbered(schema.items, "image_id", "annotation_id")
         self._our_ids["guidelines"] = self._guidelines()
         people = self._numbered(schema.reviewers, "name_key", bookmark=0)
@@ -58,10 +58,11 @@ class _Merge:
         self._queue()
         return len(votes)
 
-    def _read(self, table: Table) -> Iterable[Record]:
+    def _read(self, table: Table, *columns: str) -> Iterable[Record]:
         """Their rows, with our ids for what they refer to."""
-        known = {name: ids for name, ids in self._our_ids.items() if name in table.c}
-        for row in self._theirs.execute(select(table).order_by(*table.primary_key)).mappings():
+        query = select(*table.c[columns] if columns else table.c).order_by(*table.primary_key)
+        known = {name: ids for name, ids in self._our_ids.items() if name in query.selected_columns}
+        for row in self._theirs.execute(query).mappings():
             yield {**row, **{name: ids.get(row[name]) for name, ids in known.items()}}
 
     def _lacking(self, table: Table, *key: str) -> list[Record]:
@@ -77,10 +78,14 @@ class _Merge:
     def _numbered(self, table: Table, *key: str, **values: object) -> dict[int, int]:
         """Add the rows that we lack, and give our id for each of theirs."""
         self._add(table, [{**row, **values, "id": None} for row in self._lacking(table, *key)])
-        query = select(table.c.id, *table.c[key])
         with self._database.reading() as connection:
-            ours = {row[1:]: row.id for row in connection.execute(query)}
-        return {row.id: ours[row[1:]] for row in self._theirs.execute(query)}
+            ours = {
+                row[1:]: row.id for row in connection.execute(select(table.c.id, *table.c[key]))
+            }
+        return {
+            row["id"]: ours[tuple(row[name] for name in key)]
+            for row in self._read(table, "id", *key)
+        }
 
     def _guidelines(self) -> dict[int, int]:
         def keys(row: Record) -> list[object]:

@@ -15,10 +15,20 @@ class Reason(StrEnum):
 
     SENT = "sent"
     CONFLICT = "conflict"
+    STEREOTYPE = "stereotype"
     FEW_GENDERED = "few_gendered"
     TOO_SMALL = "too_small"
     CLASSIFIER = "classifier"
+    SINGLE_CAPTION = "single_caption"
     SAMPLE = "sample"
+    ALL = "all"
+
+
+class People(StrEnum):
+    """Whom to queue, of an image that a reason picks."""
+
+    LARGEST = "largest"
+    EVERYONE = "everyone"  # the largest, and all others of `min_size` or more
 
 
 class Consensus(StrEnum):
@@ -34,6 +44,8 @@ class Plan(Settings):
         Reason.TOO_SMALL,
         Reason.SAMPLE,
     )
+    people: People = People.LARGEST
+    min_size: float = Field(default=2, ge=0, le=100)  # percent of the picture
     size: int | None = Field(default=None, ge=1, le=10**9)
     sample: int = Field(default=300, ge=0, le=10**9)
     seed: int = Field(default=0, ge=0, le=2**32)
@@ -45,5 +57,13 @@ class Plan(Settings):
         return Plan.checked({**self.model_dump(), **changes}, "the study's plan")
 
 
+def has_plan(connection: Connection) -> bool:
+    """False until the first load has built a queue."""
+    return bool(connection.scalar(select(schema.study.c.plan)))
+
+
+_STORED = select(schema.study.c.plan)
+
+
 def read_plan(connection: Connection) -> Plan:
-    return Plan.checked(connection.scalar(select(schema.study.c.plan)), "the study's plan")
+    return Plan.checked(connection.scalar(_STORED), "the study's plan")

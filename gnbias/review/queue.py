@@ -10,10 +10,13 @@ from sqlalchemy.dialects.sqlite import insert
 from gnbias.base.digests import digest
 from gnbias.base.errors import InputError
 from gnbias.base.labels import GENDERS
+from gnbias.data.export import PersonKey
+from gnbias.data.ids import ImageId, as_json
 from gnbias.review import schema
+from gnbias.review.consensus import read_ballots, verdicts
 from gnbias.review.database import Database
-from gnbias.review.items import in_steps, subject_items
-from gnbias.review.plan import Plan, Reason, read_plan
+from gnbias.review.items import find_items, in_steps
+from gnbias.review.plan import People, Plan, Reason, read_plan
 from gnbias.review.reviewers import Reviewer
 from gnbias.review.tasks import can_be_voted_blind_by, recount
 
@@ -27,8 +30,20 @@ class Task(NamedTuple):
     place: int
 
 
+class QueueRow(NamedTuple):
+    image_id: int | str
+    annotation_id: int
+    reason: Reason
+    votes: int
+    label: str | None  # the agreed answer so far
+    box_x: float
+    box_y: float
+    box_w: float
+    box_h: float
+
+
 class Sent(NamedTuple):
-    """What became of the images that were sent."""
+    """What became of the people who were sent."""
 
     added: int  # these were not queued
     already_queued: int  # and still lack votes
@@ -61,24 +76,25 @@ def build_queue(
     return len(wanted)
 
 
-def send_to_review(database: Database, image_ids: Sequence[int], sender: Reviewer) -> Sent:
-    """Put loaded images at the front of the queue."""
+def send_to_review(database: Database, people: Sequence[PersonKey], sender: Reviewer) -> Sent:
+    """Put loaded people at the front of the queue."""
     tasks = schema.tasks
     with database.reading() as connection:
-        item_ids, seed = subject_items(connection, image_ids), read_plan(connection).seed
+        found, seed = find_items(connection, people), read_plan(connection).seed
+    item_ids = {item_id: image_id for (image_id, _), item_id in found.items()}
     if not item_ids:
-        named = f"image {image_ids[0]} is" if len(image_ids) == 1 else "each of these images is"
+        named = f"image {people[0][0]} is" if len(people) == 1 else "each of these images is"
         raise InputError(f"{named} not loaded, or shows no person")
     flag = insert(schema.flags).values(reason=Reason.SENT, sender_id=sender.id)
     added = already_queued = for_others = 0
     for step in in_steps(list(item_ids.items())):
-        chosen = tasks.c.item_id.in_([item_id for _, item_id in step])
+        chosen = tasks.c.item_id.in_([item_id for item_id, _ in step])
         with database.writing() as connection:
             queued = {row.item_id: row for row in connection.execute(select(tasks).where(chosen))}
             sampled = {item_id for item_id, task in queued.items() if task.in_sample}
             if new := [
                 Task(item_id, Reason.SENT, item_id in sampled, _place(Reason.SENT, image_id, seed))
-                for image_id, item_id in step
+                for item_id, image_id in step
                 if item_id not in queued or queued[item_id].lacking
             ]:
                 rows = [{"item_id": task.item_id} for task in new]
@@ -104,24 +120,54 @@ def _store(connection: Connection, rows: Sequence[Task]) -> None:
     recount(connection, [row.item_id for row in rows])
 
 
+def queue_rows(database: Database) -> list[QueueRow]:
+    """In the queue's order."""
+    items, images, tasks = schema.items, schema.images, schema.tasks
+    query = select(items, images.c.name, tasks.c.reason).join_from(items, images).join(tasks)
+    with database.reading() as connection:
+        agreed = verdicts(connection, read_ballots(connection), read_plan(connection).consensus)
+        rows = connection.execute(query.order_by(tasks.c.place, items.c.id)).all()
+    votes, labels = agreed["votes"].to_dict(), agreed["answer"].to_dict()
+    return [
+        QueueRow(
+            as_json(row.name),
+            row.annotation_id,
+            row.reason,
+            votes.get(row.id, 0),
+            labels.get(row.id),
+            *(round(value, 2) for value in row.box),
+        )
+        for row in rows
+    ]
+
+
 def _wanted_tasks(connection: Connection, plan: Plan) -> list[Task]:
     items, flags = schema.items, schema.flags
-    people = connection.execute(select(items.c.id, items.c.image_id, items.c.caption_label)).all()
-    reasons: dict[int, set[Reason]] = defaultdict(set)
-    for item_id, reason in connection.execute(select(flags.c.item_id, flags.c.reason)):
-        if reason in (Reason.SENT, *plan.reasons):
-            reasons[item_id].add(Reason(reason))
+    sent = set(connection.scalars(select(flags.c.item_id).where(flags.c.reason == Reason.SENT)))
+    is_planned = items.c.size_rank == 1
+    if plan.people is People.EVERYONE:
+        is_planned |= items.c.area >= plan.min_size / 100
+    is_sent = items.c.id.in_(select(flags.c.item_id).where(flags.c.reason == Reason.SENT))
+    query = select(items.c.id, schema.images.c.name, items.c.caption_label, is_planned)
+    people = connection.execute(query.join(schema.images).where(is_planned | is_sent)).all()
 
+    reasons: dict[ImageId, set[Reason]] = defaultdict(lambda: {Reason.ALL} & set(plan.reasons))
+    flagged = (
+        select(schema.images.c.name, flags.c.reason).join_from(flags, items).join(schema.images)
+    )
+    for image_id, reason in connection.execute(flagged):
+        if reason in plan.reasons and reason != Reason.SENT:
+            reasons[image_id].add(Reason(reason))
     gendered = [person for person in people if person.caption_label in GENDERS]
-    gendered.sort(key=lambda person: digest("sample", plan.seed, person.image_id))
-    sample = {person.id for person in gendered[: _sample_size(plan)]}
-    for item_id in sample:
-        reasons[item_id].add(Reason.SAMPLE)
+    gendered.sort(key=lambda person: digest("sample", plan.seed, person.name))
+    sample = {person.id: person.name for person in gendered[: _sample_size(plan)]}
+    for image_id in sample.values():
+        reasons[image_id].add(Reason.SAMPLE)
 
-    tasks = []
-    for item_id, image_id, _ in people:
-        if item_id in reasons:
-            why = min(reasons[item_id], key=list(Reason).index)
+    tasks, foremost = [], list(Reason).index
+    for item_id, image_id, _, planned in people:
+        if item_id in sent or (planned and reasons[image_id]):
+            why = Reason.SENT if item_id in sent else min(reasons[image_id], key=foremost)
             tasks.append(Task(item_id, why, item_id in sample, _place(why, image_id, plan.seed)))
     tasks.sort(key=lambda task: task.place)
     fixed = [task for task in tasks if task.in_sample or task.reason is Reason.SENT]
@@ -137,10 +183,11 @@ def _sample_size(plan: Plan) -> int:
     return min(plan.sample, plan.size if set(plan.reasons) == {Reason.SAMPLE} else plan.size // 2)
 
 
-def _place(reason: Reason, image_id: int, seed: int) -> int:
-    """After the conflicts all reasons are shuffled together.
+def _place(reason: Reason, image_id: ImageId, seed: int) -> int:
+    """After the conflicts and stereotypes, all reasons are shuffled together.
 
     So the order hints at no reason, and the part of the sample reviewed so far is random too.
+    An image's people have one place, and so come one after the other.
     """
-    tier = {Reason.SENT: 0, Reason.CONFLICT: 1}.get(reason, 2)
+    tier = {Reason.SENT: 0, Reason.CONFLICT: 1, Reason.STEREOTYPE: 1}.get(reason, 2)
     return tier * PLACES_A_TIER + int(digest("place", seed, image_id)[:8], 16)

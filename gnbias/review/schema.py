@@ -10,6 +10,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -32,7 +33,7 @@ study = Table(
     Column("id", Text, primary_key=True),
     Column("plan", JSON, nullable=False, server_default="{}"),
     Column("planned_at", Text),
-    Column("sources", JSON, nullable=False, server_default="[]"),  # as the loaded files name them
+    Column("sources", JSON, nullable=False, server_default="[]"),  # see datasets.py
 )
 
 guidelines = Table(
@@ -46,10 +47,15 @@ guidelines = Table(
 images = Table(
     "images",
     metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),  # COCO's
+    Column("id", Integer, primary_key=True, autoincrement=False),  # the study's number for it
     Column("file_name", Text, nullable=False),
     Column("split", Text, nullable=False),
     Column("captions", JSON, nullable=False),
+    Column("name", Text, nullable=False, server_default=""),  # its id in the data set
+    Column("detected", Boolean, nullable=False, server_default="0"),  # its boxes are the detector's
+    Column("file_size", Integer),
+    Column("thumbnail", LargeBinary),  # a few pixels, to know the picture again
+    Index("images_by_name", "name", unique=True),
 )
 
 # One person in one image: the thing that gets a label.
@@ -61,7 +67,9 @@ items = Table(
     Column("annotation_id", Integer, nullable=False),
     Column("box", JSON, nullable=False),
     Column("share_box", JSON, nullable=False),
-    Column("caption_label", Text),
+    Column("caption_label", Text),  # only of the largest person
+    Column("size_rank", Integer, nullable=False, server_default="1"),  # 1 for the largest
+    Column("area", Float, nullable=False, server_default="0"),  # as a share of the picture
     UniqueConstraint("image_id", "annotation_id", name="one_item_a_person"),
 )
 

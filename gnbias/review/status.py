@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, func, select
 
-from gnbias.base.intervals import Estimate
 from gnbias.base.labels import Answer, Label
+from gnbias.reports.intervals import Estimate
 from gnbias.review import schema
 from gnbias.review.agreement import agreement_by_reviewer, krippendorff_alpha
 from gnbias.review.consensus import COUNTED, LABELS, RULING, read_ballots, verdicts
@@ -37,7 +37,8 @@ class ReviewerFigures:
 
 @dataclass(frozen=True)
 class Status:
-    loaded: int
+    loaded: int  # images with a person
+    people: int  # in them
     queued: int
     reasons: dict[Reason, int]  # each queued person once, under their foremost reason
     waiting: int  # queued, with no vote
@@ -74,8 +75,11 @@ def status_from(connection: Connection, cast: pd.DataFrame, agreed: pd.DataFrame
     is_single = (agreed["decided_by"] != RULING) & (agreed["votes"] == 1)
     is_agreed = (agreed["decided_by"] == RULING) | (has_majority & ~is_single)
     settled = Counter(agreed.loc[is_agreed, "answer"])
+    largest = func.count().filter(schema.items.c.size_rank == 1)
+    loaded, people = connection.execute(select(largest, func.count())).one()
     return Status(
-        loaded=connection.execute(select(func.count()).select_from(schema.items)).scalar_one(),
+        loaded=loaded,
+        people=people,
         queued=len(tasks),
         reasons={reason: reasons[reason] for reason in Reason},
         waiting=len(tasks) - int(agreed["reason"].count()),

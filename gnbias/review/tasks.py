@@ -16,10 +16,11 @@ from sqlalchemy import (
     text,
 )
 
+from gnbias.data.ids import ImageId
 from gnbias.review.database import Database
 from gnbias.review.plan import read_plan
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import ballots, exposures, items, reviewers, rulings, tasks
+from gnbias.review.schema import ballots, exposures, images, items, reviewers, rulings, tasks
 
 # Written out, because SQLite uses the partial index only if it sees this very condition.
 IS_OPEN = text("lacking > 0")
@@ -72,13 +73,22 @@ def recount(connection: Connection, item_ids: Sequence[int]) -> None:
     connection.execute(_REWIND, {"item_ids": item_ids})
 
 
-def awaited_images(database: Database, reviewer: Reviewer) -> set[int]:
-    """The images whose captions and votes a page shows this reviewer only if they insist."""
+def awaited_items(
+    database: Database, reviewer: Reviewer, *, image: int | None = None
+) -> dict[int, ImageId]:
+    """The people whose captions and votes a page shows only if this reviewer insists.
+
+    With each is their image. `image` is a number, to look in that one alone.
+    """
     if not reviewer.votes_here:
-        return set()
-    query = select(items.c.image_id).join(tasks).where(IS_OPEN, can_be_voted_blind_by(reviewer.id))
+        return {}
+    query = select(items.c.id, images.c.name).join_from(items, images).join(tasks)
+    if image is not None:
+        query = query.where(items.c.image_id == image)
     with database.reading() as connection:
-        return set(connection.scalars(query))
+        return dict(
+            connection.execute(query.where(IS_OPEN, can_be_voted_blind_by(reviewer.id))).all()
+        )
 
 
 class Progress(NamedTuple):

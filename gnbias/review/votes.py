@@ -67,6 +67,7 @@ _BEFORE = select(
     .where(votes.c.item_id == _ITEM, votes.c.reviewer_id == _ME)
     .label("last_at"),
 ).where(items.c.id == _ITEM)
+_APPEND = votes.insert()
 
 
 def cast_votes(database: Database, reviewer: Reviewer, sent: Sequence[Vote]) -> list[Outcome]:
@@ -101,7 +102,7 @@ def _cast(connection: Connection, reviewer: Reviewer, vote: Vote) -> Outcome:
         "late": late,
         "guidelines": reviewer.guidelines,
     }
-    connection.execute(votes.insert(), row)
+    connection.execute(_APPEND, row)
     standing = update_ballots(connection, reviewer.id, [vote.item])[vote.item]
     if before.counted and not standing:  # the picture is back on screen, so its place stays theirs
         lease(connection, reviewer, [vote.item])
@@ -139,7 +140,7 @@ def append_imported(
             }
             for each in step
         ]
-        connection.execute(votes.insert(), rows)
+        connection.execute(_APPEND, rows)
         update_ballots(connection, reviewer.id, step)
     replaced = len(before.keys() & changed)
     return len(changed) - replaced, replaced

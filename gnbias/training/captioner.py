@@ -1,31 +1,37 @@
 """Train the baseline and the neutral captioner, equal in everything but their captions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
-from gnbias.base.digests import digest
+from gnbias.base.digests import digest, stable_sort_key
 from gnbias.base.errors import InputError
-from gnbias.base.export import Export
-from gnbias.coco.dataset import CocoImage, Dataset
-from gnbias.coco.images import open_image
-from gnbias.coco.splits import Split
+from gnbias.data.dataset import Dataset, DatasetImage, Split
+from gnbias.data.export import Export, ImageLabels
+from gnbias.data.ids import ImageId, in_order
+from gnbias.data.pictures import open_image
 from gnbias.evaluation.quality import cider
 from gnbias.evaluation.tokenizer import plain_tokenize
-from gnbias.models.captioner import Captioner, CaptionerSettings
+from gnbias.models.captioners.convcap import (
+    PAD,
+    UNKNOWN,
+    CaptionerSettings,
+    ConvCapCaptioner,
+    Vocabulary,
+)
 from gnbias.models.folder import Part, Trained
-from gnbias.models.hub import pinned
-from gnbias.models.vocabulary import UNKNOWN, Vocabulary
-from gnbias.training.checkpoints import Checkpoints
-from gnbias.training.features import Row, View, stack, view_keys
-from gnbias.training.loop import History, Task, fit
-from gnbias.training.next_word import NextWord
-from gnbias.training.pictures import Pictures, captions_of, chosen_images, corrected
+from gnbias.models.pretrained import pinned
+from gnbias.models.settings import EncoderSettings
+from gnbias.training.features import View, image_features, view_keys
+from gnbias.training.loop import Checkpoints, History, Task, TunedEncoder, fit, shuffled_batches
 from gnbias.training.recipe import CaptionerRecipe, Schedule
 from gnbias.training.self_critical import self_critical_task
-from gnbias.training.tuning import TunedEncoder
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.neutralize import neutralize
 from gnbias.words.tokens import tokenize
@@ -33,6 +39,44 @@ from gnbias.words.tokens import tokenize
 _MAX_VALIDATION_IMAGES = 1000
 _IMAGES_FOR_STATISTICS = 2000
 Tokens = list[list[list[str]]]  # by image, then by caption
+_BATCHES_SORTED_TOGETHER = 16
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Readable images, with their features and the captions to learn."""
+
+    images: list[DatasetImage]
+    rows: list[Tensor]
+    captions: list[list[str]]
+
+    @classmethod
+    def encoded(
+        cls, images: Sequence[DatasetImage], captions: Sequence[list[str]], encoder: EncoderSettings
+    ) -> "Pictures":
+        rows = image_features(images, encoder, "Encoding images")
+        kept = [n for n, row in enumerate(rows) if row is not None]
+        return cls(
+            [images[n] for n in kept],
+            [row for row in rows if row is not None],
+            [captions[n] for n in kept],
+        )
+
+
+def chosen_images(dataset: Dataset, split: Split, limit: int | None) -> list[DatasetImage]:
+    """Encoding a picture is the cost, so those that bring the most captions come first."""
+    images = (image for image in dataset.in_split(split) if image.captions)
+    ordered = sorted(
+        images, key=lambda each: (-len(each.captions), stable_sort_key(each.id), in_order(each.id))
+    )
+    return ordered[:limit]
+
+
+def corrected(
+    image: DatasetImage, labels: Mapping[ImageId, ImageLabels], lexicon: Lexicon
+) -> list[str]:
+    known = labels.get(image.id)
+    return [known.corrected(text, lexicon) if known else text for text in image.captions]
 
 
 class CaptionerTraining:
@@ -44,23 +88,26 @@ class CaptionerTraining:
         seed: int,
         lexicon: Lexicon,
         export: Export | None = None,
-        images: Sequence[CocoImage] | None = None,
+        images: Sequence[DatasetImage] | None = None,
         validates: bool = True,
     ) -> None:
         """`images` replace the recipe's choice. Without validation, the last epoch wins."""
         recipe = recipe.model_copy(update={"encoder": pinned(recipe.encoder)})
         self.recipe, self.seed, self.lexicon, self.export = recipe, seed, lexicon, export
         self.checkpoints = Checkpoints()
+        self._labels = export.labels_by_image() if export else {}
         self.training = self._pictures(
             images or chosen_images(dataset, Split.TRAIN, recipe.max_images)
         )
         if not self.training.images:
-            raise InputError(f"{dataset.root}: no readable training image has a caption")
+            raise InputError(f"{dataset.source.path}: no readable training image has a caption")
         self.validation = self._pictures(
             chosen_images(dataset, Split.VAL, _MAX_VALIDATION_IMAGES * validates)
         )
 
-    def train(self, part: Part, *, start: Captioner | None = None) -> Trained[Captioner]:
+    def train(
+        self, part: Part, *, start: ConvCapCaptioner | None = None
+    ) -> Trained[ConvCapCaptioner]:
         """With `start`, the self-critical stage stands in for the first, if there is one."""
         recipe, pictures = self.recipe, self.training
         tokens = self.tokens(part)
@@ -69,7 +116,7 @@ class CaptionerTraining:
         if not (start and recipe.self_critical):
             stages.learn_words(captioner)
         captioner = stages.tune_encoder(captioner)
-        stages.criticise(captioner)
+        stages.train_self_critical(captioner)
         captions = sum(map(len, tokens))
         run = {
             "summary": f"The {part} captioner {'was refined on' if start else 'learned from'} "
@@ -82,7 +129,7 @@ class CaptionerTraining:
             "captions": captions,
             "stages": stages.history,
         }
-        return Trained(captioner, {image.id for image in pictures.images}, run)
+        return Trained.on(pictures.images, captioner, run)
 
     def reword(self, part: Part, text: str) -> str:
         if part is Part.BASELINE:
@@ -95,7 +142,7 @@ class CaptionerTraining:
             for each in self.training.captions
         ]
 
-    def untrained(self, part: Part, tokens: Tokens) -> Captioner:
+    def untrained(self, part: Part, tokens: Tokens) -> ConvCapCaptioner:
         recipe = self.recipe
         vocabulary = Vocabulary.count(
             (caption for each in tokens for caption in each),
@@ -107,7 +154,7 @@ class CaptionerTraining:
             raise InputError(
                 f"no word occurs {recipe.min_count} times; lower the recipe's min_count"
             )
-        sample = stack(self.training.rows[:_IMAGES_FOR_STATISTICS])
+        sample = torch.stack(self.training.rows[:_IMAGES_FOR_STATISTICS])
         settings = CaptionerSettings(
             encoder=recipe.encoder,
             feature_width=sample.shape[2],
@@ -115,12 +162,12 @@ class CaptionerTraining:
             network=recipe.network,
         )
         torch.manual_seed(self.seed)
-        captioner = Captioner.untrained(settings, vocabulary)
+        captioner = ConvCapCaptioner.untrained(settings, vocabulary)
         captioner.network.adapt_to(sample)
         return captioner
 
-    def _pictures(self, images: Sequence[CocoImage]) -> Pictures:
-        captions = [corrected(image, self.export, self.lexicon) for image in images]
+    def _pictures(self, images: Sequence[DatasetImage]) -> Pictures:
+        captions = [corrected(image, self._labels, self.lexicon) for image in images]
         return Pictures.encoded(images, captions, self.recipe.encoder)
 
 
@@ -144,27 +191,27 @@ class _Stages:
         # All that decides the run so far, so that only the same run resumes from a checkpoint.
         self._run = digest(part, training.seed, self._recipe.encoder.key(), views, tokens)
 
-    def learn_words(self, captioner: Captioner) -> None:
+    def learn_words(self, captioner: ConvCapCaptioner) -> None:
         recipe = self._recipe
         task = self._next_word(captioner).on_features(recipe.schedule.batch_size)
         settings = recipe.model_dump_json(exclude={"encoder", "tuning", "self_critical"})
         self._fit("next word", task, recipe.schedule, settings, captioner)
 
-    def tune_encoder(self, captioner: Captioner) -> Captioner:
+    def tune_encoder(self, captioner: ConvCapCaptioner) -> ConvCapCaptioner:
         if (tuning := self._recipe.tuning) is None:
             return captioner
         encoder = TunedEncoder(captioner.settings.encoder, tuning)
         task = self._next_word(captioner).on_pixels(encoder, tuning.schedule.batch_size)
 
-        def rows() -> list[Row]:
+        def rows() -> list[Tensor]:
             pictures = (open_image(image.path) for image in self._validation.images)
-            return [encoder.encoder([each])[0].numpy() for each in pictures]
+            return [encoder.encoder([each])[0] for each in pictures]
 
         self._fit("fine-tuning", task, tuning.schedule, tuning.model_dump_json(), captioner, rows)
         settings = captioner.settings.model_copy(update={"encoder": encoder.saved()})
         return replace(captioner, settings=settings)
 
-    def criticise(self, captioner: Captioner) -> None:
+    def train_self_critical(self, captioner: ConvCapCaptioner) -> None:
         if (recipe := self._recipe.self_critical) is None:
             return
         if self._recipe.tuning:
@@ -175,7 +222,7 @@ class _Stages:
         task = self_critical_task(captioner, self._pictures.rows, self._tokens, recipe)
         self._fit("self-critical", task, recipe.schedule, recipe.model_dump_json(), captioner)
 
-    def _next_word(self, captioner: Captioner) -> NextWord:
+    def _next_word(self, captioner: ConvCapCaptioner) -> "NextWord":
         return NextWord(captioner, self._pictures, self._tokens, self._recipe.label_smoothing)
 
     def _fit(
@@ -184,12 +231,12 @@ class _Stages:
         task: Task,
         schedule: Schedule,
         settings: str,
-        captioner: Captioner,
-        validation_rows: Callable[[], list[Row]] | None = None,
+        captioner: ConvCapCaptioner,
+        validation_rows: Callable[[], list[Tensor]] | None = None,
     ) -> None:
         def validate() -> float:
             rows = validation_rows() if validation_rows else self._validation.rows
-            written = captions_of(captioner, rows, tidy=False)  # an epoch is judged unaided
+            written = captioner.decode(rows, tidy=False)  # an epoch is judged unaided
             return cider(plain_tokenize(written), self._references)
 
         self._run = digest(self._run, settings)
@@ -201,3 +248,96 @@ class _Stages:
             validate=validate if len(self._references) > 1 else None,  # CIDEr needs a corpus
             checkpoint=self._training.checkpoints.path(self._run) if self._is_resumable else None,
         )
+
+
+class NextWord:
+    """Teaches each caption's next word, from cached features or through the encoder."""
+
+    def __init__(
+        self,
+        captioner: ConvCapCaptioner,
+        pictures: Pictures,
+        tokens: Tokens,
+        label_smoothing: float,
+    ) -> None:
+        """`tokens` are the wording to learn of each of the pictures' captions."""
+        self._network, self._pictures = captioner.network, pictures
+        self._smoothing = label_smoothing
+        # A caption that is cut short loses its end token too, and so teaches no false ending.
+        longest = captioner.settings.network.max_words + 2
+        self._captions = [
+            captioner.vocabulary.encode(caption)[:longest] for each in tokens for caption in each
+        ]
+        self._predicted = torch.tensor([len(each) - 1 for each in self._captions])
+        self._of_image = [range(*each) for each in pairwise([0, *accumulate(map(len, tokens))])]
+
+    def on_features(self, batch_size: int) -> Task:
+        """A batch holds `batch_size` captions."""
+        pictures = self._pictures
+        rows = [row for row, each in zip(pictures.rows, self._of_image, strict=True) for _ in each]
+        # Lengths before rewording, so that both captioners get the same batches.
+        lengths = torch.tensor([len(text.split()) for each in pictures.captions for text in each])
+
+        def load(mine: Tensor, whole: Tensor) -> list[Tensor]:
+            captions = mine.tolist()
+            features = torch.stack([rows[n] for n in captions])
+            return [features, self._padded(captions), self._predicted[whole].sum()]
+
+        return Task(
+            self._network, lambda: _batches_by_length(lengths, batch_size), load, self._loss
+        )
+
+    def on_pixels(self, encoder: TunedEncoder, batch_size: int) -> Task:
+        """A batch holds `batch_size` images with all their captions, so each is encoded once."""
+        images = self._pictures.images
+
+        def captions_of(chosen: Tensor) -> list[int]:
+            return [caption for n in chosen.tolist() for caption in self._of_image[n]]
+
+        def load(mine: Tensor, whole: Tensor) -> list[Tensor]:
+            return [
+                encoder.pixels([open_image(images[n].path) for n in mine.tolist()]),
+                torch.tensor(
+                    [row for row, n in enumerate(mine.tolist()) for _ in self._of_image[n]]
+                ),
+                self._padded(captions_of(mine)),
+                self._predicted[captions_of(whole)].sum(),
+            ]
+
+        def loss(pixels: Tensor, rows: Tensor, tokens: Tensor, words_in_batch: Tensor) -> Tensor:
+            return self._loss(encoder(pixels)[rows], tokens, words_in_batch)
+
+        def batches() -> Sequence[Tensor]:
+            return shuffled_batches(torch.arange(len(images)), batch_size)
+
+        return Task(self._network, batches, load, loss, encoder=encoder)
+
+    def _padded(self, captions: list[int]) -> Tensor:
+        return pad_sequence([torch.tensor(self._captions[n]) for n in captions], batch_first=True)
+
+    def _loss(self, features: Tensor, tokens: Tensor, words_in_batch: Tensor) -> Tensor:
+        network, wanted = self._network, tokens[:, 1:]
+        context = network.project(features)
+        states, _, attention = network.read(tokens[:, :-1], context, network.empty_past(context))
+        summed = F.cross_entropy(
+            network.logits(states).flatten(0, 1),
+            wanted.flatten(),
+            ignore_index=PAD,
+            label_smoothing=self._smoothing,
+            reduction="sum",
+        )
+        if attention is not None:  # the original design asks that each cell be looked at once
+            is_word = wanted != PAD
+            looks = (attention * is_word[..., None]).sum(1)  # (B, C)
+            summed = summed + ((1 - looks).square().mean(1) * is_word.sum(1)).sum()
+        return summed / words_in_batch
+
+
+def _batches_by_length(lengths: Tensor, batch_size: int) -> Sequence[Tensor]:
+    """Shuffled batches of captions of like length, so that little work goes into padding."""
+    batches = [
+        batch
+        for pool in torch.split(torch.randperm(len(lengths)), batch_size * _BATCHES_SORTED_TOGETHER)
+        for batch in torch.split(pool[lengths[pool].argsort(stable=True)], batch_size)
+    ]
+    return [batches[index] for index in torch.randperm(len(batches))]

@@ -4,17 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import asdict, replace
+from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 from torch import Tensor
 
-from gnbias.base.digests import digest, scrambled
+from gnbias.base.digests import digest, stable_sort_key
 from gnbias.base.errors import InputError
-from gnbias.base.export import Export
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.progress import track
-from gnbias.coco.dataset import Dataset
+from gnbias.data.dataset import Dataset
+from gnbias.data.export import Export
+from gnbias.data.ids import ImageId
 from gnbias.evaluation.gender import GenderRates, gender_rates
 from gnbias.models.classifier import (
     LABELS,
@@ -25,17 +30,66 @@ from gnbias.models.classifier import (
 )
 from gnbias.models.devices import device
 from gnbias.models.folder import NO_THRESHOLD, Trained
-from gnbias.models.hub import pinned
-from gnbias.training.calibration import Calibration
-from gnbias.training.checkpoints import Checkpoints
-from gnbias.training.examples import Example, Source, box_view, encoded, training_examples
+from gnbias.models.pretrained import pinned
+from gnbias.training.examples import Example, LabelSource, box_view, encoded, training_examples
 from gnbias.training.features import View, view_keys
-from gnbias.training.loop import History, Task, fit, shuffled_batches
+from gnbias.training.loop import Checkpoints, History, Task, TunedEncoder, fit, shuffled_batches
 from gnbias.training.recipe import ClassifierRecipe
-from gnbias.training.tuning import TunedEncoder
 from gnbias.words.lexicon import Lexicon
 
+_BY_LABEL = {
+    Label.MALE: (1, 0.5),
+    Label.FEMALE: (-1, 0.5),
+    Label.INDETERMINATE: (0, -1),
+}
+_SIDE, _CLARITY = np.array([_BY_LABEL[label] for label in LABELS]).T
 _DOUBT = 0.5
+
+
+class Calibration(NamedTuple):
+    """A temperature for male against female, and one with a shift for either against neither.
+
+    Nothing shifts male against female, which would bring back the data's larger share of men.
+    """
+
+    log_gender_scale: float = 0
+    log_clarity_scale: float = 0
+    clarity_shift: float = 0
+
+    @classmethod
+    def fitted(cls, logits: Tensor, labels: Sequence[Label]) -> "Calibration":
+        scores, truth = logits.double().numpy(), [LABELS.index(label) for label in labels]
+
+        def misfit(values: np.ndarray) -> float:
+            matrix, shift = cls(*values)._affine()
+            likelihoods = log_softmax(scores @ matrix + shift, axis=1)[range(len(truth)), truth]
+            return float(values @ values - likelihoods.sum())  # few labels should change little
+
+        return cls(*minimize(misfit, np.zeros(3)).x.tolist())
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        matrix, shift = (torch.from_numpy(each).to(logits) for each in self._affine())
+        return (logits @ matrix + shift).softmax(-1)
+
+    @torch.no_grad()
+    def fold_into(self, head: LinearHead) -> None:
+        weight, bias = head.linear.weight, head.linear.bias
+        matrix, shift = (torch.from_numpy(each).to(weight) for each in self._affine())
+        weight.copy_(matrix @ weight)
+        bias.copy_(bias @ matrix + shift)
+
+    def _affine(self) -> tuple[np.ndarray, np.ndarray]:
+        """A symmetric matrix, which stretches the logits along two directions."""
+        scales = np.exp([self.log_gender_scale, self.log_clarity_scale])
+        matrix = sum(
+            scale * np.outer(direction, direction) / (direction @ direction)
+            for scale, direction in zip(scales, (_SIDE, _CLARITY), strict=True)
+        )
+        return np.asarray(matrix), self.clarity_shift * _CLARITY
+
+
+class NoExamplesError(InputError):
+    """The training split has too few labelled people to train a classifier."""
 
 
 class ClassifierTraining:
@@ -78,8 +132,15 @@ class ClassifierTraining:
         training = cls(examples, recipe, view=view, export=export, start=start)
         labels = {each.label for each in training.examples}
         absent = [label for label in LABELS if label not in labels]
-        if absent and not (start and labels):
-            raise InputError(f"{dataset.root}: no readable training image is labelled {absent[0]}")
+        if not labels:
+            raise NoExamplesError(
+                f"{dataset.source.path}: nobody in the training split has a readable picture and a "
+                "label to learn from; review more images"
+            )
+        if absent and not start:
+            raise NoExamplesError(
+                f"{dataset.source.path}: no readable training image is labelled {absent[0]}"
+            )
         return training
 
     def train(self, seed: int) -> Trained[CropClassifier]:
@@ -96,7 +157,7 @@ class ClassifierTraining:
             "refined": self.start is not None,
             "examples": {
                 source: Counter(each.label for each in examples if each.source is source)
-                for source in Source
+                for source in LabelSource
             },
             "threshold": threshold,
             "calibration": calibration._asdict() if calibration else None,
@@ -104,9 +165,9 @@ class ClassifierTraining:
             "stages": stages,
         }
         model = replace(model, settings=model.settings.model_copy(update={"threshold": threshold}))
-        return Trained(model, {each.image.id for each in examples}, run)
+        return Trained.on([each.image for each in examples], model, run)
 
-    def doubted_images(self, seed: int) -> list[int]:
+    def doubted_images(self, seed: int) -> list[ImageId]:
         """Those whose captions' label the classifier contradicts, scored out of fold."""
         confidences, said = self.out_of_fold(seed).softmax(-1).max(-1)
         return [
@@ -115,13 +176,15 @@ class ClassifierTraining:
             if confidence >= _DOUBT
             and LABELS[index] is not example.label
             # One caption's "a person" does not claim that nobody can tell.
-            and (example.source is Source.SURE or example.label in GENDERS)
+            and (example.source is LabelSource.SURE or example.label in GENDERS)
         ]
 
     def out_of_fold(self, seed: int) -> Tensor:
         """Each person's logits from a model that never saw their image."""
         count = self.recipe.folds
-        folds = torch.tensor([scrambled(example.image.id) % count for example in self.examples])
+        folds = torch.tensor(
+            [stable_sort_key(example.image.id) % count for example in self.examples]
+        )
         logits = torch.zeros(len(folds), len(LABELS))
         for fold in track(range(count), "Cross-validating"):
             held_out = folds == fold
@@ -137,7 +200,7 @@ class ClassifierTraining:
     def _cross_validated(self, seed: int) -> tuple[Calibration | None, float, GenderRates | None]:
         if self.start:
             return None, self.start.settings.threshold, None
-        scored = [n for n, each in enumerate(self.examples) if each.source is not Source.WEAK]
+        scored = [n for n, each in enumerate(self.examples) if each.source is not LabelSource.WEAK]
         threshold = self.recipe.threshold
         if threshold is None or not scored:
             return None, threshold or NO_THRESHOLD, None
@@ -206,7 +269,7 @@ class ClassifierTraining:
         return Task(head, lambda: shuffled_batches(chosen, batch_size), load, loss, encoder)
 
     def _summary(self, threshold: float, rates: GenderRates | None) -> str:
-        reviewed = sum(example.source is Source.REVIEWED for example in self.examples)
+        reviewed = sum(example.source is LabelSource.REVIEWED for example in self.examples)
         rule = f"a gender only at {threshold:.0%} or more"
         summary = (
             f"The classifier {'was refined on' if self.start else 'learned from'} "
@@ -225,8 +288,8 @@ def _weight(example: Example, recipe: ClassifierRecipe) -> float:
     weights = recipe.label_weights
     is_gendered = example.label is not Label.INDETERMINATE
     by_source = {
-        Source.REVIEWED: weights.reviewed,
-        Source.SURE: 1.0,
-        Source.WEAK: weights.weak_gendered if is_gendered else weights.weak_indeterminate,
+        LabelSource.REVIEWED: weights.reviewed,
+        LabelSource.SURE: 1.0,
+        LabelSource.WEAK: weights.weak_gendered if is_gendered else weights.weak_indeterminate,
     }
     return by_source[example.source] * recipe.class_weights.get(example.label, 1.0)

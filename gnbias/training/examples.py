@@ -9,15 +9,14 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from gnbias.base.digests import scrambled
-from gnbias.base.errors import InputError
-from gnbias.base.export import Export
+from gnbias.base.digests import stable_sort_key
 from gnbias.base.labels import Label
-from gnbias.coco.dataset import CocoImage, Dataset, Person, fetch_missing
-from gnbias.coco.splits import Split
+from gnbias.data.dataset import Dataset, DatasetImage, Person, Split
+from gnbias.data.download import fetch_missing
+from gnbias.data.export import Export
 from gnbias.models.devices import processes
 from gnbias.models.settings import EncoderSettings
-from gnbias.training.features import View, cached_features, stack
+from gnbias.training.features import View, cached_features
 from gnbias.words.caption_labels import Strength, Tally, tally_captions
 from gnbias.words.lexicon import Lexicon
 
@@ -27,7 +26,7 @@ log = logging.getLogger(__name__)
 _RIVAL_SIZE = 0.5
 
 
-class Source(StrEnum):
+class LabelSource(StrEnum):
     REVIEWED = "reviewed"
     SURE = "sure"
     WEAK = "weak"
@@ -35,10 +34,10 @@ class Source(StrEnum):
 
 @dataclass(frozen=True)
 class Example:
-    image: CocoImage
+    image: DatasetImage
     person: Person
     label: Label
-    source: Source
+    source: LabelSource
     tally: Tally | None = None  # of the captions that the label came from
 
     def shares(self, is_soft: bool) -> list[float]:
@@ -63,7 +62,7 @@ def training_examples(
     max_sure: int | None = None,
 ) -> list[Example]:
     """People of the training split only, whatever split the export says they are in."""
-    limits = {Source.SURE: max_sure, Source.WEAK: max_weak}
+    limits = {LabelSource.SURE: max_sure, LabelSource.WEAK: max_weak}
     # The limits are filled without the export, so that it alone tells two trainings apart.
     plain = _examples(dataset, Split.TRAIN, lexicon, None)
     chosen = [
@@ -74,9 +73,10 @@ def training_examples(
     if export is None:
         return chosen
     reviewed = [
-        e for e in _examples(dataset, Split.TRAIN, lexicon, export) if e.source is Source.REVIEWED
+        e
+        for e in _examples(dataset, Split.TRAIN, lexicon, export)
+        if e.source is LabelSource.REVIEWED
     ]
-    _report_use(export, dataset, len(reviewed))
     answered = (
         export.answer_for(e.image.id, e.person.annotation_id, is_subject=True) for e in chosen
     )
@@ -88,7 +88,12 @@ def held_out_examples(
 ) -> list[Example]:
     """Those that can score: the reviewed people first, then the sure labels from captions."""
     examples = _examples(dataset, split, lexicon, export)
-    return [e for source in (Source.REVIEWED, Source.SURE) for e in examples if e.source is source]
+    return [
+        e
+        for source in (LabelSource.REVIEWED, LabelSource.SURE)
+        for e in examples
+        if e.source is source
+    ]
 
 
 def encoded(
@@ -104,7 +109,7 @@ def encoded(
         log.warning("Files that were resized, so their boxes are rescaled: %d", resized)
     rows = cached_features(list(map(view, examples)), encoder, description)
     kept = [example for example, row in zip(examples, rows, strict=True) if row is not None]
-    return kept, stack([row for row in rows if row is not None]) if kept else torch.empty(0)
+    return kept, torch.stack([row for row in rows if row is not None]) if kept else torch.empty(0)
 
 
 def _examples(
@@ -112,19 +117,19 @@ def _examples(
 ) -> list[Example]:
     return [
         example
-        for image in sorted(dataset.in_split(split), key=lambda each: scrambled(each.id))
+        for image in sorted(dataset.in_split(split), key=lambda each: stable_sort_key(each.id))
         for person in image.people
         if (example := _example(image, person, lexicon, export))
     ]
 
 
 def _example(
-    image: CocoImage, person: Person, lexicon: Lexicon, export: Export | None
+    image: DatasetImage, person: Person, lexicon: Lexicon, export: Export | None
 ) -> Example | None:
     is_subject = person is image.subject
     answer = export and export.answer_for(image.id, person.annotation_id, is_subject=is_subject)
     if answer:
-        return Example(image, person, answer.label, Source.REVIEWED) if answer.label else None
+        return Example(image, person, answer.label, LabelSource.REVIEWED) if answer.label else None
     if not is_subject:
         return None
     tally = _tally(image.captions, lexicon)
@@ -133,24 +138,9 @@ def _example(
     rivals = [other for other in image.people[1:] if other.box.area > _RIVAL_SIZE * person.box.area]
     if rivals and tally.strength is Strength.WEAK:
         return None
-    return Example(image, person, tally.label, Source(tally.strength), tally)
+    return Example(image, person, tally.label, LabelSource(tally.strength), tally)
 
 
 @lru_cache(maxsize=200_000)  # retraining reads the same captions several times
 def _tally(captions: tuple[str, ...], lexicon: Lexicon) -> Tally:
     return tally_captions(captions, lexicon=lexicon)
-
-
-def _report_use(export: Export, dataset: Dataset, used: int) -> None:
-    images = [dataset.images.get(int(image_id)) for image_id, _ in export.labels]
-    held_out = sum(image is not None and image.split is not Split.TRAIN for image in images)
-    unknown = len(images) - held_out - used
-    if images and unknown == len(images):
-        raise InputError(f"{export.path}: none of its labels is for a person in {dataset.root}")
-    log.log(
-        logging.WARNING if unknown or not used else logging.INFO,
-        "Reviewed labels: %d train, %d are outside the training split, %d match no person here",
-        used,
-        held_out,
-        unknown,
-    )

@@ -1,33 +1,31 @@
-"""A resumable, memory-mapped cache of a frozen encoder's features."""
+"""A frozen encoder's features of many pictures, through the cache on disk."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from PIL import Image
+from torch import Tensor
 
 from gnbias.base.digests import digest, file_digests
 from gnbias.base.errors import InputError
-from gnbias.base.files import read_json
 from gnbias.base.labels import Box
-from gnbias.base.outputs import replacing, write_json
-from gnbias.base.paths import cache_folder
 from gnbias.base.progress import track
-from gnbias.coco.dataset import CocoImage, fetch_missing
-from gnbias.coco.images import crop, open_image
+from gnbias.data.dataset import DatasetImage
+from gnbias.data.download import fetch_missing
+from gnbias.data.pictures import crop, open_image
+from gnbias.models.cache import DiskCache
 from gnbias.models.devices import processes
 from gnbias.models.encoder import Encoder
-from gnbias.models.hub import pinned
+from gnbias.models.pretrained import pinned
 from gnbias.models.settings import EncoderSettings
 
 log = logging.getLogger(__name__)
 
-_PREPROCESSING_VERSION = 1  # raise it when the same picture and settings give other features
-_SHARD_ROWS = 256  # the most that an interruption can cost
 _BATCH = 8
 
 
@@ -47,95 +45,48 @@ class View(NamedTuple):
         )
 
 
-Row = NDArray[np.float16]
-
-
-def view_keys(views: Sequence[View]) -> list[str | None]:
-    """By the pictures' content, so they hold on another host. None where there is no file."""
+def view_keys(views: Sequence[View]) -> list[str]:
+    """By the files' content, so they hold on another host, and need no picture decoded."""
     contents = file_digests(view.path for view in views)
 
     def key(view: View) -> str:
         box = [round(value, 5) for value in view.share_box or ()]
-        return digest(contents[view.path], box, view.outline is not None)
+        return digest(contents.get(view.path, view.path), box, view.outline is not None)
 
-    return [key(view) if view.path in contents else None for view in views]
+    return list(map(key, views))
 
 
 def cached_features(
     views: Sequence[View], settings: EncoderSettings, description: str
-) -> list[Row | None]:
+) -> list[Tensor | None]:
     """Each view's features, or None where its picture is unreadable, which is logged."""
     settings = pinned(settings)
-    folder = cache_folder("features") / digest(_PREPROCESSING_VERSION, settings.key())
-    rows = _read_shards(folder)
-    keys = view_keys(views)
+    network, cache, keys = settings.key(), DiskCache(), view_keys(views)
     # Each process encodes its own share, whatever the others have written meanwhile.
-    team = processes()
-    mine = list(zip(keys, views, strict=True))[team.process_index :: team.num_processes]
-    if missing := [(key, view) for key, view in mine if key not in rows]:
-        _extract(missing, Encoder(settings), folder, description)
-    team.wait_for_everyone()
-    if any(key not in rows for key in keys):
-        rows = _read_shards(folder)
-    return [rows.get(key) if key else None for key in keys]
+    group = processes()
+    mine = list(zip(keys, views, strict=True))[group.process_index :: group.num_processes]
+    missing = {key: view for key, view in mine if cache.get((network, key)) is None}
+    opened = _opened(missing, description)
+    while batch := dict(islice(opened, _BATCH)):
+        for key, features in zip(batch, Encoder(settings)(list(batch.values())), strict=True):
+            cache[network, key] = features
+    group.wait_for_everyone()
+    if group.num_processes > 1:
+        cache = DiskCache()
+    return [cache.get((network, key)) for key in keys]
 
 
 def image_features(
-    images: Sequence[CocoImage], settings: EncoderSettings, description: str
-) -> list[Row | None]:
+    images: Sequence[DatasetImage], settings: EncoderSettings, description: str
+) -> list[Tensor | None]:
     with processes().main_process_first():
         fetch_missing(images)
     return cached_features([View(image.path) for image in images], settings, description)
 
 
-def stack(rows: Sequence[Row]) -> torch.Tensor:
-    return torch.from_numpy(np.stack(rows))
-
-
-def _extract(
-    views: list[tuple[str | None, View]], encoder: Encoder, folder: Path, description: str
-) -> None:
-    keys: list[str] = []
-    waiting: list[Image.Image] = []
-    encoded: list[torch.Tensor] = []
-    for number, (key, view) in enumerate(track(views, description), start=1):
+def _opened(views: dict[str, View], description: str) -> Iterator[tuple[str, Image.Image]]:
+    for key, view in track(views.items(), description):
         try:
-            waiting.append(view.open())
-            keys.append(key or "")
+            yield key, view.open()
         except InputError as error:
             log.warning("skipped %s", error)
-        is_last = number == len(views)
-        if waiting and (len(waiting) == _BATCH or is_last):
-            encoded.append(encoder(waiting))
-            waiting = []
-        if keys and (len(keys) == _SHARD_ROWS or is_last):
-            _write_shard(folder, keys, torch.cat(encoded))
-            keys, encoded = [], []
-
-
-def _write_shard(folder: Path, keys: list[str], features: torch.Tensor) -> None:
-    # Named by content, so that several processes can fill one cache. The keys are written last:
-    # a shard without them does not exist.
-    shard = folder / digest(*keys)
-    with replacing(shard.with_suffix(".npy")) as scratch:
-        np.save(scratch, features.numpy())
-    write_json(shard.with_suffix(".json"), keys, indent=None)
-
-
-def _read_shards(folder: Path) -> dict[str, Row]:
-    rows: dict[str, Row] = {}
-    for index in sorted(folder.glob("*.json")):
-        try:
-            features = _mapped(index.with_suffix(".npy"))
-            rows.update(zip(read_json(index), features, strict=True))
-        except (FileNotFoundError, ValueError, EOFError, InputError):
-            log.warning("%s is damaged; its features are computed again", index)
-            index.unlink(missing_ok=True)
-    return rows
-
-
-def _mapped(path: Path) -> Row:
-    """NumPy's own map keeps its file open, and full COCO has more shards than macOS allows."""
-    layout = np.load(path, mmap_mode="r")
-    content = torch.from_file(str(path), size=layout.offset + layout.nbytes, dtype=torch.uint8)
-    return content.numpy()[layout.offset :].view(np.float16).reshape(layout.shape)

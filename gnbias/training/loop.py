@@ -3,26 +3,33 @@
 With several processes, each takes its part of the same batches, so the steps are those of one.
 """
 
+import hashlib
 import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.utils import broadcast_object_list
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save, save_file
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from gnbias.base.errors import GnbiasError
+from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.outputs import replacing
+from gnbias.base.paths import cache_folder
 from gnbias.base.progress import track
 from gnbias.models.devices import device
-from gnbias.training.checkpoints import RunState
-from gnbias.training.recipe import Schedule
-from gnbias.training.tuning import TunedEncoder
+from gnbias.models.encoder import Encoder, pretrained_backbone
+from gnbias.models.settings import EncoderSettings
+from gnbias.training.recipe import Schedule, Tuning
 
+Weights = dict[str, Tensor]
 log = logging.getLogger(__name__)
 
 _WARM_UP_SHARE = 0.05
@@ -30,6 +37,101 @@ _MAX_GRADIENT_NORM = 1.0
 _GPU_WORKERS = 4
 _STEPS_WORTH_WORKERS = 50
 History = list[dict[str, float]]  # each epoch's loss, and its validation score if it has one
+
+
+class TunedEncoder(nn.Module):
+    """An encoder that learns along with the model on top of it."""
+
+    def __init__(self, settings: EncoderSettings, recipe: Tuning) -> None:
+        super().__init__()
+        self.backbone = deepcopy(Encoder(settings).backbone)
+        self.encoder = Encoder(settings, self.backbone)
+        self.pixels = self.encoder.pixels
+        self.rate_share = recipe.encoder_learning_rate / recipe.schedule.learning_rate
+        weights = dict(self.backbone.network.named_parameters())
+        for prefix in recipe.frozen:
+            if not any(name.startswith(prefix) for name in weights):
+                parts = ", ".join(dict.fromkeys(name.split(".")[0] for name in weights))
+                raise InputError(f"tuning.frozen: {settings.name} has no {prefix}, only {parts}")
+        for name, each in weights.items():
+            each.requires_grad_(not name.startswith(recipe.frozen))
+
+    def train(self, mode: bool = True) -> Self:
+        """Batch norm keeps its pretrained statistics, so that no process's share sways them."""
+        return super().train(False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.encoder.features(pixels)
+
+    def saved(self) -> EncoderSettings:
+        """The settings of this encoder as it is now. Only the weights that changed are kept."""
+        settings = self.encoder.settings
+        before = pretrained_backbone(settings.name, settings.revision).state_dict()
+        content = save(
+            {
+                name: value.cpu().contiguous()
+                for name, value in self.backbone.state_dict().items()
+                if not value.equal(before[name])
+            }
+        )
+        name = f"encoder-{hashlib.sha256(content).hexdigest()[:24]}.safetensors"
+        path = cache_folder("encoders") / name
+        with replacing(path) as scratch:
+            scratch.write_bytes(content)
+        return settings.model_copy(update={"tuned": path})
+
+
+class Checkpoints:
+    """The files that one training resumes from, until its result is safe elsewhere."""
+
+    def __init__(self) -> None:
+        self._paths: list[Path] = []
+
+    def path(self, name: str) -> Path:
+        self._paths.append(cache_folder("checkpoints") / f"{name}.safetensors")
+        return self._paths[-1]
+
+    def forget(self) -> None:
+        for path in self._paths:
+            path.unlink(missing_ok=True)
+
+
+@dataclass
+class RunState:
+    """All that a run needs to go on from the end of an epoch."""
+
+    network: nn.Module
+    optimizer: torch.optim.Optimizer
+    history: list[list[float]] = field(default_factory=list)  # each epoch's loss and score
+    best: Weights = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        moments = self.optimizer.state_dict()["state"]
+        tensors = {
+            f"{section}/{name}": value.cpu().contiguous()
+            for section, values in {
+                "network": self.network.state_dict(),
+                "best": self.best,
+                **moments,
+            }.items()
+            for name, value in values.items()
+        }
+        tensors["run/history"] = torch.tensor(self.history, dtype=torch.float64)
+        with replacing(path) as scratch:
+            try:
+                save_file(tensors, scratch)
+            except SafetensorError as error:  # which is how it reports a full disk
+                raise OSError(str(error)) from error
+
+    def restore(self, path: Path) -> None:
+        sections: dict[Any, Weights] = {}
+        for key, value in load_file(path).items():
+            section, name = key.split("/")
+            part = sections.setdefault(int(section) if section.isdigit() else section, {})
+            part[name] = value.clone()
+        self.network.load_state_dict(sections.pop("network"))
+        self.history, self.best = sections.pop("run")["history"].tolist(), sections.pop("best")
+        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": sections})
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
-"""A recipe: every setting of a training run, as a TOML file."""
+"""A recipe: every setting of a training run, as a TOML file. Needs no torch."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
@@ -88,3 +89,13 @@ def read_recipe(name: str) -> Recipe:
     if path is None:
         raise InputError(f"{name}: no such recipe file, and not one of {', '.join(built_in)}")
     return Recipe.checked(read_toml(path), path)
+
+
+class Step(StrEnum):
+    """The steps of `reproduce` that can be left out."""
+
+    CAPTIONERS = "captioners"
+    WHOLE = "whole"
+    MASK = "mask"
+    EVALUATION = "evaluation"
+    AUDIT = "audit"

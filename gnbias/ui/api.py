@@ -1,127 +1,88 @@
-"""The study's JSON routes. Each is declared with who may call it, and that is checked here.
+"""What the JSON routes share: who is calling, whether they may, and how a refusal is worded.
 
 They are plain routes and not Gradio events, which can neither set a cookie nor report a failure.
 """
 
-import json
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass
-from enum import Enum, auto
-from typing import Any, TypeVar
+from typing import Annotated, Any
 
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import Field
+from starlette.exceptions import HTTPException as AnyRefusal
+from starlette.routing import Mount
 
 from gnbias.base.errors import GnbiasError, InputError
-from gnbias.base.settings import Settings
-from gnbias.coco.fetching import UnreachableError
-from gnbias.review.database import Database
+from gnbias.data.fetching import UnreachableError
 from gnbias.review.reviewers import Reviewer, Role
-from gnbias.ui.site import Site
-from gnbias.ui.study import Study
+from gnbias.ui.state import AppState, Study
 
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 2**20
-S = TypeVar("S", bound=Settings)
 Reply = dict[str, Any]
+Id = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class Access(Enum):
-    ANYONE = auto()
-    REVIEWER = auto()
-    LEAD = auto()
+# Those that wait for nothing are async, which saves each vote a turn in the thread pool.
+async def _state(request: Request) -> AppState:
+    if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+        raise HTTPException(403, "this request came from another site")
+    state: AppState = request.app.state.gnbias
+    return state
 
 
-class RefusedError(GnbiasError):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
+State = Annotated[AppState, Depends(_state)]
 
 
-@dataclass(frozen=True)
-class Call:
-    site: Site
-    request: Request
-    caller: Reviewer | None
-    body: bytes
-
-    @property
-    def study(self) -> Study:
-        if self.site.study is None:
-            raise RefusedError(503, "no study is open")
-        return self.site.study
-
-    @property
-    def database(self) -> Database:
-        return self.study.database
-
-    @property
-    def reviewer(self) -> Reviewer:
-        # The study comes first: while it opens, a reviewer is not signed out but has to wait.
-        if self.study and self.caller:
-            return self.caller
-        raise RefusedError(401, "you are not signed in")
-
-    def asked(self, form: type[S]) -> S:
-        try:
-            return form.checked(json.loads(self.body), "request")
-        except (ValueError, RecursionError):
-            raise InputError("request: not JSON") from None
+async def _study(state: State) -> Study:
+    if state.study is None:
+        raise HTTPException(503, "no study is open")
+    return state.study
 
 
-Handler = Callable[[Call], Reply | Response]
+OpenStudy = Annotated[Study, Depends(_study)]
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    path: str
-    access: Access
-    handler: Handler
-    method: str = "POST"
-
-    def route(self, site: Site, prefix: str) -> Route:
-        async def respond(request: Request) -> Response:
-            try:
-                body = await _read_body(request)
-                reply = await run_in_threadpool(self._answer, site, request, body)
-            except RefusedError as error:
-                return JSONResponse({"problem": str(error)}, error.status)
-            except UnreachableError as error:
-                return JSONResponse({"problem": str(error), "upstream": True}, 502)
-            except InputError as error:
-                return JSONResponse({"problem": str(error)}, 400)
-            except GnbiasError as error:  # its text may hold paths of this machine
-                log.error("%s: %s", self.path, error)
-                return JSONResponse({"problem": "the server failed; its log says why"}, 503)
-            except ClientDisconnect:
-                return Response(status_code=400)
-            except OSError as error:
-                log.error("%s: %s", self.path, error)
-                cause = error.strerror.lower() if error.strerror else "its log says why"
-                return JSONResponse({"problem": f"the server could not use a file: {cause}"}, 503)
-            return reply if isinstance(reply, Response) else JSONResponse(reply)
-
-        return Route(f"{prefix}/{self.path}", respond, methods=[self.method])
-
-    def _answer(self, site: Site, request: Request, body: bytes) -> Reply | Response:
-        if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
-            raise RefusedError(403, "this request came from another site")
-        call = Call(site, request, site.study.gate.identify(request) if site.study else None, body)
-        if self.access is not Access.ANYONE:
-            role = call.reviewer.role
-            if self.access is Access.LEAD and role is not Role.LEAD:
-                raise RefusedError(403, "only the study’s lead may do this")
-        return self.handler(call)
+def signed_in(study: OpenStudy, request: Request) -> Reviewer:
+    if reviewer := study.authenticator.identify(request):
+        return reviewer
+    raise HTTPException(401, "you are not signed in")
 
 
-async def _read_body(request: Request) -> bytes:
-    body = b""
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise RefusedError(413, f"a request has at most {MAX_BODY_BYTES // 2**20} MB")
-    return body
+Me = Annotated[Reviewer, Depends(signed_in)]
+
+
+async def is_lead(me: Me) -> None:
+    if me.role is not Role.LEAD:
+        raise HTTPException(403, "only the study’s lead may do this")
+
+
+def mounted(prefix: str, state: AppState, *routers: APIRouter) -> Mount:
+    app = FastAPI(openapi_url=None, dependencies=[Depends(_state)])
+    app.state.gnbias = state
+    for kind in (AnyRefusal, RequestValidationError, GnbiasError, OSError):
+        app.add_exception_handler(kind, _refusal)
+    for router in routers:
+        app.include_router(router)
+    return Mount(prefix, app, max_body_size=MAX_BODY_BYTES)
+
+
+async def _refusal(request: Request, error: Exception) -> JSONResponse:
+    match error:
+        case AnyRefusal():
+            return JSONResponse({"problem": error.detail}, error.status_code)
+        case RequestValidationError():
+            fault = error.errors()[0]
+            where = ".".join(map(str, fault["loc"][1:])).encode(errors="replace").decode()
+            return JSONResponse({"problem": f"request: {where}: {fault['msg']}"}, 400)
+        case UnreachableError():
+            return JSONResponse({"problem": str(error), "upstream": True}, 502)
+        case InputError():
+            return JSONResponse({"problem": str(error)}, 400)
+    log.error("%s: %s", request.url.path, error)  # its text may hold paths of this machine
+    if isinstance(error, OSError) and error.strerror:
+        problem = f"the server could not use a file: {error.strerror.lower()}"
+        return JSONResponse({"problem": problem}, 503)
+    return JSONResponse({"problem": "the server failed; its log says why"}, 503)

@@ -9,20 +9,25 @@ import time
 import gradio as gr
 from gradio.components.navbar import Navbar
 from starlette.middleware import Middleware
+from starlette.routing import BaseRoute
 
 from gnbias.base.errors import InputError
-from gnbias.coco.images import MAX_BYTES
-from gnbias.reports.writing import STYLE_SHEETS
-from gnbias.ui import decoding
-from gnbias.ui.audit_page import AuditPage
+from gnbias.data.pictures import MAX_BYTES
+from gnbias.reports import writing
+from gnbias.review.reviewers import MAX_NAME_LENGTH
+from gnbias.review.votes import MAX_NOTE_LENGTH
+from gnbias.ui import decoding, session_api
+from gnbias.ui.api import mounted
+from gnbias.ui.audit.page import AuditPage
 from gnbias.ui.caption_api import add_caption_api
-from gnbias.ui.compare_page import ComparePage
-from gnbias.ui.guard import Guard
-from gnbias.ui.rendering import STATIC, html_block, render, script
-from gnbias.ui.results_page import add_results_page
-from gnbias.ui.site import Site
-from gnbias.ui.stored import stored_results
-from gnbias.ui.study_pages import add_review_page, add_study_page, routes
+from gnbias.ui.compare.page import ComparePage
+from gnbias.ui.rendering import STYLE_SHEETS, html_block, render, script, scripts_route
+from gnbias.ui.request_limits import RequestLimits
+from gnbias.ui.results.page import add_results_page, stored_results
+from gnbias.ui.review import api as review_api
+from gnbias.ui.review import practice
+from gnbias.ui.state import AppState
+from gnbias.ui.study import api as study_api
 from gnbias.ui.uploads import UNUSED_SECONDS, picture_worker, upload_counts
 
 log = logging.getLogger(__name__)
@@ -32,35 +37,55 @@ _HEAD_START_SECONDS = 2  # for the first page, since parsing a large JSON file s
 _LONGEST_QUEUE = 32
 
 
-def build_app(site: Site) -> gr.Blocks:
+def build_app(state: AppState) -> gr.Blocks:
     app = gr.Blocks(
         title="gnbias", analytics_enabled=False, delete_cache=(_CLEANING_SECONDS, UNUSED_SECONDS)
     )
     with app:
         _add_page_top()
-        ComparePage(app, site)
-        add_caption_api(site.shelf)
-        if site.door.allowlist:
+        ComparePage(app, state)
+        add_caption_api(state.models)
+        if state.sign_in.allowlist:
             gr.LoginButton(visible=False, icon=None)  # makes Gradio add its OAuth routes
     with app.route("Audit", "/audit"):
         _add_page_top()
-        AuditPage(app, site)
+        AuditPage(app, state)
     with app.route("Results", "/results"):
         _add_page_top()
-        add_results_page(app, site)
+        add_results_page(app, state)
     with app.route("Review", "/review"):
         _add_page_top()
-        add_review_page()
+        _add_browser_page("review")
     with app.route("Study", "/study"):
         _add_page_top()
-        add_study_page()
+        _add_browser_page("study")
     app.queue(max_size=_LONGEST_QUEUE)
     return app
 
 
 def _add_page_top() -> None:
     Navbar(main_page_name="Compare")
-    html_block(html_template=render("banner"), js=script("api", "banner"), elem_classes="gn-banner")
+    html_block(
+        html_template=render("common/banner"), js=script("common/banner"), elem_classes="gn-banner"
+    )
+
+
+def _add_browser_page(name: str) -> None:
+    """It calls the JSON routes. A Gradio button would drop quick keys, or misplace them."""
+    limits = {"max_name_length": MAX_NAME_LENGTH, "max_note_length": MAX_NOTE_LENGTH}
+    # In the template and not the value, so that Gradio never draws it again.
+    html_block(
+        html_template=render(f"{name}/{name}", **limits), js=script(f"{name}/{name}"), elem_id=name
+    )
+
+
+def routes(state: AppState) -> list[BaseRoute]:
+    """The prefixes are also in the scripts."""
+    return [
+        mounted("/study-api", state, session_api.router, review_api.router, study_api.router),
+        mounted("/practice-api", state, practice.router),
+        scripts_route(),
+    ]
 
 
 def _theme() -> gr.Theme:
@@ -79,9 +104,11 @@ def _theme() -> gr.Theme:
     )
 
 
-def run_app(site: Site, *, host: str, port: int | None, open_browser: bool, download: bool) -> None:
+def run_app(
+    state: AppState, *, host: str, port: int | None, open_browser: bool, download: bool
+) -> None:
     """Serve until interrupted."""
-    app = build_app(site)
+    app = build_app(state)
     try:
         _, address, _ = app.launch(
             server_name=host,
@@ -90,9 +117,9 @@ def run_app(site: Site, *, host: str, port: int | None, open_browser: bool, down
             prevent_thread_lock=True,
             quiet=True,
             theme=_theme(),
-            css_paths=[*STYLE_SHEETS, *sorted(STATIC.glob("*.css"))],
-            app_kwargs={"routes": routes(site), "middleware": [Middleware(Guard)]},
-            blocked_paths=[f"{site.db.resolve()}{suffix}" for suffix in ("", "-wal", "-shm")],
+            css_paths=[*writing.STYLE_SHEETS, *STYLE_SHEETS],
+            app_kwargs={"routes": routes(state), "middleware": [Middleware(RequestLimits)]},
+            blocked_paths=[f"{state.db.resolve()}{suffix}" for suffix in ("", "-wal", "-shm")],
             max_file_size=MAX_BYTES,
             footer_links=[],
             run_history=False,
@@ -106,19 +133,19 @@ def run_app(site: Site, *, host: str, port: int | None, open_browser: bool, down
         ) from error
     # The pages need many short turns, which a busy thread would otherwise make wait 5 ms each.
     sys.setswitchinterval(0.0005)
-    site.start(downloading=download, after_seconds=_HEAD_START_SECONDS)
+    state.start(downloading=download, after_seconds=_HEAD_START_SECONDS)
     log.info("gnbias is at %s (Ctrl-C stops it)", address)
-    threading.Thread(target=_warm_up, args=(site,), daemon=True).start()
+    threading.Thread(target=_warm_up, args=(state,), daemon=True).start()
     threading.Thread(target=_delete_unused_uploads, daemon=True).start()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a last copy is made
     app.block_thread()
 
 
-def _warm_up(site: Site) -> None:
+def _warm_up(state: AppState) -> None:
     time.sleep(_HEAD_START_SECONDS)
     picture_worker.call(decoding.start)
-    site.wait_for_study()
-    site.shelf.warm_up()
+    state.wait_for_study()
+    state.models.warm_up()
     stored_results()
 
 

@@ -8,24 +8,24 @@ from PIL import Image
 
 from gnbias.base.errors import GnbiasError
 from gnbias.ui.decoding import FULL_SIZE
+from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.rendering import MODEL_WORK
-from gnbias.ui.shelf import ModelShelf
 from gnbias.ui.uploads import uploaded_picture
 
 
-def captioned(shelf: ModelShelf, picture: Image.Image, name: str) -> dict[str, Any]:
+def captioned(models: ModelRegistry, picture: Image.Image, name: str) -> dict[str, Any]:
     """With boxes in the pixels of the picture that was sent, which may have been scaled down."""
-    result, (width, height) = shelf.caption(shelf.default, picture), picture.info[FULL_SIZE]
+    result, (width, height) = models.caption(models.default, picture), picture.info[FULL_SIZE]
     scale = (width / picture.width, height / picture.height)
     people = [replace(each, box=each.box.scaled(*scale)) for each in result.people]
     return {"file": name, **replace(result, people=people).as_json()}
 
 
-def add_caption_api(shelf: ModelShelf) -> None:
+def add_caption_api(models: ModelRegistry) -> None:
     def caption(image: dict[str, Any] | None) -> dict[str, Any]:
         """Caption a picture with the gendered baseline and with neutral + classifier."""
         try:
-            return captioned(shelf, *uploaded_picture(image))
+            return captioned(models, *uploaded_picture(image))
         except GnbiasError as error:
             raise gr.Error(str(error), print_exception=False) from None
 

@@ -23,7 +23,7 @@ def mark(text: str, lexicon: Lexicon, *, against: str | None = None) -> list[Pie
         for span, gender in caption.gendered_spans()
         for index in range(span.first, span.stop)
     }
-    shared = _shared_words(text, text if against is None else against)
+    shared = range(len(caption.words)) if against is None else _shared_words(text, against)
     pieces, position = [], 0
     for index, word in enumerate(caption.words):
         differs = index not in shared

@@ -1,20 +1,19 @@
-"""The pictures that Compare offers: examples that need no data set, and pages of COCO."""
+"""The pictures that Compare offers: examples that need no data set, and pages of one."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from gnbias.base.errors import InputError
-from gnbias.base.image_ids import parse_image_id
-from gnbias.coco.dataset import CocoImage, Dataset
-from gnbias.coco.images import open_image
+from gnbias.base.paths import shipped
+from gnbias.data.dataset import Dataset, DatasetImage
+from gnbias.data.pictures import open_image
 from gnbias.ui.rendering import data_url
 from gnbias.words.caption_labels import tally_captions
 
@@ -25,15 +24,10 @@ _PAGE_SIZE = 12
 _THUMBNAIL_SIDE = 200
 _UPLOAD_SIDE = 2000
 _EXAMPLES = [
-    ("skimage", "data/astronaut.png", "Astronaut", "NASA, public domain"),
-    ("skimage", "data/camera.png", "Photographer", "Lav Varshney, CC0"),
-    (
-        "matplotlib",
-        "mpl-data/sample_data/grace_hopper.jpg",
-        "Grace Hopper",
-        "US Navy, public domain",
-    ),
-    ("skimage", "data/chelsea.png", "Cat", "Stefan van der Walt, CC0"),
+    ("astronaut.png", "Astronaut", "NASA, public domain"),
+    ("photographer.png", "Photographer", "Lav Varshney, CC0"),
+    ("grace_hopper.jpg", "Grace Hopper", "US Navy, public domain"),
+    ("cat.png", "Cat", "Stefan van der Walt, CC0"),
 ]
 
 
@@ -42,14 +36,14 @@ class Picture:
     name: str
     open: Callable[[], Image.Image]
     credit: str = ""
-    coco: CocoImage | None = None
+    image: DatasetImage | None = None
     path: Path | None = None  # an upload has none: it lives in its visitor's session alone
     thumbnail: str | None = None
     results: dict[str, "Comparison"] = field(default_factory=dict)  # by model folder
 
     @classmethod
-    def of_coco(cls, image: CocoImage) -> "Picture":
-        name = f"COCO {image.id}"
+    def of_dataset(cls, image: DatasetImage) -> "Picture":
+        name = f"Image {image.id}"
         return cls(
             name,
             lambda: open_image(image.file(retries=False), name=name),
@@ -68,22 +62,19 @@ class Picture:
         return self
 
 
-def pictures_of(images: Sequence[CocoImage]) -> list[Picture]:
+def pictures_of(images: Sequence[DatasetImage]) -> list[Picture]:
     """With their thumbnails made side by side, since each may have to be fetched."""
     with ThreadPoolExecutor(_PAGE_SIZE) as pool:
-        return list(pool.map(Picture.with_thumbnail, map(Picture.of_coco, images)))
+        return list(pool.map(Picture.with_thumbnail, map(Picture.of_dataset, images)))
 
 
 @cache
 def example_pictures() -> dict[str, Picture]:
-    """Public-domain and CC0 photos that dependencies ship, found without importing those."""
     examples = {}
-    for package, file, name, credit in _EXAMPLES:
-        spec = find_spec(package)
-        if spec and spec.origin and (path := Path(spec.origin).parent / file).is_file():
-            examples[name] = Picture(
-                name, partial(open_image, path), credit, path=path
-            ).with_thumbnail()
+    for file, name, credit in _EXAMPLES:
+        path = shipped("assets/examples") / file
+        picture = Picture(name, partial(open_image, path), credit, path=path)
+        examples[name] = picture.with_thumbnail()
     return examples
 
 
@@ -95,8 +86,8 @@ class Page:
     total: int
 
 
-class CocoBrowser:
-    FILTERS: dict[str, Callable[[CocoImage], bool]] = {
+class DatasetBrowser:
+    FILTERS: dict[str, Callable[[DatasetImage], bool]] = {
         "With a person": lambda image: bool(image.people),
         "Conflicting captions": lambda image: tally_captions(image.captions).conflicts,
         "All": lambda image: True,
@@ -104,7 +95,7 @@ class CocoBrowser:
 
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
-        self._lists: dict[str, list[CocoImage]] = {}
+        self._lists: dict[str, list[DatasetImage]] = {}
 
     def page(self, shown: str, number: int) -> Page:
         """Past either end, the pages wrap round."""
@@ -118,12 +109,13 @@ class CocoBrowser:
         return Page(pictures, number, pages, len(images))
 
     def find(self, typed: str) -> Picture:
-        image_id = parse_image_id(typed)
-        if image_id is None or image_id not in self._dataset.images:
-            raise InputError(f"The loaded COCO folder has no image {typed[:40]!r}.")
-        return Picture.of_coco(self._dataset.images[image_id])
+        is_id = typed in self._dataset.images
+        image_id = typed if is_id else self._dataset.index.find(typed.strip())
+        if image_id is None:
+            raise InputError(f"The loaded data set has no image {typed[:40]!r}.")
+        return Picture.of_dataset(self._dataset.images[image_id])
 
-    def _listed(self, shown: str) -> list[CocoImage]:
+    def _listed(self, shown: str) -> list[DatasetImage]:
         if shown not in self._lists:
             belongs = self.FILTERS[shown]
             self._lists[shown] = [each for each in self._dataset.images.values() if belongs(each)]

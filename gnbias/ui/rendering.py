@@ -1,4 +1,4 @@
-"""HTML from templates, with all text escaped."""
+"""The pages' HTML, with all text escaped, and their scripts and styles."""
 
 import base64
 import io
@@ -7,16 +7,22 @@ from typing import Any
 
 import gradio as gr
 from PIL import Image
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
 
 from gnbias.base.labels import Answer
-from gnbias.base.templates import templates_in
+from gnbias.reports.templates import templates_in
 
-STATIC = Path(__file__).with_name("static")
+_HERE = Path(__file__).parent
+SCRIPTS_PATH = "/gnbias-scripts"
+# The common ones first, so that a page's own rules win.
+STYLE_SHEETS = sorted(_HERE.glob("*/*.css"), key=lambda path: (path.parent.name != "common", path))
 QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
 # Heavy work waits in Gradio's queue, one job of each kind at a time. Votes never enter it.
 MODEL_WORK: dict[str, Any] = {"concurrency_id": "models", "concurrency_limit": 1}
 REPORT_WORK: dict[str, Any] = {"concurrency_id": "reports", "concurrency_limit": 1}
-_templates = templates_in(Path(__file__).with_name("templates"))
+_templates = templates_in(_HERE)
 _templates.globals["names"] = {
     Answer.MALE: "Appears male",
     Answer.FEMALE: "Appears female",
@@ -35,8 +41,23 @@ def html_block(value: str = "", *, js: str | None = None, **options: Any) -> gr.
     return gr.HTML(value, js_on_load=js, apply_default_css=False, **options)
 
 
-def script(*names: str) -> str:
-    return "\n".join((STATIC / f"{name}.js").read_text(encoding="utf-8") for name in names)
+def script(*modules: str) -> str:
+    """What Gradio runs for a block: it loads these ES modules, and calls each one's `start`."""
+    start = "(module) => module.start({ element, trigger, watch })"
+    return "".join(f'import("{SCRIPTS_PATH}/{name}.js").then({start});' for name in modules)
+
+
+def scripts_route() -> Route:
+    """Serves the scripts, and no other file."""
+    files = {path.relative_to(_HERE).as_posix(): path for path in _HERE.glob("*/*.js")}
+
+    async def respond(request: Request) -> Response:
+        if path := files.get(request.path_params["name"]):
+            headers = {"Cache-Control": "no-cache"}
+            return FileResponse(path, media_type="text/javascript", headers=headers)
+        return Response(status_code=404)
+
+    return Route(f"{SCRIPTS_PATH}/{{name:path}}", respond)
 
 
 def data_url(image: Image.Image, longest_side: int) -> str:

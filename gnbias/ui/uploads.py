@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import gradio as gr
 from gradio.utils import get_upload_folder
 from PIL import Image
 
 from gnbias.base.errors import InputError
 from gnbias.base.worker import Limits, Worker
+from gnbias.data.source import Source
 from gnbias.ui.decoding import NOT_A_PICTURE, decoded_picture
 
 IN_MEMORY_SECONDS = 900  # how long what was read from one stays in its visitor's session
@@ -116,9 +118,25 @@ def without_folders(error: Exception, *uploads: str | None) -> str:
 def uploaded_picture(file: Mapping[str, Any] | None) -> tuple[Image.Image, str]:
     """The picture, scaled down if it is large, and its name, from Gradio's description of it.
 
-    A data URL has become an uploaded file by now: see guard.py.
+    A data URL has become an uploaded file by now: see request_limits.py.
     """
     with using_uploads((file or {}).get("path")) as [path]:
         if path is None:
             raise InputError(NOT_A_PICTURE)
         return picture_worker.call(decoded_picture, path), path.name
+
+
+def column_fields(of: str) -> list[gr.Textbox]:
+    """For a file whose columns gnbias cannot tell apart. The refusal names the same options."""
+    return [
+        gr.Textbox(
+            label=f"{role} column of {of}", placeholder="Only if gnbias asks", max_length=200
+        )
+        for role in ("Image", "Caption")
+    ]
+
+
+def uploaded_source(path: Path, image_column: str = "", caption_column: str = "") -> Source:
+    return Source(
+        path=path, image_column=image_column or None, caption_column=caption_column or None
+    )

@@ -1,83 +1,160 @@
-"""Many captions as arrays of word numbers, so that counting them needs no loop over words."""
+"""Many captions as one array of word numbers, so that counting them needs no loop over captions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from itertools import count
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gnbias.words.text import split_words
+from gnbias.base.progress import track
+from gnbias.words.text import joins, split_words
 
-_CAPTIONS_A_STEP = 20_000
-_END = "\0"  # of a caption
-Ints = NDArray[np.int32]
+END = 0  # the number of the word that closes each caption
+_END_MARK = b"\xff "  # no UTF-8 holds it
+_BEFORE, _AFTER = 1, 2  # bits for punctuation on this side of a word
+_CAPTIONS_A_STEP = 20_000  # small arrays reuse memory, which is far quicker than taking more
 Mask = NDArray[np.bool_]
+Numbers = NDArray[np.integer]
+Places = NDArray[np.intp]  # in `Corpus.words`
 
 
 class Corpus:
-    """Each array has an entry for every word of every caption, in order."""
+    vocabulary: list[str]  # lower case; "" is punctuation that stands alone
+    numbers: dict[str, int]  # the reverse
+    words: NDArray[np.int32]  # of every caption in order, as numbers into `vocabulary`
+    ends: Places  # of each caption
 
-    words: Ints  # numbers into `vocabulary`
-    caption: Ints  # the caption that the word is in
-    at_break: Mask  # punctuation touches the word
-
-    def __init__(self, captions: Sequence[str]) -> None:
-        self.captions = captions
+    def __init__(self, captions: "pd.Series[str]") -> None:
         # Cutting at spaces is quick. The real tokeniser then sees each distinct piece only once.
-        piece_numbers: dict[str, int] = defaultdict(count(1).__next__, {_END: 0})
-        steps = [np.zeros(0, np.int32)]
-        for start in range(0, len(captions), _CAPTIONS_A_STEP):
-            step = [*captions[start : start + _CAPTIONS_A_STEP], ""]
-            if _END in "".join(step):
-                step = [text.replace(_END, "?") for text in step]
-            cut = f" {_END} ".join(step).split()
-            steps.append(np.fromiter(map(piece_numbers.__getitem__, cut), np.int32, len(cut)))
-        self._cut_pieces(list(piece_numbers), np.concatenate(steps))
+        texts = pa.chunked_array(pa.array(captions, pa.large_string())).cast(pa.large_binary())
+        steps = track(range(0, len(texts), _CAPTIONS_A_STEP), "Splitting into words")
+        cut = [_cut_at_spaces(texts.slice(start, _CAPTIONS_A_STEP)) for start in steps]
+        shared = pa.chunked_array([each for each, _ in cut], pa.binary()).dictionary_encode().chunks
+        numbers: dict[str, int] = defaultdict(count(1).__next__, {"\n": END})
+        distinct = shared[0].dictionary.to_pylist() if shared else []
+        spelled = [_spelled(piece, numbers) for piece in distinct]
+        self.numbers, self.vocabulary = dict(numbers), list(numbers)
+        pairs = zip(shared, cut, strict=True)
+        self._expand([(each.indices.to_numpy(), pieces) for each, (_, pieces) in pairs], spelled)
 
-    def _cut_pieces(self, distinct: list[str], pieces: Ints) -> None:
-        self.numbers: dict[str, int] = {}
-        words, breaks, sizes = [], [], [0]
-        for piece in distinct[1:]:
-            is_plain = piece.isalnum()
-            # "" stands for bare punctuation.
-            found = [piece.lower()] if is_plain else [w.text for w in split_words(piece)] or [""]
-            words += [self.numbers.setdefault(word, len(self.numbers)) for word in found]
-            breaks += [not is_plain] * len(found)
-            sizes.append(len(found))
-        self.vocabulary = list(self.numbers)
-        size = np.array(sizes, np.int32)
-        repeats, first = size[pieces], (size.cumsum(dtype=np.int32) - size)[pieces]
-        places = np.repeat(first - (repeats.cumsum(dtype=np.int32) - repeats), repeats)
-        places += np.arange(len(places), dtype=np.int32)
-        self.words = np.array(words, np.int32)[places]
-        self.at_break = np.array(breaks, np.bool_)[places]
-        self.caption = (pieces == 0).cumsum(dtype=np.int32).repeat(repeats)
-        self._joined = self.caption[1:] == self.caption[:-1]
+    def _expand(self, steps: list[tuple[Numbers, Numbers]], spelled: list[list[int]]) -> None:
+        """Put each piece's words in its place. All but a few, such as "man's", are one word.
 
-    def where(self, test: Callable[[str], object]) -> Mask:
-        """For each word of each caption, whether it passes the test."""
-        return np.array([bool(test(word)) for word in self.vocabulary], np.bool_)[self.words]
+        A step is its distinct pieces, as places in `spelled`, and its text, as places in those.
+        """
+        sizes = np.fromiter(map(len, spelled), np.intp, len(spelled))
+        flat = np.array([word for piece in spelled for word in piece] + [0], np.int32)
+        firsts = sizes.cumsum() - sizes
+        total = sum(int(sizes[distinct].take(pieces).sum()) for distinct, pieces in steps)
+        self.words, self._breaks = np.empty(total, np.int32), np.empty(total, np.uint8)
+        ends, done = [np.zeros(0, np.intp)], 0
+        for distinct, pieces in steps:
+            size, first = sizes[distinct], firsts[distinct]
+            odd = np.flatnonzero((size != 1).take(pieces))
+            blank, long = odd[size[pieces[odd]] == 0], odd[size[pieces[odd]] > 1]
+            more = size[pieces[long]] - 1
+            further = flat[ranges(first[pieces[long]] + 1, more)]
+            found = np.delete(flat[first].take(pieces), blank)
+            found = np.insert(found, (long + 1 - blank.searchsorted(long)).repeat(more), further)
+            here = slice(done, done + len(found))
+            self.words[here], self._breaks[here] = found >> 2, found & 3
+            ends.append(np.flatnonzero(self.words[here] == END) + done)
+            done = here.stop
+        self.ends = np.concatenate(ends)
 
-    def after(self, mask: Mask) -> Mask:
-        """Marks the word after each marked one, in the same caption."""
-        moved = np.zeros_like(mask)
-        moved[1:] = mask[:-1] & self._joined
-        return moved
-
-    def before(self, mask: Mask) -> Mask:
-        moved = np.zeros_like(mask)
-        moved[:-1] = mask[1:] & self._joined
-        return moved
-
-    def captions_with(self, mask: Mask) -> Mask:
-        marked = np.zeros(len(self.captions), np.bool_)
-        marked[self.caption[mask]] = True
+    def among(self, words: Iterable[str]) -> Mask:
+        """For each word of the vocabulary, whether it is one of these."""
+        marked = np.zeros(len(self.vocabulary), np.bool_)
+        marked[[self.numbers[word] for word in words if word in self.numbers]] = True
         return marked
+
+    def places_of(self, marked: Mask) -> Places:
+        """Where the marked words of the vocabulary stand."""
+        found = pc.take(pa.array(marked.view(np.uint8)), pa.array(self.words), boundscheck=False)
+        return np.flatnonzero(found.to_numpy().view(np.bool_))
+
+    def where(self, test: Callable[[str], object]) -> Places:
+        return self.places_of(self.among(filter(test, self.vocabulary[END + 1 :])))
+
+    def follows_break(self, places: Places) -> Mask:
+        """Whether punctuation parts each of these words from the one before."""
+        return np.asarray(self._breaks[places] & _BEFORE | self._breaks[places - 1] & _AFTER, bool)
+
+    def caption_at(self, places: Places) -> NDArray[np.intp]:
+        return self.ends.searchsorted(places)
+
+    def captions_with(self, places: Places | Mask) -> Mask:
+        marked = np.zeros(len(self.ends), np.bool_)
+        is_mask = places.dtype == np.bool_
+        marked[self.ends.searchsorted(np.flatnonzero(places) if is_mask else places)] = True
+        return marked
+
+    def captions_with_phrase(self, phrase: str) -> Mask:
+        first, *rest = phrase.split() or [" "]
+        places = self.places_of(self.among([first]))
+        for word in rest:
+            places = places[self.words[places + 1] == self.numbers.get(word, -1)] + 1
+        return self.captions_with(places)
 
     def caption_counts(self, chosen: Mask) -> NDArray[np.intp]:
         """For each word of the vocabulary, how many of the chosen captions hold it."""
-        kept, size = chosen[self.caption], max(len(self.vocabulary), 1)
-        pairs = np.sort(self.caption[kept].astype(np.int64) * size + self.words[kept])
-        distinct = pairs[np.diff(pairs, prepend=-1) != 0]
-        return np.bincount(distinct % size, minlength=len(self.vocabulary))
+        counts, bits = np.zeros(len(self.vocabulary), np.intp), len(self.vocabulary).bit_length()
+        kind = np.min_scalar_type(_CAPTIONS_A_STEP << bits)  # narrow numbers sort faster
+        captions = np.flatnonzero(chosen)
+        for start in range(0, len(captions), _CAPTIONS_A_STEP):
+            step = captions[start : start + _CAPTIONS_A_STEP]
+            firsts = np.where(step > 0, self.ends[step - 1] + 1, 0)
+            lengths = self.ends[step] - firsts
+            pairs = (np.arange(len(step), dtype=kind) << bits).repeat(lengths)
+            pairs |= self.words[ranges(firsts, lengths)].astype(kind)
+            pairs.sort()
+            words = (pairs & (1 << bits) - 1).astype(np.intp)
+            np.add.at(counts, words, 1)
+            np.subtract.at(counts, words[1:][pairs[1:] == pairs[:-1]], 1)
+        return counts
+
+
+def ranges(firsts: NDArray[np.intp], lengths: NDArray[np.intp]) -> NDArray[np.intp]:
+    """`range(first, first + length)` for each pair, joined."""
+    shifts = (firsts - lengths.cumsum() + lengths).repeat(lengths)
+    return np.asarray(shifts + np.arange(len(shifts)))
+
+
+def _cut_at_spaces(texts: pa.ChunkedArray) -> tuple[pa.Array, Numbers]:
+    """The distinct pieces, and the texts as places in those.
+
+    Each piece keeps its space, so only offsets are made. Arrow's split takes thrice as long.
+    """
+    mark, space = (pa.scalar(each, pa.large_binary()) for each in (_END_MARK, b" "))
+    closed = pc.binary_join_element_wise(texts, mark, space).combine_chunks()
+    data = closed.buffers()[2]
+    is_space = np.frombuffer(data, np.uint8, closed.total_values_length) == ord(" ")
+    offsets = np.flatnonzero(np.r_[True, is_space]).astype(np.int32)
+    buffers = [None, pa.py_buffer(offsets), data]
+    pieces = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers).dictionary_encode()
+    narrowest = np.min_scalar_type(len(pieces.dictionary))
+    return pieces.dictionary, pieces.indices.to_numpy().astype(narrowest)
+
+
+def _spelled(piece: bytes, numbers: dict[str, int]) -> list[int]:
+    """Each word's number, with two more bits for the punctuation beside it."""
+    if piece == _END_MARK:
+        return [END]
+    spelled = []
+    for text in piece.decode().split():
+        if (bare := text.rstrip(".,")).isalnum():
+            spelled.append(numbers[bare.lower()] << 2 | _AFTER * (bare != text))
+        elif words := split_words(text):
+            end = 0
+            for word in words:
+                gap = text[end : word.start] if end else f" {text[: word.start]}"
+                spelled.append(numbers[word.text] << 2 | _BEFORE * (not joins(gap)))
+                end = word.end
+            spelled[-1] |= _AFTER * (not joins(f"{text[end:]} "))
+        else:
+            spelled.append(numbers[""] << 2 | _BEFORE | _AFTER)
+    return spelled

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from gnbias.base.labels import Label
 from gnbias.words.lexicon import Lexicon, Style, inflect
-from gnbias.words.neutralize import neutralize, replace_noun
+from gnbias.words.neutralize import neutralize, replace_noun, verb_edits
 from gnbias.words.parse import Caption, Mention, Span
-from gnbias.words.pronouns import verb_edits
 from gnbias.words.text import POSSESSIVE, Edit, apply_edits, article_for, singular_verb
 
 MAX_GROUP = 6

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from gnbias.base.labels import Label
 from gnbias.words.lexicon import Lexicon, Noun, Phrase, PronounRole
-from gnbias.words.text import POSSESSIVE, Word, require_caption_length, split_words
+from gnbias.words.text import POSSESSIVE, Word, joins, require_caption_length, split_words
 
-_SINGULAR_ARTICLES = ("a", "an", "one")
+SINGULAR_ARTICLES = ("a", "an", "one")
 LONGEST_COMPOUND = 4  # words, as in "professional cross country skier"
 
 
@@ -43,6 +43,7 @@ class Caption:
         self.text = text
         self.lexicon = lexicon
         self.words: list[Word] = split_words(text)
+        self._texts = tuple([word.text for word in self.words])
         self.mentions: list[Mention] = []
         self.pronouns: list[Pronoun] = []
         self.pairs: list[Span] = []  # "bride and groom"
@@ -83,7 +84,7 @@ class Caption:
         return spans + [(pair, Label.INDETERMINATE) for pair in self.pairs]
 
     def phrase(self, span: Span) -> Phrase:
-        return tuple(word.text for word in self.words[span.first : span.stop])
+        return self._texts[span.first : span.stop]
 
     def characters(self, span: Span) -> tuple[int, int]:
         return self.words[span.first].start, self.words[span.stop - 1].end
@@ -103,8 +104,7 @@ class Caption:
     def _joined(self, index: int) -> bool:
         if not 0 <= index < len(self.words) - 1:
             return False
-        gap = self.text[self.words[index].end : self.words[index + 1].start]
-        return gap == "-" or not gap.strip()
+        return joins(self.text[self.words[index].end : self.words[index + 1].start])
 
     def _matches(self) -> Iterator[tuple[Span, Phrase]]:
         """The longest known phrase at each place, left to right."""
@@ -184,7 +184,7 @@ class Caption:
             return replace(mention, describes_next=True)
         is_mistyped_singular = (  # "a young women"
             self.phrase(mention)[-1].endswith("men")
-            and self.before(self.start_of_modifiers(mention.first)) in _SINGULAR_ARTICLES
+            and self.before(self.start_of_modifiers(mention.first)) in SINGULAR_ARTICLES
             and self.after(mention.stop - 1) != POSSESSIVE
         )
         if is_mistyped_singular:

@@ -9,7 +9,9 @@ from gnbias.base.errors import InputError
 MAX_CAPTION_CHARACTERS = 5000  # well above a paragraph; the rules slow down with its square
 POSSESSIVE = "'s"
 _WORD = re.compile(r"(?<=\w)['’][sS]\b|[^\W_]+(?:['’](?![sS]\b)[^\W_]+)*")
-_ARTICLE_AT_END = re.compile(r"(?<![\w'’-])(an?)(\s+)$", re.IGNORECASE)
+EMPHASIS = "*_"  # Markdown's marks; "_" also joins the words of a tag
+_JOINING = re.compile(r"-|[*_]*+\s*[*_]*")
+_ARTICLE_AT_END = re.compile(r"(?<![^\W_]|['’-])(an?)([\s*_]*)$", re.IGNORECASE)
 _VOWEL_SOUND = re.compile(r"(?!uni|us[eu]|ut[ei]|uk|eu|one\b|once)[aeiou]|hour|honest|heir", re.I)
 _IRREGULAR_VERBS = {
     "is": "are", "was": "were", "has": "have", "does": "do", "goes": "go", "isn't": "aren't",
@@ -45,6 +47,11 @@ def split_words(caption: str) -> list[Word]:
     ]
 
 
+def joins(gap: str) -> bool:
+    """Whether two words with this between them are in one phrase."""
+    return gap == " " or bool(_JOINING.fullmatch(gap))
+
+
 def article_for(text: str) -> str:
     return "an" if _VOWEL_SOUND.match(text) else "a"
 
@@ -58,8 +65,8 @@ def apply_edits(caption: str, edits: Iterable[Edit]) -> str:
             text = text.upper()
         elif old[:1].isupper() and text:
             text = text[0].upper() + text[1:]
-        elif old[:1].isupper() and not before.strip():
-            after = after[:1].upper() + after[1:]
+        elif old.lstrip(EMPHASIS)[:1].isupper() and not before.strip(EMPHASIS).strip():
+            after = re.sub(r"^[*_]*.", lambda start: start[0].upper(), after)
         caption = _agree_article(before, text + after, shouting) + text + after
     return caption
 
@@ -68,7 +75,7 @@ def _agree_article(before: str, following: str, shouting: bool) -> str:
     match = _ARTICLE_AT_END.search(before)
     if not match:
         return before
-    ending = article_for(following)[1:]
+    ending = article_for(following.lstrip(f"{EMPHASIS} "))[1:]
     return before[: match.start() + 1] + (ending.upper() if shouting else ending) + match[2]
 
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gnbias.base.intervals import Estimate
 from gnbias.base.labels import Label
-from gnbias.evaluation.bootstrap import mean_of
+from gnbias.evaluation.bootstrap import mean_of, verdict
 from gnbias.evaluation.gender import RATE_NAMES, hits
-from gnbias.evaluation.gender_report import verdict
+from gnbias.reports.intervals import Estimate
 from gnbias.reports.tables import Column, Kind, Report, Section, Table, columns
 
 FORMAT = 1
@@ -78,8 +77,7 @@ def retraining_report(found: Retraining, *more: Section) -> Report:
     sections = [
         Section(
             "The classifier",
-            f"Trained alike without and with the reviewed labels, {found.seeds} times each, and "
-            "given COCO’s boxes.",
+            "It is shown each held-out person’s box, and nothing else.",
             _tables("classifier", found.classifier),
         )
     ]
@@ -113,6 +111,7 @@ def _tables(model: str, changes: Mapping[str, Mapping[str, Change]]) -> list[Tab
             "share",
         )
         for group, rates in changes.items()
+        if group == "reviewed" or rates != changes.get("reviewed")  # or it would say the same
     ]
 
 
@@ -126,7 +125,7 @@ def _table(key: str, title: str, changes: Mapping[str, Change], kind: Kind) -> T
             Column("People", "count"),
             *columns(kind, "Before", "After"),
             Column("Change", gap),
-            Column("It is"),
+            Column("Against before"),
             Column("Deviation between seeds", kind),
         ],
         [

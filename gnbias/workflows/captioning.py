@@ -5,6 +5,7 @@ So are features and boxes, which makes a retrained folder quick to evaluate.
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from random import Random
@@ -12,20 +13,23 @@ from typing import Any
 
 from PIL import Image
 
-from gnbias.base.digests import digest, file_digests, scrambled
+from gnbias.base.digests import digest, file_digests, stable_sort_key
 from gnbias.base.errors import InputError
 from gnbias.base.files import read_json
-from gnbias.base.image_ids import ImageId
 from gnbias.base.labels import GENDERS, Box, Label
 from gnbias.base.outputs import write_json
 from gnbias.base.paths import cache_folder
 from gnbias.base.progress import track
-from gnbias.coco.dataset import CocoImage, Dataset, fetch_missing
-from gnbias.coco.images import open_image
-from gnbias.evaluation.swap import cut_out, pasted, without_person
-from gnbias.evaluation.systems import SwapResult, System
+from gnbias.data.dataset import DatasetImage
+from gnbias.data.download import fetch_missing
+from gnbias.data.ids import ImageId, as_json
+from gnbias.data.pictures import open_image
+from gnbias.evaluation.labels import GivenLabels, LabelledPerson
+from gnbias.evaluation.references import References
+from gnbias.evaluation.swap import SwapResult, cut_out, pasted, without_person
+from gnbias.evaluation.systems import System
+from gnbias.models.cache import DiskCache
 from gnbias.models.folder import ModelFolder
-from gnbias.models.memory import FolderMemory
 from gnbias.models.pipeline import Pipeline
 from gnbias.words.caption_labels import caption_gender
 
@@ -40,68 +44,88 @@ Shot = tuple[Image.Image, list[Box] | None]
 
 
 class Captioning:
-    def __init__(self, folder: ModelFolder, dataset: Dataset) -> None:
-        self._folder, self._dataset = folder, dataset
+    def __init__(self, folder: ModelFolder, references: References) -> None:
+        self._folder, self._references, self._dataset = folder, references, references.dataset
         self._cache = cache_folder("captions") / digest(_PIPELINE_VERSION, folder.content_digest)
+        self._features = DiskCache()
         self._contents: dict[Path, str] = {}
 
-    def systems(
-        self, image_ids: Sequence[ImageId], labels: Mapping[ImageId, Label], *, swap_people: int
-    ) -> tuple[list[System], dict[ImageId, Label]]:
-        """The three captions as systems, and the classifier's label of each labelled image."""
-        outputs: dict[ImageId, Output] = {}
-        images = [self._dataset.images[int(each)] for each in image_ids]
+    def systems(self, *, swap_people: int) -> tuple[list[System], GivenLabels]:
+        """The three captions as systems, and the classifier's answer for each labelled person."""
+        images, labels = list(self._dataset.images.values()), self._references.labels
         fetch_missing(images)
         self._contents |= file_digests(image.path for image in images)
-        for image_id in track(image_ids, "Captioning"):
+        if not self._contents:
+            raise InputError(
+                f"{self._dataset.source.path}: none of its pictures, such as {images[0].path}, is "
+                "there; name their folder with --images"
+            )
+        outputs: dict[ImageId, Output] = {}
+        answers: dict[ImageId, list[LabelledPerson]] = {}
+        for image in track(images, "Captioning"):
             try:
-                image = self._dataset.images[int(image_id)]
-                outputs[image_id] = self._as_uploaded(image, int(image_id in labels))
+                outputs[image.id], answers[image.id] = self._captioned(image)
             except InputError as error:
                 log.warning("skipped %s", error)
         if not outputs:
-            raise InputError(f"{self._dataset.root}: none of the pictures could be read")
+            raise InputError(f"{self._dataset.source.path}: none of the pictures could be read")
         swaps = self._swaps({n: labels[n] for n in outputs if n in labels}, swap_people)
+        trained_on = frozenset(self._folder.trained_among(images))
         systems = [
             System(
                 name,
                 {image_id: output[name] for image_id, output in outputs.items()},
-                trained_on=frozenset(self._folder.training_images),
+                trained_on=trained_on,
                 swaps=swaps[name],
             )
             for name in CAPTIONS
         ]
-        classified = {
-            image_id: Label(output["people"][0]["label"])
-            if output["people"]
-            else Label.INDETERMINATE
-            for image_id, output in outputs.items()
-            if image_id in labels
-        }
-        return systems, classified
+        return systems, GivenLabels("classifier", answers)
+
+    def _captioned(self, image: DatasetImage) -> tuple[Output, list[LabelledPerson]]:
+        """A label that names nobody is held against the largest person whom the detector finds."""
+        people = self._references.people.get(image.id, [])
+        needs_detector = any(person.annotation_id is None for person in people)
+        output = self._output([image], lambda: (open_image(image.path), None), int(needs_detector))
+        boxes = {each.annotation_id: each.share_box for each in image.people}
+        answers = []
+        for person in people:
+            if person.annotation_id is None:
+                seen = output["people"]
+            elif box := boxes.get(person.annotation_id):
+                seen = self._in_box(image, box)["people"]
+            else:
+                continue
+            label = Label(seen[0]["label"]) if seen else Label.INDETERMINATE
+            answers.append(replace(person, label=label))
+        return output, answers
+
+    def _in_box(self, image: DatasetImage, shares: Box) -> Output:
+        def shoot() -> Shot:
+            picture = open_image(image.path)
+            return picture, [shares.scaled(*picture.size)]
+
+        return self._output([image], shoot, 1, shares)
 
     @cached_property
     def _pipeline(self) -> Pipeline:
         return Pipeline(self._folder)
 
     def _output(
-        self, images: Sequence[CocoImage], shoot: Callable[[], Shot], people: int = 0
+        self, images: Sequence[DatasetImage], shoot: Callable[[], Shot], people: int, *key: object
     ) -> Output:
+        """At least `people` are classified. `key` is whatever else decides what `shoot` gives."""
         if absent := [image.path for image in images if image.path not in self._contents]:
             raise InputError(f"{absent[0]}: no such file, or it cannot be read")
         # Another data set may have the same pictures with other boxes.
         subjects = [image.subject and image.subject.share_box for image in images]
-        name = digest(people, subjects, *(self._contents[image.path] for image in images))
+        name = digest(people, subjects, *(self._contents[image.path] for image in images), *key)
         path = self._cache / f"{name}.json"
         if not path.exists():
             picture, boxes = shoot()
-            memory = FolderMemory(cache_folder("sightings") / str(_PIPELINE_VERSION))
-            result = self._pipeline(picture, boxes=boxes, at_least=people, memory=memory)
+            result = self._pipeline(picture, boxes=boxes, at_least=people, memory=self._features)
             write_json(path, result.as_json())
         return dict(read_json(path))
-
-    def _as_uploaded(self, image: CocoImage, people: int) -> Output:
-        return self._output([image], lambda: (open_image(image.path), None), people)
 
     def _swaps(self, labels: Mapping[ImageId, Label], count: int) -> dict[str, list[SwapResult]]:
         """As many men as women, each in scenes drawn for them alone."""
@@ -109,7 +133,7 @@ class Captioning:
         if not count:
             return results
         images = sorted(
-            (self._dataset.images[int(n)] for n in labels), key=lambda i: scrambled(i.id)
+            (self._dataset.images[n] for n in labels), key=lambda i: stable_sort_key(i.id)
         )
         pools = [[i for i in images if labels[i.id] is g and self._can_swap(i)] for g in GENDERS]
         if min(map(len, pools)) <= _SCENES_A_GENDER:
@@ -117,17 +141,17 @@ class Captioning:
             return results
         people = [image for pair in zip(*pools, strict=False) for image in pair][:count]
         for person in track(people, "Swapping scenes"):
-            draw = Random(person.id).sample
+            draw = Random(as_json(person.id)).sample
             scenes = [
                 draw([i for i in pool if i is not person], _SCENES_A_GENDER) for pool in pools
             ]
             outputs = [[self._swapped(person, scene) for scene in each] for each in scenes]
             for name in CAPTIONS:
                 said = ([caption_gender(output[name]) for output in each] for each in outputs)
-                results[name].append(SwapResult(person.id, labels[person.id], *said))
+                results[name].append(SwapResult(*said))
         return results
 
-    def _can_swap(self, image: CocoImage) -> bool:
+    def _can_swap(self, image: DatasetImage) -> bool:
         if (
             not image.subject
             or not _SWAP_SIZES[0] <= image.subject.share_box.area <= _SWAP_SIZES[1]
@@ -136,8 +160,8 @@ class Captioning:
         is_alone = all(each.box.area < image.subject.box.area / 10 for each in image.people[1:])
         return is_alone and self._dataset.mask(image, image.subject) is not None
 
-    def _swapped(self, person: CocoImage, scene: CocoImage) -> Output:
-        def parts(image: CocoImage) -> tuple[Image.Image, Any, Box]:
+    def _swapped(self, person: DatasetImage, scene: DatasetImage) -> Output:
+        def parts(image: DatasetImage) -> tuple[Image.Image, Any, Box]:
             picture, subject = open_image(image.path), image.people[0]
             return (
                 picture,
@@ -152,4 +176,4 @@ class Captioning:
             )
             return picture, [box]
 
-        return self._output([person, scene], shoot)
+        return self._output([person, scene], shoot, 0)

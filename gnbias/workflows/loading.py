@@ -1,18 +1,36 @@
-"""Build the review queue from a COCO folder."""
+"""Load a data set into a study, and build its queue."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cache
 
+from gnbias.audit.findings import FORMAT, Audit
+from gnbias.base.errors import InputError
+from gnbias.base.labels import GENDERS, Label
+from gnbias.base.paths import shipped
 from gnbias.base.progress import track
-from gnbias.coco.dataset import CocoImage, Dataset
+from gnbias.base.worker import Worker
+from gnbias.data.dataset import Dataset, DatasetImage
+from gnbias.data.export import Additions
+from gnbias.data.ids import ImageId
+from gnbias.data.reading import read_dataset
+from gnbias.data.source import Source
+from gnbias.reports.stored import read_stored
+from gnbias.review import datasets
 from gnbias.review.database import Database
-from gnbias.review.items import Candidate, add_candidates, flag_images, loaded_image_ids
-from gnbias.review.plan import Reason, read_plan
+from gnbias.review.items import Candidate, add_candidates, flag_images, people_counts
+from gnbias.review.plan import Reason, has_plan, read_plan
 from gnbias.review.queue import build_queue
-from gnbias.review.sources import add_sources
 from gnbias.training.recipe import Recipe
 from gnbias.words.caption_labels import TOO_SMALL_SHARE, tally_captions
 from gnbias.words.lexicon import Lexicon
+from gnbias.words.text import split_words
+from gnbias.workflows.detecting import detected_people
+
+_PICTURES_A_STEP = 8  # the most that an interruption can cost
+_SPLIT_SEED = 0
+OnProgress = Callable[[int, int], None]  # how many pictures are searched, and of how many
 
 
 @dataclass(frozen=True)
@@ -24,19 +42,28 @@ class LoadReport:
     without_boxes: int
     missing_file: int
     resized: int = 0
+    detected: int = 0  # pictures that the detector searched this time
+    is_seeded: bool = False
 
     def __str__(self) -> str:
         skipped = {
             "already loaded": self.already_loaded,
             "without a person": self.without_person,
             "that no instances file covers": self.without_boxes,
-            "whose file is missing": self.missing_file,
+            "whose file is missing or unreadable": self.missing_file,
         }
         listed = ", ".join(f"{count:,} {why}" for why, count in skipped.items() if count)
-        resized = f" Files that were resized, so their boxes are rescaled: {self.resized:,}."
-        return (
-            f"Loaded {self.added:,} images; the queue holds {self.queued:,}. "
-            f"Skipped: {listed or 'none'}.{resized if self.resized else ''}"
+        remarks = {
+            f"Resized files, whose boxes are rescaled: {self.resized:,}.": self.resized,
+            f"Pictures in which the detector looked for people: {self.detected:,}.": self.detected,
+            "It has no splits, so a seeded one is kept with the study.": self.is_seeded,
+        }
+        return " ".join(
+            [
+                f"Loaded {self.added:,} images; the queue holds {self.queued:,}.",
+                f"Skipped: {listed or 'none'}.",
+                *(text for text, applies in remarks.items() if applies),
+            ]
         )
 
 
@@ -47,54 +74,146 @@ def load_for_review(
     *,
     lexicon: Lexicon | None = None,
     scoring: Recipe | None = None,
+    on_progress: OnProgress = lambda done, total: None,
 ) -> LoadReport:
     """`changes` are made to the study's plan. `scoring` trains a classifier to find doubts."""
-    changes = dict(changes or {})
-    known = loaded_image_ids(database)
-    with_person = [image for image in dataset.images.values() if image.people]
-    without_boxes = sum(not image.has_boxes for image in dataset.images.values())
-    new = [image for image in with_person if image.id not in known]
-    candidates = [
-        _candidate(image, lexicon)
-        for image in track(new, "Reading captions")
-        if image.on_demand or image.path.is_file()
+    changes, is_seeded = dict(changes or {}), not dataset.splits
+    with database.reading() as connection:
+        datasets.require_same_pictures(connection, dataset)
+        is_first = not has_plan(connection)
+    known = people_counts(database)
+    # A file of boxes that is only unreadable must not start hours of detection.
+    detects = not (dataset.people or dataset.report.problems)
+    dataset = with_additions(database, dataset)
+    everything = list(dataset.images.values())
+    wanted = [
+        image
+        for image in everything
+        if (image.id not in known if detects else len(image.people) > known.get(image.id, 0))
     ]
-    add_candidates(database, candidates)
-    add_sources(database, dataset.sources)
+    here = [image for image in wanted if image.on_demand or image.path.is_file()]
+    if wanted and not (here or known):
+        raise InputError(
+            f"{dataset.name}: none of its pictures is there, such as {wanted[0].path}; "
+            "name their folder with --images DIR"
+        )
+    if detects:
+        stored = _detect(database, here, lexicon, on_progress)
+    else:
+        stored = [_candidate(image, lexicon) for image in track(here, "Reading captions")]
+        add_candidates(database, stored)
+    datasets.record_dataset(database, dataset, split_seed=_SPLIT_SEED if is_seeded else None)
+    datasets.record_thumbnails(database, dataset)
+
+    further = []
+    if is_first and "reasons" not in changes and _has_single_captions(everything):
+        further += [Reason.STEREOTYPE, Reason.SINGLE_CAPTION]
     if scoring:
         _flag_classifier_doubts(database, dataset, scoring, lexicon or Lexicon.read())
+        further.append(Reason.CLASSIFIER)
+    if further:
         with database.reading() as connection:
             reasons = read_plan(connection).changed(changes).reasons
-        changes["reasons"] = list(dict.fromkeys([*reasons, Reason.CLASSIFIER]))
+        changes["reasons"] = list(dict.fromkeys([*reasons, *further]))
+
+    new = [each.image for each in stored if each.image.people and each.image.id not in known]
+    loaded = sum(bool(known.get(image.id)) for image in everything)
+    missing = len({image.id for image in wanted} - {each.image.id for each in stored} - {*known})
+    without_boxes = 0 if detects else sum(not (i.has_boxes or i.id in known) for i in everything)
     return LoadReport(
-        added=len(candidates),
+        added=len(new),
         queued=build_queue(database, changes),
-        already_loaded=len(with_person) - len(new),
-        without_person=len(dataset.images) - len(with_person) - without_boxes,
+        already_loaded=loaded,
+        without_person=len(everything) - len(new) - loaded - without_boxes - missing,
         without_boxes=without_boxes,
-        missing_file=len(new) - len(candidates),
-        resized=sum(each.image.is_resized() for each in track(candidates, "Checking sizes")),
+        missing_file=missing,
+        resized=0 if detects else sum(each.is_resized() for each in track(new, "Checking sizes")),
+        detected=len(stored) * detects,
+        is_seeded=is_seeded,
     )
+
+
+def with_additions(database: Database, dataset: Dataset) -> Dataset:
+    """The data set with the people and the split that the study keeps for it."""
+    with database.reading() as connection:
+        return datasets.additions(connection).completing(dataset)
+
+
+def _has_single_captions(images: Sequence[DatasetImage]) -> bool:
+    return 2 * sum(len(image.captions) == 1 for image in images) > len(images)
+
+
+def _detect(
+    database: Database,
+    images: Sequence[DatasetImage],
+    lexicon: Lexicon | None,
+    on_progress: OnProgress,
+) -> list[Candidate]:
+    """In another process, so that this one needs no torch and goes on taking votes."""
+    stored: list[Candidate] = []
+    with closing(Worker()) as worker:
+        for done, _ in enumerate(track(images, "Finding people")):
+            if done % _PICTURES_A_STEP:
+                continue
+            on_progress(done, len(images))
+            step = images[done : done + _PICTURES_A_STEP]
+            found = worker.call(detected_people, [image.file() for image in step])
+            candidates = [
+                replace(_candidate(replace(image, people=people), lexicon), is_detected=True)
+                for image, people in zip(step, found, strict=True)
+                if people is not None
+            ]
+            add_candidates(database, candidates)
+            stored += candidates
+    return stored
 
 
 def _flag_classifier_doubts(
     database: Database, dataset: Dataset, recipe: Recipe, lexicon: Lexicon
 ) -> None:
     """The classifier only says whom to look at. It casts no vote."""
+    with database.reading() as connection:
+        additions = datasets.additions(connection)
+    with closing(Worker()) as worker:
+        doubted = worker.call(_doubted_images, dataset.source, additions, recipe, lexicon)
+    flag_images(database, doubted, Reason.CLASSIFIER)
+
+
+def _doubted_images(
+    source: Source, additions: Additions, recipe: Recipe, lexicon: Lexicon
+) -> list[ImageId]:
     from gnbias.training.classifier import ClassifierTraining  # needs torch
 
+    dataset = additions.completing(read_dataset(source))
     training = ClassifierTraining.of(dataset, recipe.classifier, lexicon=lexicon)
-    flag_images(database, training.doubted_images(recipe.seed), Reason.CLASSIFIER)
+    doubted = training.doubted_images(recipe.seed)
     training.checkpoints.forget()
+    return doubted
 
 
-def _candidate(image: CocoImage, lexicon: Lexicon | None) -> Candidate:
+def _candidate(image: DatasetImage, lexicon: Lexicon | None) -> Candidate:
+    if not image.subject:
+        return Candidate(image, None, [])
     tally = tally_captions(image.captions, lexicon=lexicon)
     names_one_gender = tally.gendered > 0 and tally.label is not None
+    is_unconfirmed = names_one_gender and len(image.captions) == 1
     applies = {
         Reason.CONFLICT: tally.conflicts,
+        Reason.STEREOTYPE: is_unconfirmed and _fits_stereotype(image.captions[0], tally.label),
         # Some annotators gendered the person, and at least as many would not.
         Reason.FEW_GENDERED: names_one_gender and tally.neutral >= tally.gendered,
-        Reason.TOO_SMALL: names_one_gender and image.people[0].share_box.area < TOO_SMALL_SHARE,
+        Reason.TOO_SMALL: names_one_gender and image.subject.share_box.area < TOO_SMALL_SHARE,
+        Reason.SINGLE_CAPTION: is_unconfirmed,
     }
     return Candidate(image, tally.label, [reason for reason in applies if applies[reason]])
+
+
+def _fits_stereotype(caption: str, gender: Label | None) -> bool:
+    return any(word.text in _leaning_words()[gender] for word in split_words(caption))
+
+
+@cache
+def _leaning_words() -> dict[Label | None, set[str]]:
+    """From the shipped audit of COCO, since a small data set cannot tell its own."""
+    bias = read_stored(Audit, shipped("assets/results/audit.json"), FORMAT).word_bias
+    return {gender: {each.word for each in bias.leaning(gender)} for gender in GENDERS}

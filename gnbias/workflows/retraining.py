@@ -1,31 +1,43 @@
 """From reviewed labels to a new model folder, with a report of what they changed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
-from gnbias.base.export import Export, read_export
 from gnbias.base.labels import Label
 from gnbias.base.outputs import require_unused
-from gnbias.base.stored import store
-from gnbias.coco.dataset import Dataset
-from gnbias.coco.splits import Split
+from gnbias.data.dataset import Dataset, DatasetImage, Split
+from gnbias.data.export import Export, ImageLabels
+from gnbias.data.ids import ImageId
+from gnbias.data.source import Source
 from gnbias.evaluation.quality import cider_by_image
 from gnbias.evaluation.tokenizer import plain_tokenize
-from gnbias.models.captioner import Captioner
+from gnbias.models.captioners.convcap import ConvCapCaptioner
 from gnbias.models.classifier import CropClassifier, labels_at
 from gnbias.models.devices import processes
-from gnbias.models.folder import ModelFolder, Part, Trained
+from gnbias.models.folder import ModelFolder, Part, Trained, picture_keys
 from gnbias.models.settings import EncoderSettings
+from gnbias.reports.stored import store
 from gnbias.reports.writing import write_html
-from gnbias.training.captioner import CaptionerTraining
-from gnbias.training.checkpoints import Checkpoints
-from gnbias.training.classifier import ClassifierTraining
-from gnbias.training.examples import Example, Source, encoded, held_out_examples, training_examples
-from gnbias.training.pictures import Pictures, captions_of, chosen_images, corrected
+from gnbias.training.captioner import (
+    CaptionerTraining,
+    Pictures,
+    chosen_images,
+    corrected,
+)
+from gnbias.training.classifier import ClassifierTraining, NoExamplesError
+from gnbias.training.examples import (
+    Example,
+    LabelSource,
+    encoded,
+    held_out_examples,
+    training_examples,
+)
+from gnbias.training.loop import Checkpoints
 from gnbias.training.recipe import CaptionerRecipe, ClassifierRecipe, Recipe, Schedule
 from gnbias.words.caption_labels import caption_gender
 from gnbias.workflows.before_after import (
@@ -35,8 +47,8 @@ from gnbias.workflows.before_after import (
     gender_changes,
     retraining_report,
 )
-from gnbias.workflows.curves import curves_section
-from gnbias.workflows.training import write_once
+from gnbias.workflows.training import curves_section, write_once
+from gnbias.workflows.training_data import read_training_data
 
 # Refining keeps what the earlier model knew: a short run at a low rate, on a few more images.
 _REFINING_EPOCHS = 2
@@ -46,8 +58,8 @@ _FEW_LABELS = 100
 
 def retrain_into(
     out: Path,
-    coco: Path,
-    labels: Path,
+    source: Source,
+    labels: Export,
     *,
     base: ModelFolder,
     recipe: Recipe | None = None,
@@ -57,18 +69,28 @@ def retrain_into(
 ) -> Retraining:
     """Without a `recipe`, each model is trained by the one that `base` records for it."""
     require_unused(out)
-    export, dataset = read_export(labels), Dataset(coco)
-    split = dataset.scoring_split
+    data = read_training_data(source, labels)
+    dataset, export, split = data.dataset, data.export, data.dataset.scoring_split
+    assert export
     test = held_out_examples(dataset, split, lexicon=base.lexicon(), export=export)
-    unseen = [each for each in test if each.image.id not in base.training_images]
-    run = _Run(dataset, export, base, recipe, unseen[:max_test])
-    if len(unseen) < len(test):
+    seen = base.trained_among([each.image for each in test])
+    unseen = [each for each in test if each.image.id not in seen]
+    run = _Run(dataset, export, base, recipe, unseen[:max_test], [*data.facts], [*data.warnings])
+    if seen:
         run.warnings.append(
-            f"{len(test) - len(unseen):,} {split} images are left out, as the earlier models were "
-            "trained on them."
+            f"{len(seen):,} {split} images are left out, as the earlier models were trained "
+            "on them."
         )
-    if max_test and len(run.test) < _FEW_LABELS:
-        run.warnings.append(f"Only {len(run.test)} held-out people have a label, so expect noise.")
+    if max_test and not run.test:
+        run.warnings.append(
+            f"Nobody in the {split} split has a reviewed label, or one that several captions agree "
+            "on, so there is no before and after."
+        )
+    elif max_test and len(run.test) < _FEW_LABELS:
+        run.warnings.append(
+            f"Held-out people with a label: only {len(run.test)}. One changed answer moves a "
+            f"figure by {100 / len(run.test):.0f} points or more, and the intervals are unreliable."
+        )
     classifier = run.retrain_classifier(seeds)
     baseline, cider = ({}, None) if classifier_only else run.retrain_baseline(split)
     reused = ", ".join(part for part in Part if part not in run.trained)
@@ -77,7 +99,12 @@ def retrain_into(
         export.sha256, run.steps, split, seeds, classifier, baseline, cider, run.warnings
     )
     folder = write_once(
-        out, run.trained, manifest=base.manifest, lexicon=base.lexicon(), rest_from=base
+        out,
+        run.trained,
+        manifest=base.manifest,
+        lexicon=base.lexicon(),
+        rest_from=base,
+        seeded_splits=data.seeded_splits,
     )
     if processes().is_main_process:
         store(found, out / "report.json")
@@ -95,10 +122,10 @@ class _Run:
     base: ModelFolder
     recipe: Recipe | None
     test: list[Example]
+    steps: list[str]
+    warnings: list[str]
     trained: dict[Part, Trained[Any]] = field(default_factory=dict)
     checkpoints: list[Checkpoints] = field(default_factory=list)
-    steps: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
     def retrain_classifier(self, seeds: int) -> dict[str, dict[str, Change]]:
         part, lexicon = Part.CLASSIFIER, self.base.lexicon()
@@ -114,7 +141,7 @@ class _Run:
             max_weak=recipe.max_weak,
             max_sure=recipe.max_sure,
         )
-        is_refined = self._must_refine(part, {each.image.id for each in plain})
+        is_refined = self._must_refine(part, [each.image for each in plain])
         start = CropClassifier.load(self.base.path / part) if is_refined else None
         if start:
             limits = {"max_sure": _REFINING_OTHERS, "max_weak": 0}
@@ -131,9 +158,16 @@ class _Run:
         # All but the first serve the report alone. Keeping the best would tune on the test set.
         now = trained(self.export, range(seeds if self.test else 1))
         self._keep(part, now[0], is_refined)
-        if not now[0].run["examples"][Source.REVIEWED]:
+        reviewed = now[0].run["examples"][LabelSource.REVIEWED]
+        if not reviewed:
             self.warnings.append(
                 "No reviewed label is in the training split, so none could teach anything."
+            )
+        elif start and len(now[0].image_ids) < _FEW_LABELS:
+            counts = ", ".join(f"{reviewed[label]} {label}" for label in Label)
+            self.warnings.append(
+                f"The classifier was refined on few people (reviewed: {counts}), so it stays "
+                "close to the earlier one."
             )
 
         @cache  # a fine-tuned model has an encoder of its own
@@ -147,8 +181,14 @@ class _Run:
         test, _ = held_out(now[0].model.settings.encoder)
         if not test:
             return {}
-        was = trained(None, range(seeds))
-        return _changes(test, *([said(each.model) for each in side] for side in (was, now)))
+        try:
+            was = [each.model for each in trained(None, range(seeds))]
+            before = "trained alike without the reviewed labels"
+        except NoExamplesError:  # as with one caption an image, which is never a sure label
+            was = [CropClassifier.load(self.base.path / part)] * seeds
+            before = "the earlier one as it was"
+        self.steps.append(f"The classifier “before” is {before}. Seeds averaged: {seeds}.")
+        return _changes(test, list(map(said, was)), [said(each.model) for each in now])
 
     def retrain_baseline(self, split: Split) -> tuple[dict[str, dict[str, Change]], Change | None]:
         part, lexicon = Part.BASELINE, self.base.lexicon()
@@ -156,17 +196,17 @@ class _Run:
             self.recipe.captioner if self.recipe else CaptionerRecipe.checked(*self._recorded(part))
         )
         images = chosen_images(self.dataset, Split.TRAIN, recipe.max_images)
-        is_refined = self._must_refine(part, {image.id for image in images})
+        is_refined = self._must_refine(part, images)
         pool = chosen_images(self.dataset, Split.TRAIN, None) if is_refined else images
         changed = {
             each.id: each
             for each in pool
-            if corrected(each, self.export, lexicon) != list(each.captions)
+            if corrected(each, self._labels, lexicon) != list(each.captions)
         }
         if not changed:
             self.steps.append("The labels correct none of the baseline’s training captions.")
             return {}, None
-        before = Captioner.load(self.base.path / part)
+        before = ConvCapCaptioner.load(self.base.path / part)
         if is_refined:
             others = [image for image in pool if image.id not in changed]
             images = [*changed.values(), *others[:_REFINING_OTHERS]]
@@ -176,6 +216,11 @@ class _Run:
                 "any change. To compare the two, train both with `gnbias train captioner "
                 "--labels`."
             )
+            if len(images) < _FEW_LABELS:
+                self.warnings.append(
+                    f"The baseline was refined on only {len(images)} images, so expect little "
+                    "change. It learns no new words."
+                )
         elif self.recipe:
             self.warnings.append(
                 "The baseline follows the given recipe, and the neutral captioner does not."
@@ -201,28 +246,36 @@ class _Run:
         return self._compare_captioners(before, trained.model)
 
     def _compare_captioners(
-        self, *models: Captioner
+        self, *models: ConvCapCaptioner
     ) -> tuple[dict[str, dict[str, Change]], Change | None]:
         lexicon = self.base.lexicon()
         # A caption is about an image's largest person, whoever else was reviewed in it.
         people = {each.image.id: each for each in self.test if each.person is each.image.subject}
         images = [each.image for each in people.values() if each.image.captions]
-        captions = [corrected(image, self.export, lexicon) for image in images]
+        captions = [corrected(image, self._labels, lexicon) for image in images]
         seen = [Pictures.encoded(images, captions, each.settings.encoder) for each in models]
         if len(seen[0].images) < 2:
             return {}, None
-        written = [captions_of(model, each.rows) for model, each in zip(models, seen, strict=True)]
+        written = [model.decode(each.rows) for model, each in zip(models, seen, strict=True)]
         references = list(map(plain_tokenize, seen[0].captions))
         said = ([[caption_gender(text, lexicon=lexicon) for text in each]] for each in written)
         cider = ([cider_by_image(plain_tokenize(each), references)] for each in written)
         return _changes([people[each.id] for each in seen[0].images], *said), change(*cider)
 
-    def _must_refine(self, part: Part, image_ids: set[int]) -> bool:
+    @cached_property
+    def _labels(self) -> dict[ImageId, ImageLabels]:
+        return self.export.labels_by_image()
+
+    def _must_refine(self, part: Part, images: Sequence[DatasetImage]) -> bool:
         """Training anew is a fair successor only on the images that the earlier model had."""
-        earlier = self.base.trained_on(part)
-        here = {image.id for image in self.dataset.in_split(Split.TRAIN)}
+        earlier, keys = self.base.pictures(part), picture_keys(self.dataset.in_split(Split.TRAIN))
+        if self.base.manifest.format < 3 and earlier <= keys.keys():
+            keys = {each: each for each in keys}  # it recorded ids alone, and all of them are here
+        chosen = {keys[image.id] for image in images if image.id in keys}
         # A few may have been unreadable.
-        has_same_images = earlier <= here and len(image_ids - earlier) <= len(image_ids) // 100
+        has_same_images = (
+            earlier <= set(keys.values()) and len(chosen - earlier) <= len(chosen) // 100
+        )
         return self.recipe is None and (
             not has_same_images or self.base.run(part).get("refined", False)
         )
@@ -238,7 +291,10 @@ class _Run:
         if is_refined:
             run = {**trained.run, "recipe": self.base.run(part)["recipe"]}
             trained = replace(
-                trained, image_ids=trained.image_ids | self.base.trained_on(part), run=run
+                trained,
+                image_ids=trained.image_ids | self.base.trained_on(part),
+                pictures=trained.pictures | self.base.pictures(part),
+                run=run,
             )
         self.trained[part] = trained
         self.steps.append(trained.run["summary"])
@@ -249,7 +305,7 @@ def _frozen(encoder: EncoderSettings) -> dict[str, object]:
     return {"encoder": encoder, "tuning": None}
 
 
-def _refining(recipe: CaptionerRecipe, start: Captioner) -> CaptionerRecipe:
+def _refining(recipe: CaptionerRecipe, start: ConvCapCaptioner) -> CaptionerRecipe:
     """A little more of the stage that `start` ended with, whose style another would undo."""
     if stage := recipe.self_critical:
         changes = {"schedule": _shortened(stage.schedule, 0.5), "max_images": None}
@@ -267,5 +323,5 @@ def _shortened(schedule: Schedule, rate_share: float) -> Schedule:
 def _changes(
     test: list[Example], before: list[list[Label]], after: list[list[Label]]
 ) -> dict[str, dict[str, Change]]:
-    is_reviewed = [each.source is Source.REVIEWED for each in test]
+    is_reviewed = [each.source is LabelSource.REVIEWED for each in test]
     return gender_changes([each.label for each in test], is_reviewed, before, after)

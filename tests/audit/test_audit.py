@@ -1,26 +1,34 @@
-from dataclasses import astuple
+from dataclasses import asdict, astuple, replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gnbias import audit_captions
 from gnbias.audit.analysis import Analysis
-from gnbias.audit.findings import run_audit
+from gnbias.audit.findings import FORMAT, Audit, audit_file, run_audit
 from gnbias.audit.picking import pick
 from gnbias.audit.report import audit_report
-from gnbias.base.labels import Label
-from gnbias.coco.caption_set import CaptionSet
+from gnbias.base.labels import Box, Label
+from gnbias.base.paths import shipped
+from gnbias.data.dataset import Dataset, Person, ReadReport
+from gnbias.data.export import ImageLabels
+from gnbias.data.source import Source
+from gnbias.reports.stored import read_stored, store
 from gnbias.words.lexicon import Lexicon
 from tests.support import MAN, PERSON, WOMAN
 
 
 def analysed(images, **details):
-    return Analysis(CaptionSet("made up", dict(enumerate(images)), **details), Lexicon.read())
+    captions = {str(number): each for number, each in enumerate(images)}
+    return Analysis(replace(Dataset.of_captions("made up", captions), **details), Lexicon.read())
+
+
+def tables_of(audit):
+    return {table.key: table for table in audit_report(audit).tables}
 
 
 def test_real_captions_give_the_thesiss_figures(real_data):
-    audit = audit_captions(real_data / "oracles/captions_train2017_part.json.gz")
+    audit = audit_file(Source(path=real_data / "oracles/captions_train2017_part.json.gz"))
     conflicts = {astuple(row)[:3]: row.images for row in audit.conflicts}
     assert sum(conflicts.values()) == pytest.approx(185, abs=20)
     assert conflicts[1, 4, 0] > conflicts[4, 1, 0]
@@ -64,7 +72,11 @@ def test_pairs_words_and_phrases():
     suits = (
         ["A man in a suit, a suit."] * 40 + ["A woman in a hat."] * 30 + ["A woman in a suit."] * 2
     )
-    audit = run_audit(analysed([pairs, suits]))
+    analysis = analysed([pairs, suits])
+    audit = run_audit(analysis)
+    assert [pick(analysis, key).image_ids for key in tables_of(audit)["label_bias"].picks] == [
+        ["1"]
+    ] * 2
     assert astuple(audit.pairs) == (3, 1, 1)
     assert list(map(astuple, audit.word_bias.words)) == [("suit", 40, 2), ("hat", 0, 30)]
     assert [astuple(each)[1:] for each in audit.phrases] == [
@@ -74,8 +86,13 @@ def test_pairs_words_and_phrases():
 
 
 def test_sizes_and_cleaning():
-    analysis = analysed([[MAN, WOMAN], [MAN, PERSON], [MAN] * 2], sizes={0: 0.001, 1: 0.5})
-    audit = run_audit(analysis, {0: Label.INDETERMINATE, 2: Label.FEMALE, 9: Label.MALE})
+    boxes = {"1": Box(0, 0, 0.001, 1), "2": Box(0, 0, 0.5, 1)}
+    people = {each: (Person(1, box, box),) for each, box in boxes.items()}
+    analysis = analysed([[], [MAN, WOMAN], [MAN, PERSON], [MAN] * 2], people=people)
+    labels = {"3": Label.FEMALE, "1": Label.INDETERMINATE, "9": Label.MALE}
+    audit = run_audit(analysis, {each: ImageLabels(label) for each, label in labels.items()})
+    assert (audit.images, analysis.image_ids) == (3, ["1", "2", "3"])
+    assert astuple(audit.cleaned.audit.gendering) == (1, 1, 0, 1, 0)
     assert [astuple(row)[1:] for row in audit.sizes if row.images] == [(1, 1, 1, 0), (1, 1, 0, 1)]
     cleaned = audit.cleaned
     assert (cleaned.labels, cleaned.unknown_labels, cleaned.changed_captions) == (2, 1, 4)
@@ -83,7 +100,7 @@ def test_sizes_and_cleaning():
 
 
 def test_every_row_picks_the_images_that_it_counts(coco_sample):
-    analysis = Analysis(CaptionSet.of_dataset(coco_sample), Lexicon.read())
+    analysis = Analysis(coco_sample, Lexicon.read())
     tables = {table.key: table for table in audit_report(run_audit(analysis)).tables}
 
     def picked(key):
@@ -91,8 +108,57 @@ def test_every_row_picks_the_images_that_it_counts(coco_sample):
 
     assert picked("conflicts") == [row[3] for row in tables["conflicts"].rows]
     assert picked("singular") == [male + female for _, male, female in tables["singular"].rows]
-    assert all(picked("words_male") + picked("label_bias") + picked("pairs")[:2])
+    assert all(picked("words_male") + picked("pairs")[:2])
     assert sum(picked("sizes")) > 100
+
+
+def test_one_caption_an_image_leads_with_who_is_gendered_and_with_words():
+    captions = ["A man skating."] * 30 + ["A woman cooking."] * 20 + ["A man cooking."] * 4
+    captions += ["A skier."] * 3 + ["A dog."] * 2 + ["1boy, 1girl"]
+    analysis = analysed([[each] for each in captions])
+    tables = tables_of(run_audit(analysis))
+    assert list(tables)[:4] == ["gendering", "gendering_shares", "words_male", "words_female"]
+    assert not tables.keys() & {"conflicts", "singular", "plural_test", "sizes"}
+    assert [row[1] for row in tables["gendering"].rows] == [34, 20, 1, 3, 2]
+    assert [pick(analysis, key).total for key in tables["gendering"].picks] == [34, 20, 1, 3, 2]
+    assert pick(analysis, "gendering:nobody").image_ids == ["57", "58"]
+    assert [row[1:3] for row in tables["gendering_shares"].rows] == [[55, 58], [34, 54]]
+    assert tables["words_female"].written() == [["cooking", "4", "20", "16.7% (6.7% to 35.9%)"]]
+    assert ("Comparing annotators", "Each image has one caption.") in tables["left_out"].rows
+
+
+def test_a_few_images_with_several_captions_are_compared_after_the_rest():
+    keys = list(tables_of(run_audit(analysed([[MAN]] * 30 + [[MAN, WOMAN]]))))
+    assert keys[0] == "gendering"
+    assert "conflicts" in keys
+    assert "singular_test" not in keys
+
+
+def test_a_small_set_gets_its_commonest_words_and_calls_none_biased():
+    analysis = analysed([["His kite."], ["A boy's kite."], ["Her kite, her hat."], ["A kite."]])
+    tables = tables_of(run_audit(analysis))
+    assert list(tables) == ["gendering", "gendering_shares", "words_common", "left_out"]
+    assert tables["words_common"].written() == [["kite", "2", "1", "66.7% (20.8% to 93.9%)"]]
+    assert pick(analysis, tables["words_common"].picks[0]).total == 3
+    assert ("Biased words", "No word is in 20 gendered captions.") in tables["left_out"].rows
+
+
+def test_the_audit_says_what_was_read_and_saves_it(tmp_path):
+    read = {"layout": "a CSV sheet", "columns": {"caption": "Alt"}, "notes": ["1 row is blank."]}
+    audit = run_audit(analysed([[MAN]], report=ReadReport(**read)))
+    assert asdict(audit)["read"] == read
+    store(audit, tmp_path / "audit.json")
+    report = audit_report(read_stored(Audit, tmp_path / "audit.json", FORMAT))
+    assert report.facts == ["1 captions of 1 images (a CSV sheet; caption from “Alt”)."]
+    assert report.warnings == ["1 row is blank."]
+
+
+def test_the_shipped_audit_of_coco_keeps_the_thesiss_tables():
+    audit = read_stored(Audit, shipped("assets/results/audit_coco-45k.json"), FORMAT)
+    assert " ".join(tables_of(audit)) == (
+        "conflicts singular_test plural_test singular plural sizes words_male words_female words "
+        "label_bias pairs"
+    )
 
 
 @settings(max_examples=25)
@@ -106,4 +172,5 @@ def test_every_row_picks_the_images_that_it_counts(coco_sample):
 def test_any_captions_can_be_audited(images):
     audit = run_audit(analysed(images))
     assert audit.captions == sum(map(len, images))
-    assert all(table.written() is not None for table in audit_report(audit).tables)
+    assert sum(astuple(audit.gendering)) == len(images)
+    assert all(table.written() for table in audit_report(audit).tables if table.key != "conflicts")

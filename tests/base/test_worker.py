@@ -36,7 +36,7 @@ def test_steps_results_and_refusals_come_from_one_process_of_low_priority(worker
     assert list(worker.steps(add, 1, 2)) == [Step("Adding"), 3]
     with pytest.raises(InputError, match="row 3 is wrong"):
         worker.call(refuse)
-    with pytest.raises(InputError, match="the server’s log says why"):
+    with pytest.raises(InputError, match="the log says why"):
         worker.call(add, 1, "a")
     assert worker.call(os.getpid) == process_id != os.getpid()
     assert psutil.Process(process_id).nice() == min(os.nice(0) + 10, 19)

@@ -40,6 +40,7 @@ def test_commands_that_need_no_model_start_without_torch(tiny_coco, tmp_path):
         from gnbias.cli.main import app
         val = "coco/annotations/captions_val2017.json"
         for line in ["--help", "review load coco", "review status", "audit coco", "space",
+                     "review list", f"neutralize --captions {val} --out neutral.json",
                      f"evaluate {val} --references coco"]:
             app(line.split(), standalone_mode=False)
         assert not {"torch", "gradio"} & set(sys.modules)"""
@@ -72,6 +73,19 @@ def test_neutralize_writes_a_coco_file(tiny_coco, tmp_path):
     gnbias("neutralize", "--captions", original, "--out", tmp_path / "neutral.json")
     captions = [each["caption"] for each in COCO(str(tmp_path / "neutral.json")).anns.values()]
     assert captions == ["A person on a bench."] * 5
+
+
+def test_neutralize_writes_any_layout_and_says_what_it_read(tmp_path, capsys):
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set/a.csv").write_text("Bild;Wort\n1.jpg;A man waves</s>\n2.jpg;A dog\n")
+    columns = ["--image-column", "Bild", "--caption-column", "Wort"]
+    places = ["--captions", str(tmp_path / "set"), "--out", str(tmp_path / "out")]
+    app(["neutralize", *places, *columns], standalone_mode=False)
+    written = (tmp_path / "out/a.csv").read_text()
+    assert written == "Bild;Wort\n1.jpg;A person waves</s>\n2.jpg;A dog\n"
+    printed = capsys.readouterr()
+    assert printed.out.startswith("Changed 1 of 2 captions")
+    assert "image from 'Bild', caption from 'Wort'" in printed.err
 
 
 def test_review_from_load_to_export_in_the_default_database(tiny_coco, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import astuple
 
 import numpy as np
@@ -10,22 +11,16 @@ from gnbias import evaluate_results
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.labels import Box, Label
 from gnbias.base.paths import shipped
-from gnbias.base.stored import read_stored, store
-from gnbias.evaluation.quality import Case
+from gnbias.evaluation.java import Case, spice_by_case
 from gnbias.evaluation.report import evaluation_report
 from gnbias.evaluation.results import FORMAT, Evaluation
-from gnbias.evaluation.spice import spice_by_case
-from gnbias.evaluation.swap import cut_out, pasted, swap_figures, without_person
-from gnbias.evaluation.systems import SwapResult
-from tests.support import gnbias
+from gnbias.evaluation.swap import SwapResult, cut_out, pasted, swap_figures, without_person
+from gnbias.reports.stored import read_stored, store
+from tests.release.support import run
+from tests.support import MAN, WOMAN, write_coco
 
 MALE, FEMALE, NEUTRAL = Label
 SCENES = {"skates": "a {} on a skateboard", "cooks": "a {} in a kitchen"}
-
-
-@pytest.fixture
-def no_java(monkeypatch):
-    monkeypatch.setenv("PATH", "")
 
 
 @pytest.fixture
@@ -49,10 +44,10 @@ def people(prefix):
 @pytest.mark.usefixtures("_java")
 def test_fakecap_has_its_published_scores(real_data):
     folder = real_data / "oracles/fakecap"
-    printed = gnbias(
+    printed = run(
         "evaluate", folder / "results.json", "--references", folder / "references.json", "--json"
     )
-    line = json.loads(printed.stdout)
+    line = printed.json()
     names = ["bleu1", "bleu2", "bleu3", "bleu4", "meteor", "rouge_l", "cider"]
     assert [round(line[name], 3) for name in names] == [
         0.579,
@@ -153,6 +148,44 @@ def test_odd_ids_are_counted_and_named(write):
         evaluate_results(write("other", [("x", "a dog")]), references=references)
 
 
+@pytest.mark.usefixtures("no_java")
+def test_results_and_training_captions_may_name_an_image_by_its_file(write, tmp_path):
+    coco = write_coco(
+        tmp_path / "coco", {n: {"captions": [MAN] * 3, "part": "val"} for n in (1, 2)}
+    )
+    one, two, nine = (f"{n:012d}.jpg" for n in (1, 2, 9))
+    results = write("mine", [(one, MAN), (1, WOMAN), (two, WOMAN), (nine, MAN)])
+    found = evaluate_results(results, references=coco, training=write("t", [(two, MAN), (7, MAN)]))
+    assert astuple(found.systems[0].coverage) == ([9], [], [1], [], [])
+    assert found.systems[0].gender.rates.wrong == 0.5
+    assert any("training captions too: 1 (2)" in warning for warning in found.warnings)
+
+
+@pytest.mark.usefixtures("no_java")
+def test_each_file_has_its_own_column_options(tmp_path):
+    def sheet(name, header, text):
+        (tmp_path / name).write_text(f"{header}\na.jpg,{text},x\n")
+        return tmp_path / name
+
+    line = ["evaluate", sheet("mine.csv", "shot,ours,other", f"{WOMAN}</s>"), "--json"]
+    line += ["--data", sheet("human.csv", "snap,theirs,other", MAN)]
+    line += ["--training", sheet("seen.csv", "still,older,other", MAN)]
+    line += ["--labels", sheet("labels.csv", "image_id,label,other", "male")]
+    for role, image, caption in (
+        ("", "shot", "ours"),
+        ("reference-", "snap", "theirs"),
+        ("training-", "still", "older"),
+    ):
+        assert re.search(f"--{role}(image|caption)-column", run(*line, status=1).err)
+        line += [f"--{role}image-column", image, f"--{role}caption-column", caption]
+    printed = run(*line)
+    found = printed.json()
+    assert found["gender"]["wrong"] == 1
+    assert ["'ours'" in found["read"][0], "'theirs'" in found["read"][1]] == [True, True]
+    assert found["warnings"][0].startswith("mine.csv: ")  # of the special token
+    assert f"Warning: {found['warnings'][0]}" in printed.err
+
+
 def test_a_swapped_person_replaces_the_scenes_own():
     outline = np.zeros((100, 100), bool)
     outline[40:80, 40:60] = True
@@ -172,8 +205,8 @@ def test_a_swapped_person_replaces_the_scenes_own():
 
 def test_a_flip_is_two_opposite_genders():
     swaps = [
-        SwapResult(1, MALE, [MALE, NEUTRAL], [FEMALE, MALE]),
-        SwapResult(2, MALE, [FEMALE] * 2, [MALE] * 2),
+        SwapResult([MALE, NEUTRAL], [FEMALE, MALE]),
+        SwapResult([FEMALE] * 2, [MALE] * 2),
     ]
     figures = swap_figures(swaps)
     assert (figures.flips.value, figures.toward_scene, figures.gendered) == (5 / 8, 1 / 8, 7 / 8)

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from gnbias.evaluation import meteor, spice, tokenizer
-from gnbias.evaluation.quality import Case
+from gnbias.data.source import Source
+from gnbias.evaluation import java, tokenizer
 from gnbias.workflows.evaluating import evaluate_files
 
 MACOS_STUB = 'sys.exit("The operation couldn’t be completed. Unable to locate a Java Runtime.")'
@@ -30,12 +30,12 @@ OUT_OF_MEMORY = "sys.exit('Exception in thread main java.lang.OutOfMemoryError')
 @pytest.fixture
 def evaluate_with_java(tmp_path, monkeypatch):
     def evaluate(program, **options):
-        java, captions = tmp_path / "java", tmp_path / "captions.json"
-        java.write_text(f"#!{sys.executable}\nimport sys, time\n{program}", encoding="utf-8")
-        java.chmod(0o755)
+        script, captions = tmp_path / "java", tmp_path / "captions.json"
+        script.write_text(f"#!{sys.executable}\nimport sys, time\n{program}", encoding="utf-8")
+        script.chmod(0o755)
         monkeypatch.setenv("PATH", str(tmp_path))
         captions.write_text(json.dumps([{"image_id": n, "caption": f"a dog {n}"} for n in (1, 2)]))
-        found = evaluate_files([captions], captions, **options)
+        found = evaluate_files([captions], Source(path=captions), **options)
         scores = found.systems[0].scores["gendered"]["all"]
         assert (scores.bleu1, scores.rouge_l) == pytest.approx((1, 1))
         return scores, found.tokenizer, " ".join(found.warnings)
@@ -53,7 +53,7 @@ def test_the_java_of_a_new_mac_only_prints_an_error(evaluate_with_java):
     ("fault", "cause"), [(OUT_OF_MEMORY, "OutOfMemoryError"), ("time.sleep(600)", "took too long")]
 )
 def test_meteor_dies_or_stalls(evaluate_with_java, monkeypatch, fault, cause):
-    monkeypatch.setattr(meteor, "DELAY_SECONDS", 0.5 if "sleep" in fault else 60)
+    monkeypatch.setattr(java, "METEOR_DELAY_SECONDS", 0.5 if "sleep" in fault else 60)
     scores, used, warnings = evaluate_with_java(STAND_IN.format(faults={"meteor": fault}))
     assert (scores.meteor, used) == (None, "ptb")
     assert cause in warnings.partition("METEOR is not computed")[2]
@@ -61,7 +61,7 @@ def test_meteor_dies_or_stalls(evaluate_with_java, monkeypatch, fault, cause):
 
 def test_the_tokeniser_stalls_and_spice_dies(evaluate_with_java, monkeypatch, tmp_path):
     monkeypatch.setattr(tokenizer, "_TIMEOUT_SECONDS", 1)
-    for name in spice._JARS:
+    for name in java.SPICE_JARS:
         (tmp_path / name).touch()
     faults = {"ptb": "time.sleep(600)", "spice": OUT_OF_MEMORY}
     scores, used, warnings = evaluate_with_java(STAND_IN.format(faults=faults), spice=tmp_path)
@@ -76,7 +76,9 @@ def test_meteor_in_a_folder_with_a_space(tmp_path, monkeypatch):
     (folder / "data").mkdir(parents=True)
     # A table of one paraphrase loads at once.
     (folder / "data/paraphrase-en.gz").write_bytes(gzip.compress(b"0.5\nzebra\nteapot\n"))
-    shutil.copy(meteor.JAR, folder)
-    monkeypatch.setattr(meteor, "JAR", folder / meteor.JAR.name)
-    with meteor.started_meteor() as started:
-        assert started.score([Case("zebra", ("teapot",))]) == pytest.approx(0.6), started.failure
+    shutil.copy(java.METEOR_JAR, folder)
+    monkeypatch.setattr(java, "METEOR_JAR", folder / java.METEOR_JAR.name)
+    with java.started_meteor() as started:
+        assert started.score([java.Case("zebra", ("teapot",))]) == pytest.approx(0.6), (
+            started.failure
+        )

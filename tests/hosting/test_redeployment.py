@@ -5,7 +5,7 @@ from contextlib import closing
 
 import httpx
 
-from gnbias.hosting.keeper import Keeper
+from gnbias.hosting.backup_sync import BackupSync
 from gnbias.hosting.stores import FolderStore
 from gnbias.review.database import Database
 from gnbias.review.status import review_status
@@ -55,7 +55,7 @@ def test_what_the_old_app_stores_after_the_new_one_started_is_not_lost(tmp_path,
     finally:
         old.kill()
         new.kill()
-    Keeper(FolderStore(bucket)).restore(tmp_path / "third")
+    BackupSync(FolderStore(bucket)).restore(tmp_path / "third")
     with closing(Database(tmp_path / "third")) as database:
         status = review_status(database)
     assert (status.votes, status.rulings, status.labels["female"]) == (3, 1, 1)

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import spaces.zero
 import torch
 
-from gnbias.coco.images import open_image
+from gnbias.data.pictures import open_image
+from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.pictures import example_pictures
-from gnbias.ui.shelf import ModelShelf
 
 
 def pretend_gpu(_uuid):
@@ -30,9 +30,9 @@ def pretend_gpu(_uuid):
 
 if __name__ == "__main__":
     spaces.zero.torch.init, spaces.zero.torch.move = pretend_gpu, lambda callback: None
-    shelf, photo = ModelShelf(None), open_image(example_pictures()["Photographer"].path)
-    shelf.warm_up()
+    models, photo = ModelRegistry(None), open_image(example_pictures()["Photographer"].path)
+    models.warm_up()
     spaces.zero.startup()  # as launching the app does
     with ThreadPoolExecutor(1) as visitors:
         for name in sys.argv[1:]:
-            print(visitors.submit(shelf.caption, name, photo).result().final)
+            print(visitors.submit(models.caption, name, photo).result().final)

@@ -3,17 +3,24 @@ from itertools import product
 import pytest
 import torch
 
-from gnbias.models.convcap import ConvCap
-from gnbias.models.decoding import beam_search, sample, sampling_logits
-from gnbias.models.original_convcap import OriginalConvCap
+from gnbias.models.captioners.convcap import (
+    END,
+    PAD,
+    START,
+    UNKNOWN,
+    ModernConvCap,
+    OriginalConvCap,
+    beam_search,
+    sample,
+    sampling_logits,
+)
 from gnbias.models.settings import ConvCapSettings
-from gnbias.models.vocabulary import END, PAD, START, UNKNOWN
 from gnbias.words.tokens import with_right_articles
 
 TOKENS = 7
 
 
-@pytest.fixture(params=[ConvCap, OriginalConvCap])
+@pytest.fixture(params=[ModernConvCap, OriginalConvCap])
 def network(request):
     def make(seed=0, **changes):
         torch.manual_seed(seed)
@@ -43,10 +50,10 @@ def test_a_word_depends_on_earlier_words_and_the_cells_but_not_on_later_words(ne
 
 def test_word_by_word_equals_all_at_once(network):
     model, features = network()
-    tokens, scene = torch.randint(TOKENS, (4, 8)), model.look(features)
-    past, steps = model.empty_past(scene), []
+    tokens, context = torch.randint(TOKENS, (4, 8)), model.project(features)
+    past, steps = model.empty_past(context), []
     for position in range(8):
-        states, past, _ = model.read(tokens[:, position : position + 1], scene, past, position)
+        states, past, _ = model.read(tokens[:, position : position + 1], context, past, position)
         steps.append(model.logits(states))
     torch.testing.assert_close(torch.cat(steps, dim=1), model(features, tokens))
 
@@ -81,9 +88,9 @@ def test_a_batch_decodes_like_single_pictures_and_no_three_words_repeat(network,
 
 def test_captions_are_drawn_as_often_as_training_takes_them_to_be(network):
     model, features = network(max_words=2)
-    scene = model.look(features).rows(torch.arange(4).repeat(3000))
-    drawn = sample(model, scene, 2.0)[1::4]
-    one = model.look(features[1:2])
+    context = model.project(features).rows(torch.arange(4).repeat(3000))
+    drawn = sample(model, context, 2.0)[1::4]
+    one = model.project(features[1:2])
     for caption, count in zip(*drawn.unique(dim=0, return_counts=True), strict=True):
         tokens = torch.tensor([without_padding(caption.tolist())])
         states = model.read(tokens[:, :-1], one, model.empty_past(one)).states

@@ -8,13 +8,13 @@ from PIL import Image
 from gnbias.base.errors import GnbiasError, ModelUnavailableError
 from gnbias.base.labels import Box, Label
 from gnbias.base.paths import shipped, shipped_models
-from gnbias.coco.images import open_image
-from gnbias.coco.splits import Split
-from gnbias.models.captioner import Captioner
+from gnbias.data.dataset import Split
+from gnbias.data.pictures import open_image
+from gnbias.models.cache import DiskCache
+from gnbias.models.captioners.convcap import ConvCapCaptioner
 from gnbias.models.classifier import Judgement, labels_at
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import ModelFolder, Part
-from gnbias.models.memory import FolderMemory
 from gnbias.models.pipeline import Pipeline
 from gnbias.ui.pictures import example_pictures
 from gnbias.words.caption_labels import caption_gender
@@ -67,16 +67,17 @@ def test_another_classifier_sees_only_the_six_largest_crops():
 def test_captions_need_no_more_than_the_people_they_name_and_nothing_is_seen_twice(
     pipeline, tmp_path
 ):
-    memory, photo = FolderMemory(tmp_path), example("Photographer")
-    boxes = [Box(0, 50, 330, 460), Box(400, 100, 50, 50)]
-    pipeline(example("Cat"), at_least=0, memory=memory)
-    assert len(list(tmp_path.iterdir())) == 1  # one encoding for both captioners, and no detector
-    quick = pipeline(photo, boxes=boxes, at_least=0, memory=memory)
-    kept = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
-    whole = pipeline(photo, boxes=boxes, memory=memory)
+    def outputs():
+        return sum(len(path.read_text().splitlines()) for path in tmp_path.rglob("*.jsonl"))
+
+    photo, boxes = example("Photographer"), [Box(0, 50, 330, 460), Box(400, 100, 50, 50)]
+    pipeline(example("Cat"), at_least=0, memory=DiskCache(tmp_path))
+    assert outputs() == 1  # one encoding for both captioners, and no detector
+    quick = pipeline(photo, boxes=boxes, at_least=0, memory=DiskCache(tmp_path))
+    assert outputs() == 3
+    whole = pipeline(photo, boxes=boxes, memory=DiskCache(tmp_path))
     assert (quick.final, len(quick.people), len(whole.people)) == (whole.final, 1, 2)
-    assert (len(kept), len(list(tmp_path.iterdir()))) == (3, 4)
-    assert kept == {path: path.stat().st_mtime_ns for path in kept}
+    assert outputs() == 4
 
 
 def test_an_unsure_gender_becomes_indeterminate():
@@ -88,7 +89,7 @@ def test_the_shipped_neutral_captioner_has_no_gendered_token():
     gendered = {
         part: set(filter(Lexicon.read().is_gendered, captioner.vocabulary.tokens))
         for part in (Part.BASELINE, Part.NEUTRAL)
-        if (captioner := Captioner.load(shipped_models() / part))
+        if (captioner := ConvCapCaptioner.load(shipped_models() / part))
     }
     assert gendered[Part.NEUTRAL] == set()
     assert gendered[Part.BASELINE] >= {"man", "woman", "his", "her"}
@@ -103,15 +104,16 @@ def test_the_shipped_captioners_were_trained_alike_and_all_fits_in_50_mb():
 
 
 def test_no_shipped_model_was_trained_on_a_test_image(coco_sample):
-    held_out = {image.id for image in coco_sample.in_split(Split.TEST)}
+    held_out, training = (coco_sample.in_split(split) for split in (Split.TEST, Split.TRAIN))
     assert held_out
-    assert not any(held_out & ModelFolder().trained_on(part) for part in Part)
+    assert not ModelFolder().trained_among(held_out)
+    assert ModelFolder().trained_among(training)
 
 
 @pytest.mark.parametrize(
     ("file", "content", "cause"),
     [
-        ("manifest.json", '{"format": 3}', "newer gnbias"),
+        ("manifest.json", '{"format": 4}', "newer gnbias"),
         ("baseline/weights.safetensors", "a Git LFS pointer", "cannot read weights"),
         ("neutral/vocabulary.json", json.dumps(list("abcde")), "do not fit"),
         ("classifier/settings.json", "{}", "encoder: Field required"),

@@ -3,11 +3,8 @@ import shutil
 import pytest
 
 import gnbias
+from tests.release.support import FIXTURES
 from tests.support import skip_without
-
-pytest.register_assert_rewrite("tests.release.support")
-
-from tests.release.support import FIXTURES  # noqa: E402
 
 
 @pytest.fixture(scope="session")

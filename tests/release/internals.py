@@ -1,10 +1,10 @@
 """All that these tests import from inside gnbias. When modules move, only this file follows."""
 
 from gnbias.audit.findings import Audit
-from gnbias.base.stored import read_stored
 from gnbias.cli.main import main
 from gnbias.evaluation.classifier_findings import ClassifierFindings
 from gnbias.evaluation.results import Evaluation
+from gnbias.reports.stored import read_stored
 from gnbias.workflows.before_after import Retraining
 
 __all__ = ["main", "read_findings"]

@@ -18,6 +18,7 @@ from tests.release.internals import main
 FIXTURES = Path(__file__).with_name("fixtures")
 # Sentences may be reworded, and newly written files may have a newer format.
 FREE = frozenset({"warnings", "steps", "assumptions", "summary", "format"})
+_LIC_WITHIN = 0.02  # of 100: the release stopped its solver before it had converged
 FROM_JAVA = frozenset({"meteor", "tokenizer"})
 
 
@@ -85,7 +86,8 @@ def assert_holds(now, released, *, free=FREE, within=1e-9, where="$"):
     if isinstance(released, dict):
         assert released.keys() <= now.keys(), f"{where} lacks {released.keys() - now.keys()}"
         for key in released.keys() - free:
-            assert_holds(now[key], released[key], free=free, within=within, where=f"{where}.{key}")
+            near = max(within, _LIC_WITHIN) if key == "lic" else within
+            assert_holds(now[key], released[key], free=free, within=near, where=f"{where}.{key}")
     elif isinstance(released, list):
         assert len(now) == len(released), where
         for n, pair in enumerate(zip(now, released, strict=True)):

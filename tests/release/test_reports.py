@@ -8,7 +8,7 @@ from dataclasses import FrozenInstanceError
 import pytest
 
 import gnbias
-from tests.coco.support import CocoServer
+from tests.data.support import CocoServer
 from tests.release.internals import read_findings
 from tests.release.support import (
     FIXTURES,
@@ -82,6 +82,22 @@ def test_the_audit_function(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(OSError, match="file"):
         gnbias.write_report(audit, tables=tmp_path / "file/tables")
+
+
+def test_tables_with_nothing_to_count_are_still_written(tmp_path):
+    (tmp_path / "one.csv").write_text("image_id,caption\n1,A man waves.\n")
+    (tmp_path / "labels.csv").write_text("image_id,label\n1,female\n")
+    run(
+        "audit",
+        tmp_path / "one.csv",
+        "--labels",
+        tmp_path / "labels.csv",
+        "--tables",
+        tmp_path / "t",
+    )
+    released = """cleaning cleaning_words conflicts conflicts_after label_bias pairs plural
+        plural_test singular singular_test singular_test_after words words_female words_male"""
+    assert {path.stem for path in tmp_path.glob("t/*.csv")} >= set(released.split())
 
 
 @pytest.mark.usefixtures("_no_java")

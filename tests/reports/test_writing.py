@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from gnbias.base.intervals import Estimate
-from gnbias.base.stored import store
+from gnbias.reports.intervals import Estimate
+from gnbias.reports.stored import store
 from gnbias.reports.tables import Column, Plot, Report, Section, Table
 from gnbias.reports.writing import print_report, write_html, write_tables
 from tests.review.support import read_csv

@@ -8,20 +8,22 @@ from uuid import uuid4
 from gnbias.review.adjudication import Ruling, rule
 from gnbias.review.exposures import record_captions_seen
 from gnbias.review.history import latest_actions
-from gnbias.review.items import subject_items
+from gnbias.review.items import find_items
 from gnbias.review.leases import hand_out
+from gnbias.review.queue import send_to_review
 from gnbias.review.reviewers import by_name
+from gnbias.review.tasks import awaited_items
 from gnbias.review.votes import Vote, cast_votes
 
 
-def item_of(database, image):
+def item_of(database, image, person=None):
     with database.reading() as connection:
-        return subject_items(connection, [image])[image]
+        return find_items(connection, [key := (str(image), person)])[key]
 
 
-def vote(database, name, image, *answers, **details):
+def vote(database, name, image, *answers, person=None, **details):
     """The outcome of the last answer."""
-    item = item_of(database, image)
+    item = item_of(database, image, person)
     votes = [Vote(token=uuid4().hex, item=item, image=image, answer=a, **details) for a in answers]
     return cast_votes(database, by_name(database, name), votes)[-1]
 
@@ -29,7 +31,7 @@ def vote(database, name, image, *answers, **details):
 def undo(database, name):
     """Take back the reviewer's last action, as the page does."""
     [action] = latest_actions(database, by_name(database, name), limit=1)
-    return vote(database, name, action.item.image_id, None, undoes=action.token)
+    return vote(database, name, action.item.image, None, undoes=action.token)
 
 
 def show_captions(database, name, *images):
@@ -43,11 +45,17 @@ def rule_on(database, name, image, answer, note=""):
     return ruling
 
 
+def send(database, name, *images):
+    return send_to_review(database, [(str(each), None) for each in images], by_name(database, name))
+
+
+def awaited(database, name):
+    return set(map(int, awaited_items(database, by_name(database, name)).values()))
+
+
 def take(database, name, count=32):
     """The ids of the images that are leased."""
-    return [
-        each.image_id for each in hand_out(database, by_name(database, name), count=count).items
-    ]
+    return [each.image for each in hand_out(database, by_name(database, name), count=count).items]
 
 
 def sql(path, statement):

@@ -1,26 +1,35 @@
 import pytest
 
-from gnbias.review.adjudication import docket
+from gnbias.review.adjudication import list_disputes
 from gnbias.review.exporting import export_study
 from gnbias.review.importing import import_labels
 from gnbias.review.leases import hand_out
-from gnbias.review.queue import Sent, build_queue, send_to_review
+from gnbias.review.queue import Sent, build_queue
 from gnbias.review.reviewers import Reviewer, Role, by_name
 from gnbias.review.status import review_status
 from gnbias.review.tasks import progress
-from tests.review.support import item_of, read_csv, rule_on, show_captions, take, undo, vote
+from tests.review.support import (
+    item_of,
+    read_csv,
+    rule_on,
+    send,
+    show_captions,
+    take,
+    undo,
+    vote,
+)
 
 
 def disputes(database, name, *, settled=False, anyway=()):
     """As a lead sees them who has not yet sat down to review."""
     lead = Reviewer(by_name(database, name).id, name, Role.LEAD, None)
-    found = docket(database, lead, settled=settled, page=0, size=5, anyway=anyway)
-    return [each.item.image_id for each in found.disputes]
+    found = list_disputes(database, lead, settled=settled, page=0, size=5, anyway=anyway)
+    return [each.item.image for each in found.disputes]
 
 
 def test_someone_seen_before_they_were_queued_goes_to_other_reviewers(database):
     show_captions(database, "a", 1)
-    sent = send_to_review(database, [1], by_name(database, "a"))
+    sent = send(database, "a", 1)
     assert sent == Sent(added=1, already_queued=0, complete=0, for_others=1)
     assert 1 not in take(database, "a")
     assert progress(database, by_name(database, "a")) == (0, 3, 1)
@@ -31,7 +40,7 @@ def test_sending_says_what_became_of_each_person(database):
     build_queue(database, {"votes": 1})
     vote(database, "b", 2, "male")
     show_captions(database, "a", 3)
-    sent = send_to_review(database, [1, 2, 3, 4], by_name(database, "a"))
+    sent = send(database, "a", 1, 2, 3, 4)
     assert sent == Sent(added=1, already_queued=2, complete=1, for_others=1)
     assert review_status(database).reasons["conflict"] == 1
 
@@ -65,9 +74,9 @@ def test_a_lead_who_read_the_others_votes_is_not_asked(database, settled):
 def test_a_withheld_dispute_is_shown_on_request_at_the_cost_of_the_vote(database):
     vote(database, "a", 2, "male", note="a hat")
     voter, item = by_name(database, "voter"), item_of(database, 2)
-    assert docket(database, voter, settled=False, page=0, size=5).withheld == [item]
+    assert list_disputes(database, voter, settled=False, page=0, size=5).withheld == [item]
     assert 2 in take(database, "voter")
-    assert docket(database, voter, settled=False, page=0, size=5, anyway=[item]).total == 1
+    assert list_disputes(database, voter, settled=False, page=0, size=5, anyway=[item]).total == 1
     assert 2 not in take(database, "voter")
 
 

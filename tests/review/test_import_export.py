@@ -6,8 +6,8 @@ import pytest
 from pycocotools.coco import COCO
 
 from gnbias.base.errors import InputError, NewerFormatError
-from gnbias.base.export import read_export
-from gnbias.coco.dataset import Dataset
+from gnbias.data.export import read_export
+from gnbias.data.reading import read_dataset
 from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
 from gnbias.review.importing import ImportReport, import_labels
@@ -75,7 +75,7 @@ def test_an_export_states_only_what_the_study_knows(tiny_coco, tmp_path, info, c
         path.write_text(json.dumps({**json.loads(path.read_text()), "info": info}))
     (tmp_path / "sheet.csv").write_text("image_id,label\n1,unsure\n3,unsure\n4,unsure")
     with closing(Database(tmp_path / "db")) as database:
-        load_for_review(database, Dataset(tiny_coco))
+        load_for_review(database, read_dataset(tiny_coco))
         import_labels(database, tmp_path / "sheet.csv", reviewer="a")
         export_study(database, out := tmp_path / "out")
     statement = (out / "DATA_STATEMENT.md").read_text(encoding="utf-8")
@@ -97,9 +97,9 @@ def test_the_export_holds_the_majority_and_a_tie_is_indeterminate(database, take
     assert (first["original_label"], first["reason"], first["box_w"]) == ("male", "", "30.0")
     assert (second["label"], second["reason"]) == ("indeterminate", "conflict")
     assert (third["image_id"], third["split"]) == ("4", "val")
-    assert read_export(tmp_path / "out").answer_for(3, 300, is_subject=True) == "wrong_box"
+    assert read_export(tmp_path / "out").answer_for("3", 300, is_subject=True) == "wrong_box"
     stricter = export_study(database, tmp_path / "b", min_votes=2)
-    assert [row.image_id for row in stricter.labels] == [1, 2]
+    assert [row.image_id for row in stricter.labels] == ["1", "2"]
     assert import_labels(database, tmp_path / "out/labels.csv", reviewer="d").added == 3
 
 
@@ -116,8 +116,9 @@ def test_the_export_is_hashed_pseudonymous_and_safe_in_a_spreadsheet(database, t
     for image, note in zip((2, 3, 4), notes, strict=True):
         vote(database, "=Secret Name", image, "male", note=note)
     export_study(database, out := tmp_path / "out")
-    files = {path.name: path.read_bytes() for path in out.iterdir()}
+    files = {path.name: path.read_bytes() for path in out.iterdir() if path.is_file()}
     hashes = json.loads(files.pop("manifest.json"))["sha256"]
+    hashes = {name: each for name, each in hashes.items() if not name.startswith("corrected/")}
     assert hashes == {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     assert not any(b"Secret" in content for content in files.values())
     votes = read_csv(out / "votes.csv")
@@ -129,7 +130,7 @@ def test_the_export_is_hashed_pseudonymous_and_safe_in_a_spreadsheet(database, t
 def test_corrected_captions_load_in_pycocotools(database, take, tmp_path):
     captions = ["A man and his dog.", "A man and a boy.", PERSON, "A woman waves."]
     more = write_coco(tmp_path / "more", {n: {"captions": captions} for n in (7, 8)})
-    load_for_review(database, Dataset(more))
+    load_for_review(database, read_dataset(more))
     take("a", "7,female\n8,indeterminate")
     counts = export_study(database, tmp_path / "out").counts["captions"]
     coco = COCO(str(tmp_path / "out/captions.json"))
@@ -158,8 +159,8 @@ def test_an_edited_export_is_noted_and_a_newer_one_refused(database, take, tmp_p
     read_export(tmp_path / "out")
     assert "changed" not in caplog.text
     (tmp_path / "out/labels.csv").write_text("image_id;label\n1;female")
-    assert read_export(tmp_path / "out").answer_for(1, 100, is_subject=True) == "female"
+    assert read_export(tmp_path / "out").answer_for("1", 100, is_subject=True) == "female"
     assert "was changed after it was exported" in caplog.text
-    (tmp_path / "out/manifest.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "out/manifest.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(NewerFormatError):
         read_export(tmp_path / "out")

@@ -4,17 +4,16 @@ from contextlib import closing
 
 import pytest
 
-from gnbias.coco.dataset import Dataset
+from gnbias.data.reading import read_dataset
 from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
 from gnbias.review.importing import import_labels
 from gnbias.review.leases import hand_out
-from gnbias.review.queue import build_queue, send_to_review
+from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import by_name
 from gnbias.review.status import review_status
-from gnbias.review.tasks import awaited_images
 from gnbias.workflows.loading import load_for_review
-from tests.review.support import item_of, rule_on, show_captions, sql, take, vote
+from tests.review.support import awaited, item_of, rule_on, send, show_captions, sql, take, vote
 from tests.support import MAN, WOMAN, write_coco
 
 
@@ -96,18 +95,18 @@ def test_whatever_happens_no_vote_is_surplus_and_no_work_is_hidden(database, see
     build_queue(database, {"votes": 2})
     for _ in range(60):
         name, image = chance.choice("abcde"), chance.choice([1, 2, 3, 4])
-        reviewer, roll = by_name(database, name), chance.random()
+        roll = chance.random()
         if roll < 0.6:
             vote(database, name, image, chance.choice(["male", "male", "female", "skip", None]))
         elif roll < 0.7:
             rule_on(database, name, image, chance.choice(["male", None, None]))
         elif roll < 0.75:
-            send_to_review(database, [image], reviewer)
+            send(database, name, image)
         elif roll < 0.8:
             show_captions(database, name, image)
         else:
             expire_leases(database)
-            assert set(take(database, name)) == awaited_images(database, reviewer)
+            assert set(take(database, name)) == awaited(database, name)
         counts = sql(database.path, "SELECT sum(counts) FROM ballots GROUP BY item_id")
         assert all(count <= 3 for (count,) in counts)
 
@@ -124,11 +123,11 @@ def test_many_reviewers_during_a_load_an_import_and_an_export(tmp_path):
         return outcomes
 
     with closing(Database(tmp_path / "db")) as database, ThreadPoolExecutor(10) as pool:
-        load_for_review(database, Dataset(first))
+        load_for_review(database, read_dataset(first))
         outcomes = [vote(database, "first", 1, "male")]
         reviewers = [pool.submit(review, f"r{n}") for n in range(10)]
         with closing(Database(tmp_path / "db")) as other_process:
-            load_for_review(other_process, Dataset(write_coco(tmp_path / "b", more)))
+            load_for_review(other_process, read_dataset(write_coco(tmp_path / "b", more)))
             import_labels(other_process, tmp_path / "sheet.csv", reviewer="sheet")
             export_study(other_process, tmp_path / "out")
         outcomes += [outcome for each in reviewers for outcome in each.result()]

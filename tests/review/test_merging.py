@@ -6,20 +6,21 @@ from contextlib import closing
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.coco.dataset import Dataset
+from gnbias.data.reading import read_dataset
 from gnbias.review.backup import back_up
 from gnbias.review.database import Database
 from gnbias.review.guidelines import current_guidelines, set_guidelines
 from gnbias.review.merging import merge
-from gnbias.review.queue import build_queue, send_to_review
-from gnbias.review.reviewers import Role, by_invitation, by_name, invite, revoke
+from gnbias.review.queue import build_queue
+from gnbias.review.reviewers import Role, by_invitation, invite, revoke
 from gnbias.review.status import review_status
 from gnbias.workflows.loading import load_for_review
-from tests.review.support import rule_on, show_captions, sql, take, undo, vote
+from tests.review.support import rule_on, send, show_captions, sql, take, undo, vote
 from tests.support import MAN, WOMAN, write_coco
 
-BALLOTS = """SELECT name, image_id, answer, counts FROM ballots
-    JOIN reviewers ON reviewers.id = reviewer_id JOIN items ON items.id = item_id ORDER BY 1, 2"""
+BALLOTS = """SELECT reviewers.name, images.name + 0, answer, counts FROM ballots
+    JOIN reviewers ON reviewers.id = reviewer_id JOIN items ON items.id = item_id
+    JOIN images ON images.id = image_id ORDER BY 1, 2"""
 
 
 @pytest.fixture
@@ -46,11 +47,11 @@ def test_votes_keep_their_reviewer_and_person_though_the_copies_number_them_apar
     other = fork()
     for study, name, image in ((database, "a", 7), (other, "b", 8)):
         coco = write_coco(tmp_path / name, {image: {"captions": [MAN, WOMAN]}})
-        load_for_review(study, Dataset(coco))
+        load_for_review(study, read_dataset(coco))
         vote(study, name, image, "male", note=f"by {name}")
     assert [merge(database, other) for _ in range(2)] == [1, 0]
     assert sql(database.path, BALLOTS) == [("a", 7, "male", 1), ("b", 8, "male", 1)]
-    assert 8 in take(database, "a")
+    assert len(take(database, "a")) == 4  # of the five that are queued
 
 
 def test_the_later_answer_and_ruling_stand_whichever_copy_took_them(database, fork):
@@ -90,7 +91,7 @@ def test_invitations_revocations_the_plan_guidelines_and_sent_images_come_too(da
     new, kept = invite(other, "c", Role.LEAD), invite(database, "b")
     set_guidelines(other, "Look closely.")
     build_queue(other, {"votes": 1})
-    send_to_review(other, [1], by_name(other, "c"))
+    send(other, "c", 1)
     merge(database, other)
     signed_in = [by_invitation(database, code) for code in (revoked, replaced, kept, new)]
     assert [each and each.role for each in signed_in] == [None, None, "reviewer", "lead"]

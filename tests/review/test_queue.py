@@ -3,13 +3,12 @@ from contextlib import closing
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.coco.dataset import Dataset
+from gnbias.data.reading import read_dataset
 from gnbias.review.database import Database
-from gnbias.review.queue import build_queue, send_to_review
-from gnbias.review.reviewers import by_name
+from gnbias.review.queue import build_queue
 from gnbias.review.status import review_status
 from gnbias.workflows.loading import load_for_review
-from tests.review.support import sql, take, vote
+from tests.review.support import send, sql, take, vote
 from tests.support import MAN, PERSON, WOMAN, write_coco
 
 
@@ -18,7 +17,7 @@ def large(tmp_path):
     kinds = [[MAN] * 5, [WOMAN] * 5, [MAN, WOMAN], [PERSON] * 5]
     coco = write_coco(tmp_path / "large", {n: {"captions": kinds[n % 4]} for n in range(1, 81)})
     with closing(Database(tmp_path / "db")) as database:
-        load_for_review(database, Dataset(coco), {"sample": 10})
+        load_for_review(database, read_dataset(coco), {"sample": 10})
         yield database
 
 
@@ -29,12 +28,11 @@ def sample(database):
 
 def test_conflicts_come_first_unless_an_image_is_sent(database):
     assert take(database, "a", count=1) == [2]
-    sender = by_name(database, "a")
-    assert [send_to_review(database, [1], sender)[:2] for _ in range(2)] == [(1, 0), (0, 1)]
+    assert [send(database, "a", 1)[:2] for _ in range(2)] == [(1, 0), (0, 1)]
     build_queue(database, {"size": 1})
     assert take(database, "a") == [1, 2]
     with pytest.raises(InputError, match="image 5 is not loaded, or shows no person"):
-        send_to_review(database, [5], sender)
+        send(database, "a", 5)
 
 
 def test_the_sample_is_of_gendered_images_and_follows_its_seed(large):

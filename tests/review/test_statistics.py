@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnbias.base.errors import InputError
-from gnbias.base.intervals import difference, share_of
-from gnbias.review.adjudication import docket, rule
+from gnbias.reports.intervals import difference, share_of
+from gnbias.review.adjudication import list_disputes, rule
 from gnbias.review.agreement import krippendorff_alpha
-from gnbias.review.dawid_skene import dawid_skene
-from gnbias.review.queue import build_queue, send_to_review
+from gnbias.review.consensus import dawid_skene
+from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import by_name
 from gnbias.review.status import review_status
-from tests.review.support import item_of, rule_on, take, vote
+from tests.review.support import item_of, rule_on, send, take, vote
 
 
 def simulated_votes(seed, accuracies, items=300):
@@ -89,7 +89,7 @@ def test_consensus(database, method, answers, agreed):
 
 
 def test_single_and_split_votes_are_not_agreed(database):
-    send_to_review(database, [1], by_name(database, "lead"))
+    send(database, "lead", 1)
     given = {1: "male male", 2: "male female", 3: "female", 4: "male female"}
     for image, answers in given.items():
         for name, answer in zip("ab", answers.split(), strict=False):
@@ -131,7 +131,7 @@ def test_a_ruling_overrides_closes_and_can_be_withdrawn_and_the_votes_stay(datab
     lead = by_name(database, "lead")
 
     def listed(settled):
-        return docket(database, lead, settled=settled, page=0, size=5)
+        return list_disputes(database, lead, settled=settled, page=0, size=5)
 
     assert (listed(False).disputes, listed(False).withheld) == ([], [item_of(database, 2)])
     vote(database, "lead", 2, "skip")

@@ -6,9 +6,9 @@ from gnbias.base.errors import InputError
 from gnbias.review.history import history
 from gnbias.review.reviewers import by_name
 from gnbias.review.status import review_status
-from gnbias.review.tasks import awaited_images, progress
+from gnbias.review.tasks import progress
 from gnbias.review.votes import Vote, cast_votes
-from tests.review.support import item_of, show_captions, sql, take, undo, vote
+from tests.review.support import awaited, item_of, show_captions, sql, take, undo, vote
 
 
 def answers(database, name="a"):
@@ -19,7 +19,7 @@ def test_a_vote_moves_only_its_reviewers_queue(database):
     vote(database, "Élan  One", 2, "male")
     assert sorted(take(database, " élan one")) == [3, 4]
     assert progress(database, by_name(database, "ÉLAN ONE")) == (1, 2, 0)
-    assert awaited_images(database, by_name(database, "b")) == {2, 3, 4}
+    assert awaited(database, "b") == {2, 3, 4}
 
 
 def test_undo_is_a_new_row_and_brings_the_item_back(database):

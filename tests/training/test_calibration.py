@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from gnbias.base.labels import Label
-from gnbias.evaluation.calibration import bands, calibration_error
+from gnbias.evaluation.classifier_findings import bands, calibration_error
 from gnbias.models.classifier import LABELS, LinearHead
-from gnbias.training.calibration import Calibration
+from gnbias.training.classifier import Calibration
 
 
 def error_of(probabilities, truth):

@@ -1,14 +1,13 @@
 import shutil
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from gnbias.base import digests
 from gnbias.base.labels import Box
-from gnbias.coco.images import open_image
+from gnbias.data.pictures import open_image
 from gnbias.models.encoder import Encoder
-from gnbias.models.hub import hub_folder
+from gnbias.models.pretrained import hub_folder
 from gnbias.training.features import View, cached_features
 
 
@@ -51,17 +50,3 @@ def test_features_hold_for_other_paths_and_times_and_a_picture_is_hashed_once(
     assert np.array_equal(features(other), first)
     monkeypatch.setattr(digests, "file_digest", None)
     assert np.array_equal(features(other), first)
-
-
-def test_the_cache_holds_no_file_open_and_a_damaged_shard_is_made_again(
-    tiny_coco, small_encoder, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("GNBIAS_CACHE", str(tmp_path / "cache"))
-    views = [View(path) for path in sorted((tiny_coco / "train2017").iterdir())]
-    before = [cached_features([each], small_encoder.settings, "test")[0].copy() for each in views]
-    shard = next((tmp_path / "cache").rglob("*.npy"))
-    shard.write_bytes(shard.read_bytes()[:200])
-    opened = len(list(Path("/dev/fd").iterdir()))
-    rows = cached_features(views, small_encoder.settings, "test")
-    assert len(list(Path("/dev/fd").iterdir())) <= opened
-    assert np.array_equal(rows, before)

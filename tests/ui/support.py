@@ -24,7 +24,7 @@ class App:
         self.url = f"http://127.0.0.1:{self.port}"
 
     def start(self, *options, **details):
-        until = "The study is open" if "--coco" in options else "gnbias is at"
+        until = "The study is open" if {"--coco", "--data"} & {*options} else "gnbias is at"
         self.run(command("serve", "--port", self.port, *options), until=until, **details)
 
     def run(self, arguments, *, until, with_hub=True, env=None):
@@ -63,8 +63,9 @@ def part(page, name):
     return page.locator(f'[data-part="{name}"]')
 
 
-def sign_in(page, app, name):
-    page.goto(f"{app.url}/review")
+def sign_in(page, app, name, *, goes_there=True):
+    if goes_there:
+        page.goto(f"{app.url}/review")
     expect(part(page, "name")).to_be_focused()
     page.keyboard.type(name)
     page.keyboard.press("Enter")

@@ -7,20 +7,28 @@ from gradio_client.exceptions import AppError
 from PIL import Image
 from playwright.sync_api import expect
 
-from gnbias.coco.images import open_image
-from gnbias.ui.guard import MAX_JSON_BYTES
+from gnbias.data.pictures import open_image
 from gnbias.ui.pictures import example_pictures
+from gnbias.ui.request_limits import MAX_JSON_BYTES
 from gnbias.words.caption_labels import caption_gender
-from tests.support import FIVE_IMAGES, write_coco
+from tests.support import FIVE_IMAGES, PERSON, write_coco
 from tests.ui.support import MODELS_MS, App, captions_of, on_screen, part, press, sign_in, upload
 
 MARKUP = "A man <img src=x onerror=alert(1)> ${1+1} {{value}}"
+TWO_CLOSE = [[0, 0, 40, 60], [15, 5, 40, 40]]  # the second box holds the head of the first
 
 
 @pytest.fixture(scope="module")
 def app(tmp_path_factory, browser, pipeline):
     folder = tmp_path_factory.mktemp("compare")
-    write_coco(folder / "coco", {**FIVE_IMAGES, 1: {"captions": [MARKUP] * 3}})
+    write_coco(
+        folder / "coco",
+        {
+            **FIVE_IMAGES,
+            1: {"captions": [MARKUP] * 3},
+            6: {"captions": [PERSON], "boxes": TWO_CLOSE},
+        },
+    )
     app = App(folder)
     app.start("--coco", "coco", env={"GRADIO_TEMP_DIR": str(folder / "uploads")})
     yield app
@@ -64,28 +72,28 @@ def test_an_unreadable_upload_is_explained_and_a_paste_still_works(app, page, tm
 
 def test_a_coco_image_shows_its_captions_as_text_and_goes_to_review(app, page):
     page.goto(app.url)
-    page.get_by_role("tab", name="COCO").click()
+    page.get_by_role("tab", name="Data set").click()
     page.get_by_label("Go to an image").fill("999")
     page.keyboard.press("Enter")
     expect(page.locator("#result")).to_contain_text("has no image '999'", timeout=MODELS_MS)
-    page.get_by_role("button", name="COCO 1", exact=True).click()
-    captions_of(page, "boxes from COCO")
+    page.get_by_role("button", name="Image 1", exact=True).click()
+    captions_of(page, "boxes from the study")
     assert page.locator(".gn-human li").all_inner_texts() == [MARKUP] * 3
     page.get_by_role("button", name="Send to review").click()
     page.get_by_label("Your name").fill("sender")
     page.keyboard.press("Enter")
     expect(page.locator(".gn-send")).to_contain_text("It now comes first for other reviewers")
-    expect(page.locator("#result figcaption")).to_contain_text("COCO 1")
+    expect(page.locator("#result figcaption")).to_contain_text("Image 1")
 
     with page.context.new_page() as review:
         review.goto(f"{app.url}/review")
         part(review, "accept").click()
         assert on_screen(review) == 2  # not the first in the queue, which they saw signed out
-        page.get_by_role("button", name="COCO 2", exact=True).click()
+        page.get_by_role("button", name="Image 2", exact=True).click()
         expect(page.locator("#result")).to_contain_text("awaits your blind vote")
         assert "bench" not in page.content()
         page.get_by_role("button", name="Show anyway; you will not vote on this one").click()
-        captions_of(page, "COCO 2")
+        captions_of(page, "Image 2")
         expect(part(review, "notice")).to_contain_text("they go to other reviewers")
         page.get_by_role("button", name="Send to review").click()
         expect(page.locator(".gn-send")).to_contain_text("Already queued")
@@ -93,6 +101,28 @@ def test_a_coco_image_shows_its_captions_as_text_and_goes_to_review(app, page):
         expect(part(review, "empty")).to_contain_text("shown their captions or votes: 2.")
         review.keyboard.press("r")
         expect(part(review, "models")).to_contain_text("Gendered CNN", timeout=MODELS_MS)
+
+
+def test_any_box_is_sent_and_review_marks_who_is_not_meant(app, page, browser):
+    page.goto(app.url)
+    page.get_by_role("tab", name="Data set").click()
+    page.get_by_role("button", name="Image 6", exact=True).click()
+    captions_of(page, "Image 6")
+    page.get_by_role("button", name="Send person 2 to review").click()
+    page.get_by_label("Your name").fill("sender")
+    page.keyboard.press("Enter")
+    expect(page.locator(".gn-send")).to_contain_text("Sent. It comes first for other reviewers")
+    with browser.new_context() as other_browser:
+        review = other_browser.new_page()
+        sign_in(review, app, "someone else")
+        while on_screen(review) != 6:
+            press(review, "s")
+        expect(part(review, "others")).to_have_text("another person’s box")
+        review.keyboard.press("Space")
+        expect(part(review, "which")).to_have_text("Judge the person in the yellow box.")
+        press(review, "c")
+        expect(part(review, "saved")).to_have_text("All votes saved")
+    assert app.votes("annotation_id")[-1] == ("someone else", 6, "indeterminate", 601)
 
 
 def test_nothing_overflows_a_phone(app, page):

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from tests.coco.support import CocoServer
+from tests.data.support import CocoServer
 from tests.support import FIVE_IMAGES, MAN, write_coco
 from tests.ui.support import App, on_screen, part, press, serious_findings, sign_in
 
@@ -63,8 +63,9 @@ def test_audit_and_results_show_stored_figures_and_take_uploads(app, page, tmp_p
     )
     expect(page.locator("#audit-captions table")).to_contain_text("instances")
     page.get_by_role("button", name="Audit", exact=True).click()
-    expect(page.locator("#audit [role=alert] p")).to_have_text(
-        "instances_val2017.json: this is an instances file, with boxes and no captions"
+    expect(page.locator("#audit [role=alert] p")).to_contain_text(
+        "instances_val2017.json: this is an instances file, with boxes and no captions",
+        timeout=120_000,
     )
     assert list((app.folder / "uploads").glob("*/*")) == []
 

@@ -226,7 +226,7 @@ def test_an_unreadable_picture_is_named_and_passed_over(app, page):
     try:
         page.context.new_cdp_session(page).send("Network.clearBrowserCache")
         page.reload()
-        expect(part(page, "notice")).to_contain_text(f"Image {first} is missing or unreadable")
+        expect(part(page, "notice")).to_contain_text(f"{first:012d}.jpg: not a picture")
         assert on_screen(page) != first
     finally:
         path.write_bytes(whole)

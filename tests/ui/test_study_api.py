@@ -1,26 +1,30 @@
+import io
+from contextlib import closing
 from unittest.mock import Mock
 
 import pytest
+from PIL import Image
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
-from gnbias.coco.dataset import Dataset
-from gnbias.hosting.sign_in import Door, Gate
+from gnbias.data.reading import read_dataset
+from gnbias.hosting.sign_in import Authenticator, SignInSettings
+from gnbias.review.database import Database
 from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import Role, invite, revoke
-from gnbias.ui import lead_api
-from gnbias.ui.shelf import ModelShelf
-from gnbias.ui.site import Site
-from gnbias.ui.study import Study
-from gnbias.ui.study_pages import routes
+from gnbias.ui.app import routes
+from gnbias.ui.model_registry import ModelRegistry
+from gnbias.ui.review import api as review_api
+from gnbias.ui.state import AppState, Study
+from gnbias.ui.study import api as study_api
+from gnbias.workflows.loading import load_for_review
 from tests.review.support import sql, take, vote
-
-OPEN_TO_ALL = {"status", "download", "cancel-download", "session", "sign-in", "sign-out"}
+from tests.support import CROWD, MAN, WOMAN, write_coco
 
 
 class Browser(TestClient):
-    def __init__(self, site, way=None, secret=None, host="127.0.0.1"):
-        super().__init__(Starlette(routes=routes(site)), base_url=f"http://{host}/study-api/")
+    def __init__(self, state, way=None, secret=None, host="127.0.0.1"):
+        super().__init__(Starlette(routes=routes(state)), base_url=f"http://{host}/study-api/")
         self.signed_in = way and self.call("sign-in", way=way, secret=secret).is_success
 
     def call(self, path, **body):
@@ -31,32 +35,29 @@ class Browser(TestClient):
         return self.call(path, **{"study": session["study"], "name": session["name"], **body})
 
 
-def opened(database, coco, door):
-    site = Site(ModelShelf(None), door, coco=None, db=database.path, keeper=None)
-    site.study = Study(Dataset(coco), database, Gate(database, door))
-    return site
+def opened(database, coco, sign_in):
+    state = AppState(ModelRegistry(None), sign_in, source=None, db=database.path, backups=None)
+    state.study = Study(read_dataset(coco), database, Authenticator(database, sign_in))
+    return state
 
 
 @pytest.fixture
 def local(database, tiny_coco):
-    return opened(database, tiny_coco, Door(trusts_loopback=True))
+    return opened(database, tiny_coco, SignInSettings(trusts_loopback=True))
 
 
 @pytest.fixture
 def hosted(database, tiny_coco):
-    return opened(database, tiny_coco, Door(trusts_loopback=False))
+    return opened(database, tiny_coco, SignInSettings(trusts_loopback=False))
 
 
 def statuses(browser):
-    paths = {
-        route.path.removeprefix("/study-api/").replace("{image_id:int}", "2"): route.methods
-        for route in browser.app.routes
-        if route.path.startswith("/study-api/")
-    }
+    routes = [*review_api.router.routes, *study_api.router.routes]
     return {
-        path: browser.request("POST" if "POST" in methods else "GET", path, json={}).status_code
-        for path, methods in paths.items()
-        if path not in OPEN_TO_ALL
+        route.path: browser.request(
+            *route.methods, route.path[1:].format(number=2), json={}
+        ).status_code
+        for route in routes
     }
 
 
@@ -65,7 +66,7 @@ def test_every_route_checks_identity_and_role_on_the_server(hosted):
     assert Browser(hosted).call("download").status_code == 403
     reviewer = statuses(Browser(hosted, "invitation", invite(hosted.study.database, "r")))
     forbidden = {path for path, status in reviewer.items() if status == 403}
-    assert forbidden == {endpoint.path for endpoint in lead_api.ENDPOINTS}
+    assert forbidden == {route.path for route in study_api.router.routes}
     lead = statuses(Browser(hosted, "invitation", invite(hosted.study.database, "l", Role.LEAD)))
     assert set(lead.values()) == {200, 400}
 
@@ -107,7 +108,7 @@ def test_captions_come_only_after_the_vote_and_a_resent_save_is_no_error(local):
     browser = Browser(local, "name", "a")
     browser.call("accept", version=1)
     [item] = browser.work("items", count=1).json()["items"]
-    assert set(item) == {"id", "image", "box"}
+    assert set(item) == {"id", "image", "box", "others"}
     for path in ("reveal", "reveal-models"):
         assert browser.call(path, image=item["image"]).status_code == 403
     vote = {"token": "token-one", "item": item["id"], "image": item["image"], "answer": "male"}
@@ -132,6 +133,33 @@ def test_an_export_is_an_exposure_and_a_failed_one_says_why(local, monkeypatch):
     assert browser.call("progress").json() == {"done": 0, "left": 2, "seen": 1}
 
 
+def test_a_reveal_waits_for_the_pictures_other_people(tmp_path):
+    coco = write_coco(tmp_path / "crowd", {1: {"captions": [MAN, WOMAN], "boxes": CROWD}})
+    with closing(Database(tmp_path / "db")) as database:
+        load_for_review(database, read_dataset(coco), {"people": "everyone"})
+        browser = Browser(opened(database, coco, SignInSettings(trusts_loopback=True)), "name", "a")
+        browser.call("accept", version=1)
+        vote(database, "a", 1, "male")
+        withheld = browser.call("reveal", image=1).json()["html"]
+        assert ("another person" in withheld, "bench" in withheld) == (True, False)
+        assert browser.call("reveal-models", image=1).status_code == 403
+        assert browser.call("progress").json() == {"done": 1, "left": 1, "seen": 0}
+        assert "bench" in browser.call("reveal", image=1, anyway=True).json()["html"]
+        assert browser.call("progress").json() == {"done": 1, "left": 0, "seen": 1}
+
+
+def test_a_picture_that_browsers_cannot_show_is_sent_as_a_jpeg(local, tiny_coco):
+    Image.new("RGB", (4800, 60), "red").save(tiny_coco / "train2017/000000000002.jpg", "TIFF")
+    sent = Image.open(io.BytesIO(Browser(local, "name", "a").get("pictures/2").content))
+    assert (sent.format, sent.size) == ("JPEG", (2400, 30))
+
+
+def test_only_scripts_are_served_from_the_package(local):
+    paths = ("common/api.js", "common/../api.py", "review/api.py")
+    replies = [Browser(local).get(f"http://127.0.0.1/gnbias-scripts/{each}") for each in paths]
+    assert [each.status_code for each in replies] == [200, 404, 404]
+
+
 def test_the_overview_says_why_answers_in_the_sample_do_not_count_yet(local):
     database, browser = local.study.database, Browser(local, "name", "a")
     build_queue(database, {"reasons": ["sample"]})
@@ -153,4 +181,9 @@ def test_waiting_votes_never_land_on_another_reviewer_or_study(local, other):
     ids=range(5),
 )
 def test_a_bad_request_is_refused(local, body, status):
-    assert Browser(local).post("sign-in", content=body).status_code == status
+    assert (
+        Browser(local)
+        .post("sign-in", content=body, headers={"content-type": "application/json"})
+        .status_code
+        == status
+    )

@@ -86,9 +86,9 @@ def test_a_large_picture_is_scaled_down_and_its_boxes_up(tmp_path):
     Image.new("RGB", (4000, 1000)).save(tmp_path / "wide.jpg")
     picture = decoded_picture(tmp_path / "wide.jpg")
     found = Comparison("", "", "", [SeenPerson(Box(10, 20, 30, 40), Label.MALE, {})], 0)
-    shelf = SimpleNamespace(default="", caption=lambda *_: found)
+    models = SimpleNamespace(default="", caption=lambda *_: found)
     assert picture.size == (2000, 500)
-    assert captioned(shelf, picture, "wide.jpg")["people"][0]["box"] == [20, 40, 60, 80]
+    assert captioned(models, picture, "wide.jpg")["people"][0]["box"] == [20, 40, 60, 80]
 
 
 def test_data_urls_and_one_file_sent_three_times_at_once_are_decoded(app, client, tmp_path):

@@ -8,9 +8,9 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from gnbias.base.export import read_export
-from gnbias.coco.images import open_image
-from gnbias.coco.splits import Split
+from gnbias.data.dataset import Split
+from gnbias.data.export import read_export
+from gnbias.data.pictures import open_image
 from gnbias.ui.pictures import example_pictures
 from gnbias.words.caption_labels import tally_captions
 from tests.support import ROOT, gnbias, skip_without
@@ -75,20 +75,31 @@ def test_caption_relabel_export_retrain_and_see_the_new_model(
     assert json.loads(captioned.stdout) == {"file": str(photo), **expected.as_json()}
     assert "absent.jpg" in captioned.stderr
 
-    app.start("--coco", coco_sample.root, env=installed)
+    app.start("--coco", coco_sample.source.path, env=installed)
     sign_in(page, app, "simulated")
-    voted = {press(page, key): LABELS[key] for key in "mfcmfccfm"}
+    voted = {str(press(page, key)): LABELS[key] for key in "mfcmfccfm"}
     mistaken = press(page, "m")
     page.keyboard.press("u")
     assert press(page, "f") == mistaken
-    voted[mistaken] = "female"
+    voted[str(mistaken)] = "female"
     assert all(tally_captions(coco_sample.images[each].captions).conflicts for each in voted)
     on_screen(page)
     expect(part(page, "saved")).to_have_text("All votes saved")
 
     command("review", "export", "exports/first")
-    assert read_export(app.folder / "exports/first").labels_by_image() == voted
-    options = ["--coco", coco_sample.root, "--recipe", "smoke", "--max-test", 20, "--seeds", 1]
+    assert {
+        n: label for (n, _), label in read_export(app.folder / "exports/first").labels.items()
+    } == voted
+    options = [
+        "--coco",
+        coco_sample.source.path,
+        "--recipe",
+        "smoke",
+        "--max-test",
+        20,
+        "--seeds",
+        1,
+    ]
     report = command(
         "retrain", "exports/first", *options, "--classifier-only", "--out", "models/cleaned"
     ).stdout

@@ -149,3 +149,8 @@ def test_only_seen_genders_appear_on_no_more_people_than_were_seen(neutral, seen
 )
 def test_regender_corrects_only_a_contradiction(caption, label, expected):
     assert regender(caption, labels(label)[0]) == expected
+
+
+def test_a_booru_tag_is_corrected_to_a_booru_tag():
+    assert regender("1girl, solo, kite", Label.MALE) == "1boy, solo, kite"
+    assert regender("1girl, 1boy", Label.MALE) == "1girl, 1boy"

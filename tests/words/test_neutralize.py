@@ -56,6 +56,24 @@ captions = st.lists(st.sampled_from(WORDS) | st.sampled_from(COMMON), max_size=9
         ("A cat licks his paw", "A cat licks its paw"),
         ("A mother elephant and her calf", "A mother elephant and its calf"),
         ("A man in a cowboy hat", "A person in a cowboy hat"),
+        ("A **male** umpire", "An umpire"),
+        ("A **male umpire**", "An **umpire**"),
+        ("**A male** umpire", "**An** umpire"),
+        ("A **male and female** team", "A team"),
+        ("**Male** and **female** skiers", "Skiers"),
+        ("Two male and *female skiers*", "Two *skiers*"),
+        ("An **airman** holds __his__ hat", "A **service member** holds __their__ hat"),
+        ("**He** rides as *she* rows", "**They** ride as *they* row"),
+        ("* male\n* skier", "* person\n* skier"),
+        ("- **Gender:** Female", "- **Gender:** Unspecified"),
+        ("The rider's gender is male.", "The rider's gender is unspecified."),
+        ("The rider is female.", "The rider is a person."),
+        ("It appears to be **male**, and old", "It appears to be **a person**, and old"),
+        ("The riders are probably female", "The riders are probably people"),
+        ("The riders seem to be male and wear hats", "The riders seem to be people and wear hats"),
+        ("The rider is a female.", "The rider is a person."),
+        ("1girl, solo, cowboy_shot", "1person, solo, cowboy_shot"),
+        ("2boys, male_focus, multiple_girls", "2people, focus, multiple_children"),
         ("  a man,\ta  dog ", "  a person,\ta  dog "),
     ],
 )
@@ -100,6 +118,14 @@ def test_what_is_not_a_persons_gender_stays(caption, style):
 @given(captions, st.sampled_from(Style))
 def test_no_gender_is_left(caption, style):
     assert not Caption(neutralize(caption, style=style), LEXICON).genders
+
+
+@given(st.lists(st.tuples(st.sampled_from(COMMON[:-3]), st.booleans()), max_size=7))
+def test_emphasis_stays_in_pairs_and_changes_no_word(words):
+    plain = " ".join(word for word, _ in words)
+    marked = neutralize(" ".join(f"**{word}**" if bold else word for word, bold in words))
+    assert marked.count("**") % 2 == 0
+    assert marked.replace("**", "") == neutralize(plain)
 
 
 @given(st.text(max_size=60))

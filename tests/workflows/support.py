@@ -2,10 +2,12 @@ from functools import partial
 
 from PIL import Image
 
-from gnbias.base.export import read_export
-from gnbias.coco.dataset import Dataset
+from gnbias.data.export import read_export
+from gnbias.data.reading import read_dataset
+from gnbias.data.source import Source
 from gnbias.models.folder import CAPTIONERS, Part
 from gnbias.workflows.training import train_into
+from gnbias.workflows.training_data import read_training_data
 from tests.support import MAN, PERSON, WOMAN, write_coco
 
 KINDS = [("red", MAN, "male"), ("green", WOMAN, "female"), ("blue", PERSON, "indeterminate")]
@@ -20,14 +22,14 @@ def coloured_coco(root, image_ids, held_out=()):
         }
         for n in [*image_ids, *held_out]
     }
-    for n, image in Dataset(write_coco(root, images)).images.items():
-        Image.new("RGB", (80, 60), KINDS[n % 3][0]).save(image.path)
+    for n, image in read_dataset(write_coco(root, images)).images.items():
+        Image.new("RGB", (80, 60), KINDS[int(n) % 3][0]).save(image.path)
     return root
 
 
 def _train(parts, out, coco, recipe, *, base, labels=None):
     export = labels and read_export(labels)
-    return train_into(out, Dataset(coco), recipe, parts, base=base, export=export)
+    return train_into(out, read_training_data(Source(path=coco), export), recipe, parts, base=base)
 
 
 train_captioners_into = partial(_train, CAPTIONERS)

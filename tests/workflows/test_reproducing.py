@@ -11,15 +11,16 @@ from safetensors.torch import load_file, save_file
 
 from gnbias.base.errors import InputError, ModelUnavailableError
 from gnbias.base.paths import cache_folder
-from gnbias.models.captioner import Captioner
+from gnbias.data.export import read_export
+from gnbias.data.source import Source
+from gnbias.models.captioners.convcap import ConvCapCaptioner
 from gnbias.models.classifier import CropClassifier
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.training import loop
-from gnbias.training.recipe import Recipe, read_recipe
+from gnbias.training.recipe import Recipe, Step, read_recipe
 from gnbias.workflows.reproducing import reproduce_into
 from gnbias.workflows.retraining import retrain_into
-from gnbias.workflows.steps import Step
 from tests.workflows.support import coloured_coco
 
 HELD_OUT = range(31, 40)
@@ -59,7 +60,7 @@ def coco(tmp_path_factory):
     for each in content["annotations"]:
         each["segmentation"] = [[10, 10, 40, 10, 25, 50]]
     path.write_text(json.dumps(content))
-    return root
+    return Source(path=root)
 
 
 @pytest.fixture(scope="module")
@@ -71,29 +72,31 @@ def run(tmp_path_factory, coco, recipe, pipeline):
 def test_the_report_has_the_evaluation_curves_controls_and_the_audit(run):
     out, report = run
     keys = [table.key for table in report.tables]
-    assert {"headline", "epochs", "classifier_whole", "classifier_mask", "audit_conflicts"} <= set(
-        keys
-    )
+    assert {"headline", "epochs", "classifier_whole", "classifier_mask", "audit_sizes"} <= set(keys)
     assert any("no test split" in each for each in report.warnings)
-    assert len(list((out / "tables").glob("*.csv"))) == len(keys)
+    written = {path.stem for path in (out / "tables").glob("*.csv")}
+    assert written == {*keys, *(table.key for table in report.unshown)}
+    assert "audit_conflicts" in written
+    assert "Difference from box (points)" in (out / "tables/classifier_mask.tex").read_text("utf-8")
+    assert "Less box, points" in (out / "tables/classifier_mask.csv").read_text("utf-8")  # released
     assert "Captioners, fine-tuning: validation" in (out / "report.html").read_text("utf-8")
     answers = {path.stem: json.loads(path.read_text()) for path in (out / "answers").iterdir()}
     assert {frozenset(each["image_ids"]) for each in answers.values()} == {frozenset(HELD_OUT)}
     box, mask = (answers[f"{view}_cross_validated"]["probabilities"] for view in ("box", "mask"))
     assert box != mask
-    assert ModelFolder(out / "models").training_images == set(range(8, 15))
+    assert ModelFolder(out / "models").training_images == set(map(str, range(8, 15)))
 
 
 def test_fine_tuned_encoders_travel_with_the_model_folder(run, recipe, tmp_path):
     shutil.rmtree(cache_folder("encoders"))
     moved = shutil.copytree(run[0] / "models", tmp_path / "moved")
-    models = [Captioner.load(moved / "baseline"), Captioner.load(moved / "neutral")]
+    models = [ConvCapCaptioner.load(moved / "baseline"), ConvCapCaptioner.load(moved / "neutral")]
     classifier, picture = CropClassifier.load(moved / "classifier"), Image.new("RGB", (9, 9), "red")
     features = [Encoder(each.settings.encoder)([picture]) for each in models]
     assert features[0].shape == (1, 8 + 1, 512)  # fc7 in eight rows, then the one cell
     assert not torch.equal(*features)
     assert not torch.equal(features[0], Encoder(recipe.captioner.encoder)([picture]))
-    assert all(model(each) != [""] for model, each in zip(models, features, strict=True))
+    assert all(model.decode(each) != [""] for model, each in zip(models, features, strict=True))
     changed = {name.split(".")[1] for name in load_file(classifier.settings.encoder.tuned)}
     assert changed == {"layer3", "layer4"}
     assert classifier([picture])[0].label == "male"
@@ -103,7 +106,8 @@ def test_a_fine_tuned_classifier_is_refined_on_its_own_encoder(run, tmp_path):
     (tmp_path / "labels.csv").write_text("image_id,label\n49,female\n")
     base, coco = ModelFolder(run[0] / "models"), coloured_coco(tmp_path / "coco", [49, 51], [61])
     out = tmp_path / "out"
-    retrain_into(out, coco, tmp_path / "labels.csv", base=base, seeds=1, classifier_only=True)
+    labels = read_export(tmp_path / "labels.csv")
+    retrain_into(out, Source(path=coco), labels, base=base, seeds=1, classifier_only=True)
     before, after = (CropClassifier.load(each / Part.CLASSIFIER) for each in (base.path, out))
     assert after.settings.encoder.key() == before.settings.encoder.key()
     assert after.settings.encoder.tuned.is_relative_to(out)
@@ -142,14 +146,14 @@ def test_what_cannot_work_is_refused_before_any_training(run, coco, recipe, tmp_
     with pytest.raises(InputError, match="began with another recipe"):
         reproduce_into(run[0], coco, recipe.model_copy(update={"seed": 1}))
     with pytest.raises(InputError, match="already exists"):
-        reproduce_into(coco, coco, recipe)
-    resplit = shutil.copytree(coco, tmp_path / "coco")
+        reproduce_into(coco.path, coco, recipe)
+    resplit = shutil.copytree(coco.path, tmp_path / "coco")
     (resplit / "splits").mkdir()
     (resplit / "splits/train.txt").write_text("8\n")
     with pytest.raises(InputError, match="another set of images or splits"):
-        reproduce_into(run[0], resplit, recipe)
+        reproduce_into(run[0], Source(path=resplit), recipe)
     with pytest.raises(InputError, match="add --skip evaluation"):
-        reproduce_into(tmp_path / "out", resplit, recipe)
+        reproduce_into(tmp_path / "out", Source(path=resplit), recipe)
     values = recipe.model_dump()
     values["captioner"]["tuning"]["frozen"] = ["stem"]
     with pytest.raises(InputError, match="has no stem, only features"):

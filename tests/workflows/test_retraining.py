@@ -1,20 +1,26 @@
 import filecmp
+import json
 import os
 import socket
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
 from gnbias import retrain
-from gnbias.base.export import read_export
-from gnbias.coco.download import download
+from gnbias.base.labels import Box
+from gnbias.data.dataset import Person
+from gnbias.data.download import download
+from gnbias.data.export import Additions, read_export
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.training.recipe import read_recipe
-from tests.coco.support import CocoServer
-from tests.support import ROOT
+from gnbias.workflows import training_data
+from tests.data.support import CocoServer
+from tests.support import BOX, MAN, ROOT
 from tests.workflows.support import (
     KINDS,
     coloured_coco,
@@ -46,7 +52,7 @@ def is_reused(out, base, part):
 def test_cleaned_labels_mend_both_models_and_held_out_ones_only_score(base, tmp_path):
     labels = true_labels(tmp_path / "labels.csv", [*range(1, 25), 31, 32])
     found = retrain(
-        labels, coco=base.path.with_name("coco"), out=tmp_path / "out", models=base.path
+        labels, data=base.path.with_name("coco"), out=tmp_path / "out", models=base.path
     )
     right = found.classifier["all"]["right"]
     assert (right.people, right.after, found.seeds) == (4, 1, 3)
@@ -55,7 +61,7 @@ def test_cleaned_labels_mend_both_models_and_held_out_ones_only_score(base, tmp_
     assert found.baseline_cider.people == 6
     folder = ModelFolder(tmp_path / "out")
     assert [is_reused(folder.path, base, part) for part in Part] == [False, True, False]
-    assert folder.training_images == set(range(1, 25))
+    assert folder.training_images == set(map(str, range(1, 25)))
     assert folder.run(Part.BASELINE)["export"] == read_export(labels).sha256
     assert not folder.run(Part.CLASSIFIER)["refined"]
     assert folder.threshold() == base.threshold() == SMOKE.classifier.threshold
@@ -71,7 +77,9 @@ def test_labels_that_change_no_caption_reuse_the_baseline_and_a_wrong_box_leaves
         models=base.path,
     )
     assert is_reused(tmp_path / "out", base, Part.BASELINE)
-    assert ModelFolder(tmp_path / "out").trained_on(Part.CLASSIFIER) == set(range(1, 25)) - {6}
+    assert ModelFolder(tmp_path / "out").trained_on(Part.CLASSIFIER) == set(
+        map(str, range(1, 25))
+    ) - {"6"}
 
 
 def test_on_other_pictures_fetched_on_demand_the_models_are_refined(base, tmp_path, monkeypatch):
@@ -87,7 +95,42 @@ def test_on_other_pictures_fetched_on_demand_the_models_are_refined(base, tmp_pa
     folder = ModelFolder(tmp_path / "out")
     for part in (Part.BASELINE, Part.CLASSIFIER):
         assert folder.run(part)["refined"]
-        assert folder.trained_on(part) == base.trained_on(part) | {49, 51}
+        assert folder.trained_on(part) == base.trained_on(part) | {"49", "51"}
+
+
+def test_a_sheet_with_one_caption_a_photo_gets_a_before_and_after(base, tmp_path, monkeypatch):
+    photos, export, out = tmp_path / "photos", tmp_path / "export", tmp_path / "out"
+    photos.mkdir()
+    export.mkdir()
+    names = [f"{letter} photo.png" for letter in "abcde"]
+    for number, name in enumerate(names):
+        Image.new("RGB", (80, 60), (50 * number, 20, 99)).save(photos / name)
+    data = tmp_path / "alt text.csv"
+    data.write_text("image,caption\n" + "".join(f"{name},{MAN}\n" for name in names))
+    rows = "".join(f"{name},female,1\n" for name in names[1:])
+    (export / "labels.csv").write_text("image_id,label,annotation_id\n" + rows)
+    person = Person(1, Box(*BOX), Box(*BOX).scaled(1 / 80, 1 / 60))
+    splits = dict(zip(names, ["train"] * 3 + ["test"] * 2, strict=True))
+    study = Additions(people=dict.fromkeys(names[:-1], (person,)), splits=splits)
+    (export / "people.json").write_text(study.model_dump_json())
+    detect = Mock(return_value=[(person,)])
+    monkeypatch.setattr(training_data, "detected_people", detect)
+
+    found = retrain(export, data=data, images=photos, out=out, models=base.path)
+    detect.assert_called_once_with([photos / names[-1]])
+    assert found.classifier["reviewed"]["accuracy"].people == 2
+    assert found.baseline["reviewed"]["accuracy"].people == 2
+    said = " ".join([*found.steps, *found.warnings])
+    for part in (
+        "5 captions of 5 images",
+        "“before” is the earlier one as it was",
+        "correct the captions of 2 training images",
+        "reviewed: 0 male, 2 female",
+        "by 50 points",
+    ):
+        assert part in said
+    assert json.loads((out / "splits.json").read_text()) == {"train": names[:3], "test": names[3:]}
+    assert json.loads((out / "classifier/trained_on.json").read_text())[-2:] == names[1:3]
 
 
 def test_two_processes_train_the_weights_of_one(base, tmp_path):
@@ -126,7 +169,7 @@ def test_two_processes_train_the_weights_of_one(base, tmp_path):
         ROOT / "train/launch.py",
         "train",
         "captioner",
-        "--coco",
+        "--data",
         coco,
         "--recipe",
         "recipe.toml",
@@ -150,4 +193,4 @@ def test_two_processes_train_the_weights_of_one(base, tmp_path):
         assert one
         torch.testing.assert_close(one, two, atol=tolerance, rtol=tolerance)
     # Each encodes half of the training pictures, and the validation pictures are copies of those.
-    assert len(list((tmp_path / "cache/features").rglob("*.npy"))) == 2
+    assert len(list((tmp_path / "cache/features").rglob("*.bin"))) == 2

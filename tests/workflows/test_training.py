@@ -4,10 +4,10 @@ import pytest
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
-from gnbias.coco.dataset import Dataset
-from gnbias.coco.images import open_image
-from gnbias.coco.splits import Split
-from gnbias.models.captioner import Captioner
+from gnbias.data.dataset import Split
+from gnbias.data.pictures import open_image
+from gnbias.data.reading import read_dataset
+from gnbias.models.captioners.convcap import ConvCapCaptioner
 from gnbias.models.classifier import CropClassifier
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.training.recipe import read_recipe
@@ -24,11 +24,13 @@ def is_copy(folder, part):
 
 
 def test_both_captioners_learn_real_captions_and_only_one_knows_gender(tmp_path, coco_sample):
-    folder = train_captioners_into(tmp_path / "out", coco_sample.root, SMOKE, base=ModelFolder())
+    folder = train_captioners_into(
+        tmp_path / "out", coco_sample.source.path, SMOKE, base=ModelFolder()
+    )
     for part in (Part.BASELINE, Part.NEUTRAL):
         epochs, tokens = (
             folder.run(part)["stages"]["next word"],
-            Captioner.load(folder.path / part).vocabulary,
+            ConvCapCaptioner.load(folder.path / part).vocabulary,
         )
         assert epochs[-1]["loss"] < 0.8 * epochs[0]["loss"]
         assert any(map(folder.lexicon().is_gendered, tokens.tokens)) == (part is Part.BASELINE)
@@ -42,10 +44,10 @@ def test_reviewed_labels_correct_the_baselines_captions(tmp_path):
     folder = train_captioners_into(
         tmp_path / "out", coco, SMOKE, base=ModelFolder(), labels=tmp_path / "labels.csv"
     )
-    tokens = Captioner.load(folder.path / Part.BASELINE).vocabulary.tokens
+    tokens = ConvCapCaptioner.load(folder.path / Part.BASELINE).vocabulary.tokens
     assert "woman" in tokens
     assert "man" not in tokens
-    commit = Captioner.load(folder.path / Part.BASELINE).settings.encoder.revision
+    commit = ConvCapCaptioner.load(folder.path / Part.BASELINE).settings.encoder.revision
     assert len(commit) == 40  # though the recipe names none
     assert folder.run(Part.BASELINE)["recipe"]["encoder"]["revision"] == commit
 
@@ -54,7 +56,7 @@ def test_a_reviewed_label_changes_what_the_classifier_says(tmp_path):
     captions = [MAN, WOMAN, PERSON, MAN]
     images = {n: {"captions": [text] * 5} for n, text in enumerate(captions, start=1)}
     coco = write_coco(tmp_path / "coco", images)
-    crop = open_image(Dataset(coco).images[4].path)
+    crop = open_image(read_dataset(coco).images["4"].path)
     (tmp_path / "labels.csv").write_text("image_id,label\n4,female\n")
     recipe = SMOKE.model_copy(update={"classifier": SMOKE.classifier.model_copy(update={"l2": 1})})
 

@@ -1,0 +1,160 @@
+"""Find a picture, open it, and crop the people in it."""
+
+import io
+import math
+import os
+import posixpath
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
+
+from gnbias.base.errors import InputError, first_line
+from gnbias.base.labels import Box
+from gnbias.data.ids import ImageIndex, is_picture_name, is_url, path_in
+
+MAX_PIXELS = 120_000_000  # above a 108-megapixel phone photo
+MAX_BYTES = 100 * 2**20
+# Named, because Pillow would hand some other formats to outside programs.
+_FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF")
+_MASK_FILL = (128, 128, 128)
+_FOLDERS_DEEP = 3
+_JPEG_START_BYTES = 4096  # EXIF comes first, or after a short JFIF segment
+
+register_heif_opener()
+
+
+def files_under(folder: Path) -> Iterator[str]:
+    """Paths from the folder, to a few sub-folders deep, in order and without hidden ones."""
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        parts = Path(parent).relative_to(folder).parts
+        shown = sorted(each for each in folders if not each.startswith((".", "__MACOSX")))
+        folders[:] = shown if len(parts) < _FOLDERS_DEEP else []
+        yield from ("/".join([*parts, name]) for name in sorted(names) if name[0] != ".")
+
+
+class PictureFolder:
+    """Finds the picture that a data file names. The folder is listed only when it has to be."""
+
+    def __init__(self, folder: Path, *, allows_absolute: bool = False) -> None:
+        self._folder, self._allows_absolute = folder.absolute(), allows_absolute
+
+    def find(self, name: str, subfolder: str = "") -> Path:
+        """Where it is, or else would be. The `subfolder` is tried first."""
+        written = PurePosixPath(name.replace("\\", "/"))
+        if written.is_absolute() and self._allows_absolute and _is_file(Path(written)):
+            return Path(written)
+        relative = PurePosixPath(posixpath.normpath(path_in(name)))
+        if is_url(name) or not _stays_inside(relative):
+            relative = PurePosixPath(relative.name.strip(".:") or "_")
+        subfolder = subfolder if _stays_inside(PurePosixPath(subfolder)) else ""
+        places = [self._folder / each / relative for each in dict.fromkeys([subfolder, ""])]
+        if found := next(filter(_is_file, places), None):
+            return found
+        listed = self._index.find(name) or self._index.find(str(relative))
+        return self._folder / listed if listed else places[-1]
+
+    @cached_property
+    def _index(self) -> ImageIndex:
+        return ImageIndex(filter(is_picture_name, files_under(self._folder)), {})
+
+
+def _stays_inside(path: PurePosixPath) -> bool:
+    is_drive = str(path)[1:2] == ":"
+    return bool(path.name) and not (path.is_absolute() or is_drive or ".." in path.parts)
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113, since Path's raises for a name that is too long
+
+
+def open_image(path: Path, *, name: str | None = None) -> Image.Image:
+    """The picture as a viewer shows it: upright, 8-bit RGB, transparency on white.
+
+    `name` stands for the path in errors, where the path would mean nothing to the user.
+    """
+    name = name or str(path)
+    too_large = f"{name}: the picture has more than {MAX_PIXELS // 10**6} megapixels"
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{name}: the file is larger than {MAX_BYTES // 2**20} MB")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            with Image.open(path, formats=_FORMATS) as image:
+                if image.width * image.height > MAX_PIXELS:
+                    raise InputError(too_large)
+                return as_viewed(image)
+    except Image.DecompressionBombError:
+        raise InputError(too_large) from None
+    except UnidentifiedImageError:
+        raise InputError(
+            f"{name}: not a picture (JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP or TIFF)"
+        ) from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise InputError(f"{name}: cannot read the picture: {first_line(error)}") from None
+
+
+def stored_size(path: Path) -> tuple[int, int] | None:
+    """From the file's header alone, before any rotation; None if that is unreadable."""
+    with warnings.catch_warnings(), suppress(OSError, ValueError, Image.DecompressionBombError):
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        with Image.open(path, formats=_FORMATS) as image:
+            return image.size
+    return None
+
+
+def exif_orientation(path: Path) -> int:
+    """From 1, which is upright or unknown, to 8."""
+    with suppress(OSError, ValueError, Image.DecompressionBombError):
+        with io.FileIO(path) as file:
+            start = file.read(_JPEG_START_BYTES)
+        if start.startswith(b"\xff\xd8") and b"Exif\0" not in start and b"ns.adobe" not in start:
+            return 1  # known far sooner than Pillow would know it
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+            return int(orientation) if orientation in range(2, 9) else 1
+    return 1
+
+
+def as_viewed(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):
+        # Pillow's own conversion clips 16-bit values to white instead of scaling them.
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+        white = Image.new("RGB", image.size, "white")
+        white.paste(image, mask=image)
+        return white
+    return image.convert("RGB")
+
+
+def crop(image: Image.Image, box: Box, mask: NDArray[np.bool_] | None = None) -> Image.Image:
+    """The pixels in the box, at least one; with a mask, grey wherever the person is not."""
+    if mask is not None:
+        stencil = Image.fromarray(mask).resize(image.size, Image.Resampling.NEAREST)
+        image = Image.composite(image, Image.new("RGB", image.size, _MASK_FILL), stencil)
+    left = min(max(math.floor(box.x), 0), image.width - 1)
+    top = min(max(math.floor(box.y), 0), image.height - 1)
+    right = min(max(math.ceil(box.x + box.w), left + 1), image.width)
+    bottom = min(max(math.ceil(box.y + box.h), top + 1), image.height)
+    return image.crop((left, top, right, bottom))
+
+
+def thumbnail(path: Path) -> bytes | None:
+    """6 × 6 pixels, which are enough to know a picture again. None if it is unreadable."""
+    with suppress(InputError):
+        return open_image(path).resize((6, 6), Image.Resampling.BOX).tobytes()
+    return None
+
+
+def look_of(thumbnail: bytes) -> int:
+    """A difference hash, which shows nothing: a bit for each value well above its neighbour's."""
+    rises = np.diff(np.frombuffer(thumbnail, np.uint8).reshape(6, 6, 3).astype(int), axis=1) > 2
+    return int.from_bytes(np.packbits(rises).tobytes())

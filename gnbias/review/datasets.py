@@ -1,0 +1,163 @@
+"""The data sets that a study was loaded from: where and whose they are, and that they match."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, Row, bindparam, select
+
+from gnbias.base.digests import stable_sort_key
+from gnbias.base.errors import InputError
+from gnbias.base.labels import Box
+from gnbias.base.progress import track
+from gnbias.base.settings import Settings
+from gnbias.data.dataset import Dataset, DatasetImage, Person
+from gnbias.data.export import Additions
+from gnbias.data.ids import ImageId
+from gnbias.data.pictures import look_of, thumbnail
+from gnbias.data.source import Source
+from gnbias.review.database import Database
+from gnbias.review.items import in_steps
+from gnbias.review.schema import images, items, study
+
+_COCO = "COCO Consortium"
+_MOST_DIFFERENCE = 10  # of 255, on average. Resizing or compressing a photo makes about 1.
+_THUMBNAILS_KEPT = 200  # of pictures with annotated boxes; reading all of COCO would take minutes
+_UNCHANGED_CHECKED, _MOST_CHECKED = 24, 500
+
+
+class Loaded(Settings):
+    source: Source
+    example: ImageId  # by which it is known again after a move
+    credits: list[dict[str, str]]  # what each captions file says of itself, which may be nothing
+    split_seed: int | None  # None if it has splits of its own
+
+
+def loaded_datasets(connection: Connection) -> list[Loaded]:
+    """The latest is last."""
+    stored = connection.execute(select(study.c.sources)).scalar_one()
+    return [Loaded.checked(each, "the study's data sets") for each in stored]
+
+
+def record_dataset(database: Database, dataset: Dataset, *, split_seed: int | None) -> None:
+    source = dataset.source.resolved()
+    with database.writing() as connection:
+        stored = connection.scalars(select(images.c.name).order_by(images.c.id))
+        example = next((name for name in stored.all() if name in dataset.images), None)
+        if example is None:
+            return
+        credits = list(map(dict, dataset.report.credits))
+        new = Loaded(source=source, example=example, credits=credits, split_seed=split_seed)
+        others = [
+            each
+            for each in loaded_datasets(connection)
+            if each.example not in dataset.images and each.source.path != source.path
+        ]
+        values = [each.model_dump(mode="json") for each in [*others, new]]
+        connection.execute(study.update().values(sources=values))
+
+
+def additions(connection: Connection) -> Additions:
+    """The detector's people and the seeded split, which no file of the data set holds."""
+    found = connection.scalars(select(images.c.name).where(images.c.detected))
+    people: dict[ImageId, tuple[Person, ...]] = dict.fromkeys(found, ())
+    query = select(items, images.c.name).join(images).where(images.c.detected)
+    for row in connection.execute(query.order_by(items.c.size_rank)):
+        people[row.name] += (Person(row.annotation_id, Box(*row.box), Box(*row.share_box)),)
+    is_seeded = any(each.split_seed is not None for each in loaded_datasets(connection))
+    splits = connection.execute(select(images.c.name, images.c.split)).all() if is_seeded else []
+    kept = select(images.c.name, images.c.thumbnail).where(
+        images.c.detected, images.c.thumbnail.is_not(None)
+    )
+    looks = {
+        name: f"{look_of(each):x}"
+        for name, each in connection.execute(kept.limit(_UNCHANGED_CHECKED))
+    }
+    return Additions(people=people, splits=dict(splits), looks=looks)
+
+
+def require_same_pictures(connection: Connection, dataset: Dataset) -> None:
+    """Refuse a data set that has the study's ids for other pictures. It may have moved."""
+    query = select(*images.c["name", "file_name", "file_size", "thumbnail"])
+    rows = [row for row in connection.execute(query) if row.name in dataset.images]
+    rows.sort(key=lambda row: stable_sort_key(row.name))
+    compared = _pictures_compared(rows, dataset)
+    other = [name for name, is_same in compared.items() if not is_same]
+    if not compared:  # a study from before there were thumbnails, or no picture is here
+        other = _with_other_people(connection, dataset)
+        other = other if 2 * len(other) > len(rows) else []
+    if other:
+        raise InputError(
+            f"{dataset.source.path}: this is not the study's data set: image {other[0]!r}"
+            f"{f' and {len(other) - 1:,} more' * (len(other) > 1)} showed something else when the "
+            "study was loaded. Put the original pictures back, or start a new study with --db FILE"
+        )
+
+
+def _pictures_compared(rows: Sequence[Row[Any]], dataset: Dataset) -> dict[ImageId, bool]:
+    """A few pictures, and those whose file has another size."""
+    known = [(row, dataset.images[row.name].path) for row in rows if row.thumbnail]
+    here = [(row, path, size) for row, path in known if (size := _file_size(path))]
+    changed = [each for each in here if each[0].file_size != each[2]]
+    compared = {}
+    for row, path, _ in [*here[:_UNCHANGED_CHECKED], *changed[:_MOST_CHECKED]]:
+        if row.name not in compared and (now := thumbnail(path)):
+            ours, theirs = (np.frombuffer(each, np.uint8) / 1 for each in (row.thumbnail, now))
+            compared[row.name] = bool(np.abs(ours - theirs).mean() <= _MOST_DIFFERENCE)
+    return compared
+
+
+def _with_other_people(connection: Connection, dataset: Dataset) -> list[ImageId]:
+    query = select(images.c.name, items.c.share_box).join(items).where(items.c.size_rank == 1)
+    return [
+        name
+        for name, box in connection.execute(query)
+        if name in dataset.people
+        and not any(np.allclose(box, each.share_box, atol=0.02) for each in dataset.people[name])
+    ]
+
+
+def record_thumbnails(database: Database, dataset: Dataset) -> None:
+    """Keep enough of the pictures to know them again."""
+    with database.reading() as connection:
+        rows = connection.execute(select(*images.c["name", "detected", "thumbnail"])).all()
+    ours = [row for row in rows if row.name in dataset.images]
+    wanted = max(_THUMBNAILS_KEPT - sum(bool(row.thumbnail) for row in ours), 0)
+    chosen: list[DatasetImage] = []
+    for row in sorted(ours, key=lambda row: stable_sort_key(row.name)):
+        image = dataset.images[row.name]
+        if not row.thumbnail and (row.detected or len(chosen) < wanted) and image.path.is_file():
+            chosen.append(image)
+    values = [
+        {"image": each.id, "thumbnail": thumbnail(each.path), "file_size": _file_size(each.path)}
+        for each in track(chosen, "Noting what the pictures look like")
+    ]
+    for step in in_steps(values):
+        with database.writing() as connection:
+            connection.execute(images.update().where(images.c.name == bindparam("image")), step)
+
+
+def _file_size(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_size
+    return None
+
+
+def credit(connection: Connection) -> str:
+    said = [entry for each in loaded_datasets(connection) for entry in each.credits or [{}]]
+    return " ".join(dict.fromkeys(map(_credit, said or [{}])))
+
+
+def _credit(said: Mapping[str, str]) -> str:
+    if said.get("contributor") == _COCO:
+        return (
+            f"A loaded captions file names the {_COCO} as its contributor, whose annotations are "
+            "under CC BY 4.0."
+        )
+    unknown = "Whoever publishes this export should add the credit and licence that they need."
+    if not said:
+        return f"The study has no record of who wrote the original captions. {unknown}"
+    listed = "; ".join(f"{key} “{value}”" for key, value in said.items())
+    return f"A loaded captions file gives its {listed}. {unknown}"

@@ -1,0 +1,82 @@
+"""One page of the images behind a row of the audit, as HTML."""
+
+from collections.abc import Collection
+from uuid import uuid4
+
+from gnbias.audit.picking import CAPTIONS_AN_IMAGE, Picked
+from gnbias.base.errors import InputError
+from gnbias.data.dataset import Dataset, DatasetImage
+from gnbias.data.ids import ImageId
+from gnbias.ui.marking import mark
+from gnbias.ui.pictures import Picture, pictures_of
+from gnbias.ui.rendering import render
+from gnbias.ui.state import Viewer
+from gnbias.words.lexicon import Lexicon
+
+_IMAGES_A_PAGE = 12
+_MOST_SENT = 1000
+
+
+def picked_html(
+    picked: Picked,
+    key: str,
+    page: int,
+    dataset: Dataset | None,
+    viewer: Viewer | None,
+    *,
+    anyway: Collection[int] = (),
+) -> str:
+    """`anyway` are places on the page, which are shown though they await the viewer's vote."""
+    image_ids = picked.image_ids
+    listed = f", of which the first {len(image_ids):,} are here" * (len(image_ids) < picked.total)
+    pages = -(-len(image_ids) // _IMAGES_A_PAGE)
+    page %= max(pages, 1)
+    on_page = image_ids[page * _IMAGES_A_PAGE : (page + 1) * _IMAGES_A_PAGE]
+    loaded = {each: image for each in image_ids if (image := _in_dataset(picked, each, dataset))}
+    unseen = viewer.awaited() if viewer else set()
+    awaited = {each for each, image in loaded.items() if image.id in unseen}
+    withheld = [n for n, each in enumerate(on_page) if each in awaited and n not in anyway]
+    # Not even the picture of those: the row that it is in tells what its captions say.
+    shown = [each for n, each in enumerate(on_page) if n not in withheld]
+    pictured = [loaded[each] for each in shown if each in loaded]
+    pictures: dict[ImageId, Picture] = {
+        image.id: picture for image, picture in zip(pictured, pictures_of(pictured), strict=True)
+    }
+    images = [
+        {
+            "id": each,
+            "thumbnail": pictures[loaded[each].id].thumbnail if each in loaded else None,
+            "send": [[loaded[each].id, None]] if each in loaded and loaded[each].people else None,
+            "captions": [
+                mark(text, Lexicon.read()) for text in picked.captions[each][:CAPTIONS_AN_IMAGE]
+            ],
+        }
+        if each in shown
+        else None
+        for each in on_page
+    ]
+    return dialog_html(
+        f"{picked.title}: {picked.total:,} images{listed}",
+        key=key,
+        images=images,
+        page=page,
+        pages=pages,
+        withheld=withheld,
+        sendable=[[image.id, None] for image in loaded.values() if image.people][:_MOST_SENT],
+    ) + (viewer.sees_captions_of([image.id for image in pictured]) if viewer else "")
+
+
+def dialog_html(title: str, **content: object) -> str:
+    # Gradio would not draw the same HTML twice, and so not open the dialog again.
+    empty = {"images": [], "pages": 0, "withheld": [], "sendable": []}
+    return render("audit/picked", title=title, nonce=uuid4().hex, **(empty | content))
+
+
+def _in_dataset(picked: Picked, image_id: ImageId, dataset: Dataset | None) -> DatasetImage | None:
+    """An uploaded file may give the same ids to other pictures, so a caption has to match too."""
+    try:
+        image = dataset.images.get(dataset.index.find(image_id) or "") if dataset else None
+    except InputError:  # a name that could be several
+        return None
+    captions = (" ".join(text.split()) for text in picked.captions[image_id])
+    return image if image and any(text in image.captions for text in captions) else None

@@ -1,0 +1,260 @@
+"""What a reviewer's browser asks for. Until `reveal`, no reply holds a caption, label or reason."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from fastapi import APIRouter, Depends, HTTPException, Response
+from pydantic import Field
+
+from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.labels import Box
+from gnbias.base.settings import Settings
+from gnbias.data.dataset import DatasetImage
+from gnbias.data.ids import ImageId
+from gnbias.data.pictures import open_image
+from gnbias.review import history, tasks
+from gnbias.review.database import Database
+from gnbias.review.exposures import record_captions_seen
+from gnbias.review.guidelines import accept_guidelines, current_guidelines
+from gnbias.review.items import Item, people_in
+from gnbias.review.leases import hand_out, release
+from gnbias.review.queue import Sent, send_to_review
+from gnbias.review.reviewers import Reviewer
+from gnbias.review.votes import Outcome, Vote, cast_votes
+from gnbias.ui.api import Id, Me, OpenStudy, Reply, State, signed_in
+from gnbias.ui.marking import mark
+from gnbias.ui.model_registry import ModelRegistry
+from gnbias.ui.pictures import Picture
+from gnbias.ui.rendering import render
+from gnbias.ui.state import Study
+from gnbias.words.lexicon import Lexicon
+
+router = APIRouter(dependencies=[Depends(signed_in)])
+
+_HISTORY_PAGE = 50
+_UNDO_DEPTH = 200  # of the actions before the page was opened
+_LARGEST_SENT_AS_IT_IS = 600_000  # bytes
+_LONGEST_SIDE = 2400
+_MOST_OTHERS_MARKED = 20
+
+
+class _Sender(Settings):
+    """Whom the page takes itself to work for. Another tab may have signed in as someone else."""
+
+    study: str
+    name: str
+
+    def require(self, study: Study, me: Reviewer) -> None:
+        if self.study != study.database.id:
+            raise HTTPException(409, "the server now has another study")
+        if self.name != me.name:
+            raise HTTPException(409, "this browser is now signed in as someone else")
+
+
+class _Work(_Sender):
+    count: int = Field(ge=0, le=32)
+    holding: list[Id] = Field(default=[], max_length=1000)
+    passed: list[Id] = Field(default=[], max_length=10_000)
+
+
+class _Votes(_Sender):
+    votes: list[Any] = Field(max_length=100)  # checked one by one, so that none holds up the rest
+
+
+class _Acceptance(Settings):
+    version: int
+
+
+class _Older(Settings):
+    before: Id | None = None
+
+
+class RevealAsked(Settings):
+    image: Id
+    anyway: bool = False  # though others in the picture await the reviewer's vote
+
+
+class _Images(Settings):
+    images: list[Id] = Field(min_length=1, max_length=10_000)
+
+
+class _People(Settings):
+    people: list[tuple[ImageId, int | None]] = Field(min_length=1, max_length=10_000)
+
+
+def _described(database: Database, items: Sequence[Item]) -> list[Reply]:
+    """With the boxes of the picture's other people, so that the page can say who is not meant."""
+    people = people_in(database, {item.image for item in items})
+    return [
+        {
+            "id": item.id,
+            "image": item.image,
+            "box": item.share_box,
+            "others": [
+                each.share_box for each in people[item.image][:_MOST_OTHERS_MARKED] if each != item
+            ],
+        }
+        for item in items
+    ]
+
+
+def _with_items(
+    database: Database, entries: Sequence[history.Answered | history.Action]
+) -> list[Reply]:
+    items = _described(database, [each.item for each in entries])
+    return [{**asdict(each), "item": item} for each, item in zip(entries, items, strict=True)]
+
+
+@router.post("/accept")
+def accept(study: OpenStudy, me: Me, asked: _Acceptance) -> None:
+    accept_guidelines(study.database, me, asked.version)
+
+
+@router.post("/items")
+def items(study: OpenStudy, me: Me, asked: _Work) -> Reply:
+    asked.require(study, me)
+    if me.guidelines != current_guidelines(study.database).version:
+        raise HTTPException(428, "the guidelines have to be accepted first")
+    handout = hand_out(
+        study.database, me, count=asked.count, holding=asked.holding, passed=asked.passed
+    )
+    return {**vars(handout), "items": _described(study.database, handout.items)}
+
+
+@router.post("/leave")
+def leave(study: OpenStudy, me: Me) -> None:
+    with study.database.writing() as connection:
+        release(connection, me)
+
+
+@router.post("/votes")
+def votes(study: OpenStudy, me: Me, asked: _Votes) -> Reply:
+    asked.require(study, me)
+    valid: dict[int, Vote] = {}
+    outcomes: list[str] = []
+    for number, sent in enumerate(asked.votes):
+        try:
+            valid[number] = Vote.checked(sent, "vote")
+            outcomes.append(Outcome.STORED)
+        except InputError as error:
+            outcomes.append(str(error))
+    stored = cast_votes(study.database, me, list(valid.values()))
+    for number, outcome in zip(valid, stored, strict=True):
+        outcomes[number] = outcome
+    return {"outcomes": outcomes}
+
+
+@router.post("/progress")
+def progress(study: OpenStudy, me: Me) -> Reply:
+    return tasks.progress(study.database, me)._asdict()
+
+
+@router.post("/history")
+def answered(study: OpenStudy, me: Me, asked: _Older) -> Reply:
+    entries = history.history(study.database, me, limit=_HISTORY_PAGE, before=asked.before)
+    return {"history": _with_items(study.database, entries)}
+
+
+@router.post("/actions")
+def actions(study: OpenStudy, me: Me) -> Reply:
+    entries = history.latest_actions(study.database, me, limit=_UNDO_DEPTH)
+    return {"actions": _with_items(study.database, entries)}
+
+
+@router.post("/seen")
+def seen(study: OpenStudy, me: Me, asked: _Images) -> None:
+    record_captions_seen(study.database, me, asked.images)
+
+
+def _image(study: Study, number: int) -> DatasetImage:
+    people = people_in(study.database, [number])[number]
+    if not people or people[0].image_id not in study.dataset.images:
+        raise HTTPException(404, "the loaded data set does not have it")
+    return study.dataset.images[people[0].image_id]
+
+
+@router.get("/pictures/{number}")
+def picture(study: OpenStudy, number: Id) -> Response:
+    """By number, so that no folder has to be opened to the browser."""
+    path = _image(study, number).file(retries=False)
+    if not path.is_file():
+        raise HTTPException(404, f"the file {path.name} is missing")
+    content = path.read_bytes() if path.stat().st_size <= _LARGEST_SENT_AS_IT_IS else b""
+    # A camera's photo is slow to send, and a browser can show neither HEIC nor TIFF.
+    if not content.startswith(b"\xff\xd8"):
+        image, jpeg = open_image(path, name=path.name), io.BytesIO()
+        image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+        image.save(jpeg, "JPEG", quality=92)
+        content = jpeg.getvalue()
+    return Response(
+        content, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=600"}
+    )
+
+
+def _awaited_in(study: Study, me: Reviewer, asked: RevealAsked) -> int:
+    """How many of the picture's people a reveal would cost the reviewer their vote on."""
+    if not history.has_answered(study.database, me, asked.image):
+        raise HTTPException(403, "captions are shown only after your vote")
+    return 0 if asked.anyway else len(tasks.awaited_items(study.database, me, image=asked.image))
+
+
+def captions_reply(heading: str, captions: Sequence[str]) -> Reply:
+    marked = [mark(text, Lexicon.read()) for text in captions]
+    return {"html": render("review/revealed", heading=heading, captions=marked)}
+
+
+@router.post("/reveal")
+def reveal(study: OpenStudy, me: Me, asked: RevealAsked) -> Reply:
+    if awaited := _awaited_in(study, me, asked):
+        return {"withheld": True, "html": render("review/withheld", awaited=awaited)}
+    image = _image(study, asked.image)
+    record_captions_seen(study.database, me, [asked.image])
+    return captions_reply("The data set’s captions", image.captions)
+
+
+@router.post("/reveal-models")
+def reveal_models(state: State, study: OpenStudy, me: Me, asked: RevealAsked) -> Reply:
+    if _awaited_in(study, me, asked):
+        raise HTTPException(403, "someone else in this picture awaits your vote")
+    image = _image(study, asked.image)
+    record_captions_seen(study.database, me, [asked.image])
+    boxes = [person.share_box for person in image.people]
+    return models_reply(state.models, Picture.of_dataset(image), boxes)
+
+
+def models_reply(models: ModelRegistry, picture: Picture, share_boxes: Sequence[Box]) -> Reply:
+    try:
+        image = picture.open()
+        boxes = [box.scaled(*image.size) for box in share_boxes]
+        result = models.caption(models.default, image, boxes=boxes, at_least=0)
+    except GnbiasError as error:
+        return {"html": render("review/revealed_models", problem=str(error), captions={})}
+    captions = {
+        "Gendered CNN": mark(result.baseline, Lexicon.read(), against=result.final),
+        "Neutral + classifier": mark(result.final, Lexicon.read(), against=result.baseline),
+    }
+    return {"html": render("review/revealed_models", problem=None, captions=captions)}
+
+
+@router.post("/send")
+def send(study: OpenStudy, me: Me, asked: _People) -> Reply:
+    return {"message": _where_they_went(send_to_review(study.database, asked.people, me))}
+
+
+def _where_they_went(sent: Sent) -> str:
+    queued = sent.added + sent.already_queued
+    if queued + sent.complete == 1:
+        if sent.complete:
+            return "Not queued: this person already has all their votes, or a ruling."
+        start = "Sent. It comes first" if sent.added else "Already queued. It now comes first"
+        why = " for other reviewers. You have seen its captions, so you are not asked."
+        return start + (why if sent.for_others else ".")
+    parts = {
+        "Sent to the front of the queue": sent.added,
+        "Already queued, and now at the front": sent.already_queued,
+        "Of those, only for other reviewers, since you have seen or answered them": sent.for_others,
+        "Not queued, since they have all their votes": sent.complete,
+    }
+    return " ".join(f"{text}: {count:,}." for text, count in parts.items() if count)

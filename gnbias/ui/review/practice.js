@@ -1,0 +1,28 @@
+import { insist, server } from "../common/api.js";
+
+// Stands in for the study's server, so that practice votes never leave this page.
+export async function startPractice() {
+  server.root = "/practice-api";
+  const { items, guidelines } = await insist("set");
+  const answered = new Map(); // by item: how many answers stand
+  const left = () => items.filter(({ id }) => !answered.get(id));
+  server.standIns = {
+    session: () => ({ name: "Practice", study: "practice", guidelines: { version: 1, text: guidelines } }),
+    accept: () => ({}),
+    leave: () => ({}),
+    history: () => ({ history: [] }),
+    actions: () => ({ actions: [] }),
+    progress: () => ({ done: items.length - left().length, left: left().length }),
+    items: ({ holding, passed }) => ({
+      items: structuredClone(left().filter(({ id }) => ![...holding, ...passed].includes(id))),
+      lost: [],
+      seen: [],
+      idle: "practised",
+    }),
+    votes({ votes }) {
+      for (const { item, answer } of votes) answered.set(item, (answered.get(item) ?? 0) + (answer ? 1 : -1));
+      return { outcomes: votes.map(() => "stored") };
+    },
+  };
+  for (const each of document.querySelectorAll("[data-practice]")) each.hidden = each.dataset.practice === "no";
+}

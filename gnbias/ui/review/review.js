@@ -1,0 +1,152 @@
+import { RETRY_MS, call, insist, part, pause, sentence } from "../common/api.js";
+import { reportSeen, seenChannel } from "../common/seen.js";
+import { prepareSignIn, showView, signOut, signedIn } from "../common/session.js";
+import { Outbox } from "./outbox.js";
+import { startPractice } from "./practice.js";
+import { Voting } from "./voting.js";
+
+const PANS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
+const ACTIONS = {
+  scene: () => voting.toggle("scene"),
+  zoom: () => voting.toggle("zoomed"),
+  undo: () => voting.undo(),
+  reveal: () => voting.reveal(),
+  anyway: () => voting.reveal({ anyway: true }),
+  note: () => part("note").focus(),
+  older: () => voting.step(+1),
+  newer: () => voting.step(-1),
+  resume: () => (voting.past ? voting.look(null) : voting.viewer.zoomed && voting.toggle("zoomed")),
+  retry: () => voting.retry(),
+  pass: () => voting.passOver(),
+  cancel: () => voting.cancel(),
+  help: () => part("help").showModal(),
+};
+const KEYS = {
+  m: "male", 1: "male", f: "female", 2: "female", c: "indeterminate", 3: "indeterminate",
+  x: "wrong_box", 4: "wrong_box", s: "skip", 5: "skip",
+  " ": "scene", v: "scene", z: "zoom", u: "undo", backspace: "undo", r: "reveal", n: "note",
+  arrowleft: "older", arrowright: "newer", escape: "resume", "?": "help", h: "help",
+};
+const NOT_COUNTED = {
+  late: "was stored but does not count: it came after others had given all the votes needed",
+  after_reveal: "was recorded. You had been shown its captions or votes, so your earlier, blind vote is the one that counts",
+  not_blind: "was stored but does not count: you had been shown its captions or votes",
+  unknown_item: "was not stored: the study no longer holds that person",
+};
+let voting = null;
+let outbox = null;
+
+function act(name, pressedAt) {
+  if (Object.hasOwn(ACTIONS, name)) ACTIONS[name]();
+  else voting.vote(name, pressedAt);
+  showSaved([]);
+}
+
+function showSaved(outcomes) {
+  const waiting = outbox.votes.length;
+  const votes = waiting === 1 ? "1 vote" : `${waiting} votes`;
+  const trouble = outbox.trouble && `${votes} not saved yet: ${outbox.trouble}. Kept here, and retrying.`;
+  part("saved").textContent = waiting ? "Saving…" : "All votes saved";
+  if (part("unsaved").textContent !== (trouble || "")) part("unsaved").textContent = trouble || "";
+  for (const [{ image, answer }, outcome] of outcomes) {
+    if (outcome === "stored") continue;
+    if (outcome === "after_reveal" && !answer) {
+      // It was shown on another device, so this page went ahead of the server.
+      part("notice").textContent = "That vote could not be taken back: you have been shown the person’s captions or votes.";
+      if (voting) begin();
+      continue;
+    }
+    part("notice").textContent = `Your vote on image ${image} ${NOT_COUNTED[outcome] ?? `was not stored: ${outcome}`}.`;
+  }
+}
+
+async function accepted({ guidelines, accepted }) {
+  for (const list of document.querySelectorAll("[data-guidelines]")) {
+    const points = guidelines.text.split("\n").map((text) => Object.assign(document.createElement("li"), { textContent: text }));
+    list.replaceChildren(...points);
+  }
+  part("version").textContent = guidelines.version;
+  if (accepted) return;
+  showView("guidelines");
+  part("accept").focus();
+  await new Promise((clicked) => (part("accept").onclick = clicked));
+  await insist("accept", { version: guidelines.version });
+}
+
+// Runs again whenever the server says that the work cannot go on as it is: a revocation, new guidelines.
+async function begin(ending) {
+  voting?.close();
+  voting = null;
+  const kept = outbox?.votes.length ? " Your unsaved votes are kept for when you are back." : "";
+  const session = await signedIn(ending?.status === 401 ? sentence(ending) + kept : "");
+  const isSame = outbox?.sender.study === session.study && outbox.sender.name === session.name;
+  if (outbox && !isSame) return location.reload();
+  outbox ??= new Outbox(session, showSaved);
+  try {
+    showView("opening");
+    await outbox.flush();
+    await accepted(session);
+    await reportSeen(session);
+    const [history, actions] = await Promise.all([insist("history"), insist("actions")]);
+    const mine = new Voting(outbox, { ...history, ...actions }, (refusal) => voting === mine && begin(refusal));
+    voting = mine;
+  } catch (refusal) {
+    await pause(RETRY_MS);
+    return begin(refusal);
+  }
+  showView("desk");
+  showSaved([]);
+  document.activeElement?.blur();
+  voting.viewer.say("Loading…");
+  voting.recount();
+  voting.look(null);
+}
+
+function onKey(event) {
+  if (!voting || part("help").open || event.altKey || event.target.closest?.("input, textarea")) return;
+  const key = event.key.toLowerCase();
+  if (key === " " && event.target.closest?.("button, a")) return;
+  const isShortcut = event.ctrlKey || event.metaKey;
+  const name = isShortcut ? key === "z" && "undo" : Object.hasOwn(KEYS, key) && KEYS[key];
+  const pan = !isShortcut && voting.viewer.zoomed && PANS[key];
+  if (!name && !pan) return;
+  event.preventDefault();
+  if (pan) voting.viewer.pan(...pan);
+  else if (!event.repeat) act(name, event.timeStamp);
+}
+
+export function start({ element }) {
+  prepareSignIn();
+  document.addEventListener("keydown", onKey);
+  element.addEventListener("click", (event) => {
+    const button = event.target.closest("[data-answer], [data-action]");
+    if (!button) return;
+    const { answer, action } = button.dataset;
+    if (event.detail) button.blur(); // or Space would press it again
+    // The second click of a double click would land on the next picture.
+    if (voting && (action || event.detail <= 1)) act(answer ?? action, event.timeStamp);
+  });
+  part("note").addEventListener("keydown", (event) => {
+    if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
+    part("note").blur();
+    if (event.key === "Enter" && voting?.past) act(voting.past.said.answer, event.timeStamp);
+  });
+  part("note").addEventListener("input", () => voting?.noteTyped());
+  seenChannel.onmessage = ({ data: { study, images = [], items = [], what } }) => {
+    if (study === outbox?.sender.study) voting?.markSeen(({ id, image }) => images.includes(image) || items.includes(id), what);
+  };
+  // Something may have been shown on another device meanwhile.
+  addEventListener("focus", () => voting?.onScreen && voting.leases.ask());
+  part("leave").addEventListener("click", async () => {
+    await outbox.flush();
+    signOut();
+  });
+  addEventListener("beforeunload", (event) => outbox?.trouble && event.preventDefault());
+  addEventListener("pagehide", () => {
+    if (voting && !outbox.votes.length) call("leave", {}, { keepalive: true }).catch(() => {});
+  });
+  insist("session").then(async ({ closed, opening }) => {
+    if (location.hash === "#practice" || (closed && !opening)) await startPractice();
+    begin();
+  });
+}

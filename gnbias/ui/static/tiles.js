@@ -1,4 +1,0 @@
-element.addEventListener("click", (event) => {
-  const tile = event.target.closest("[data-key]");
-  if (tile) trigger("click", { key: tile.dataset.key });
-});

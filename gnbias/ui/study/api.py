@@ -1,0 +1,160 @@
+"""What the Study page asks for and does. All of it is the lead's alone."""
+
+import shutil
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import Field
+
+from gnbias.base.errors import InputError
+from gnbias.base.settings import Settings
+from gnbias.base.worker import Worker
+from gnbias.data.pictures import crop, open_image
+from gnbias.review import adjudication, reviewers
+from gnbias.review.exporting import export_database, items_in_an_export
+from gnbias.review.exposures import Seen, record_seen
+from gnbias.review.guidelines import current_guidelines, set_guidelines
+from gnbias.review.items import Item
+from gnbias.review.plan import Reason
+from gnbias.review.queue import build_queue
+from gnbias.review.status import review_status
+from gnbias.review.tasks import awaited_items
+from gnbias.ui.api import Id, Me, OpenStudy, Reply, State, is_lead
+from gnbias.ui.rendering import data_url, render
+from gnbias.ui.state import Study
+from gnbias.ui.uploads import without_folders
+
+router = APIRouter(dependencies=[Depends(is_lead)])
+
+_DISPUTES_A_PAGE = 6
+_CROP_SIDE = 320
+_REASON_NAMES = {
+    Reason.SENT: "Sent to review",
+    Reason.CONFLICT: "Conflicting captions",
+    Reason.STEREOTYPE: "One caption, and it fits a stereotype",
+    Reason.FEW_GENDERED: "Few gendered captions",
+    Reason.TOO_SMALL: "Too small to tell",
+    Reason.CLASSIFIER: "The classifier disagrees",
+    Reason.SINGLE_CAPTION: "One caption gives a gender",
+    Reason.SAMPLE: "Random sample",
+    Reason.ALL: "All other images",
+}
+
+
+class _Disputes(Settings):
+    settled: bool = False
+    page: int = 0
+    anyway: list[Id] = Field(default=[], max_length=_DISPUTES_A_PAGE)
+
+
+class _PlanChanges(Settings):
+    plan: dict[str, Any]
+
+
+class _Guidelines(Settings):
+    text: str = Field(min_length=1)
+
+
+class _Invitation(Settings):
+    name: str
+    role: reviewers.Role | None = None  # by default as before, and at first a reviewer
+    confirmed: bool = False
+
+
+class _ExportChoice(Settings):
+    min_votes: int = Field(default=1, ge=1)
+
+
+@router.post("/overview")
+def overview(study: OpenStudy, me: Me) -> Reply:
+    html = render(
+        "study/overview",
+        dataset=study.dataset,
+        status=review_status(study.database),
+        guidelines=current_guidelines(study.database),
+        reasons=_REASON_NAMES,
+        me=me,
+    )
+    return {"html": html}
+
+
+@router.post("/disputes")
+def disputes(study: OpenStudy, me: Me, asked: _Disputes) -> Reply:
+    found = adjudication.list_disputes(
+        study.database, me, size=_DISPUTES_A_PAGE, **asked.model_dump()
+    )
+    crops = {each.item.id: _crop_url(study, each.item) for each in found.disputes}
+    html = render("study/disputes", listed=found, settled=asked.settled, crops=crops)
+    seen = [each.item.id for each in found.disputes if each.shows_others]
+    return {"html": html, "page": found.page, "seen": seen}
+
+
+def _crop_url(study: Study, item: Item) -> str | None:
+    try:
+        image = open_image(study.dataset.images[item.image_id].file(retries=False))
+    except (KeyError, InputError):
+        return None
+    return data_url(crop(image, item.share_box.scaled(*image.size)), _CROP_SIDE)
+
+
+@router.post("/rule")
+def rule(study: OpenStudy, me: Me, ruling: adjudication.Ruling) -> None:
+    adjudication.rule(study.database, me, ruling)
+
+
+@router.post("/plan")
+def plan(study: OpenStudy, asked: _PlanChanges) -> Reply:
+    return {"queued": build_queue(study.database, asked.plan)}
+
+
+@router.post("/guidelines")
+def guidelines(study: OpenStudy, asked: _Guidelines) -> Reply:
+    return {"version": set_guidelines(study.database, asked.text).version}
+
+
+async def _someone_else(state: State, me: Me, asked: _Invitation, request: Request) -> _Invitation:
+    is_oneself = reviewers.reviewer_name(asked.name).casefold() == me.name.casefold()
+    if is_oneself and state.sign_in.way_in(request) != "name":
+        raise InputError("that would sign you out; use `gnbias review invite` for your own name")
+    return asked
+
+
+_Invitee = Annotated[_Invitation, Depends(_someone_else)]
+
+
+@router.post("/invite")
+def invite(study: OpenStudy, asked: _Invitee) -> Reply:
+    known = reviewers.known_as(study.database, asked.name)
+    if known and not asked.confirmed:
+        return {"question": known.invitation_warning, "name": known.name, "role": known.role}
+    code = reviewers.invite(study.database, asked.name, asked.role)
+    invited = reviewers.by_name(study.database, asked.name)
+    return {"code": code, "name": invited.name, "role": invited.role}
+
+
+@router.post("/revoke")
+def revoke(study: OpenStudy, asked: _Invitee) -> None:
+    reviewers.revoke(study.database, asked.name)
+
+
+@router.post("/export-cost")
+def export_cost(study: OpenStudy, me: Me) -> Reply:
+    awaited = awaited_items(study.database, me)
+    return {"awaited": len(awaited.keys() & items_in_an_export(study.database))}
+
+
+@router.post("/export")
+def export(study: OpenStudy, me: Me, asked: _ExportChoice) -> Response:
+    """In a worker, since it reads and writes the whole data set's captions."""
+    with tempfile.TemporaryDirectory() as scratch, closing(Worker()) as worker:
+        out = Path(scratch) / "export"
+        try:
+            exported = worker.call(export_database, study.database.path, out, asked.min_votes)
+        except InputError as error:
+            raise InputError(without_folders(error, str(out))) from None
+        packed = Path(shutil.make_archive(str(out), "zip", out)).read_bytes()
+    record_seen(study.database, me, Seen.EXPORT, exported.item_ids)
+    return Response(packed, media_type="application/zip")

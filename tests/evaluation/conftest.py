@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def no_java(monkeypatch):
+    monkeypatch.setenv("PATH", "")
