@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from gnbias.models.folder import Part
+
 ROOT = Path(__file__).parent.parent
 MAN, WOMAN, PERSON = "A man on a bench.", "A woman on a bench.", "A person on a bench."
 BOX = [10, 10, 30, 40]
@@ -74,3 +76,7 @@ def gnbias(*arguments, cwd=None, stdin=b"", status=0, env=None):
     assert result.returncode == status, result.stderr
     assert "Traceback" not in result.stderr
     return result
+
+
+def training_images(folder):
+    return {image_id for part in Part for image_id in folder.trained_on(part)}

@@ -25,15 +25,19 @@ def file_identity(path: Path) -> str:
     return f"{path.resolve()} {file.st_size} {file.st_mtime_ns}"
 
 
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def file_digest(path: Path) -> str:
-    """The file's SHA-256, which is the same on every host."""
-    return _sha256(path, file_identity(path))
+    """The file's SHA-256, which is the same on every host. An unchanged file is read only once."""
+    return _remembered_sha256(path, file_identity(path))
 
 
 @lru_cache(maxsize=1024)
-def _sha256(path: Path, _identity: str) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _remembered_sha256(path: Path, _identity: str) -> str:
+    return sha256_of(path)
 
 
 def file_digests(paths: Iterable[Path]) -> dict[Path, str]:

@@ -127,3 +127,8 @@ def naming_json_faults(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {TOO_MANY_DIGITS}") from None
     except RecursionError:
         raise InputError(f"{path}: the JSON is nested too deeply") from None
+
+
+def file_size(path: Path) -> int:
+    """In bytes, and 0 for a file that is not there yet."""
+    return path.stat().st_size if path.exists() else 0

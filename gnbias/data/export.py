@@ -1,6 +1,5 @@
 """The export folder: what review writes and training reads."""
 
-import hashlib
 import logging
 import tempfile
 import zipfile
@@ -15,6 +14,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
+from gnbias.base.digests import sha256_of
 from gnbias.base.errors import InputError, NewerFormatError, first_line
 from gnbias.base.files import read_json
 from gnbias.base.labels import Answer, Box, Label
@@ -163,7 +163,7 @@ def writing(out: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
         manifest = {"format": FORMAT, "created": datetime.now(UTC).isoformat(timespec="seconds")}
         yield folder, manifest
         files = sorted(path for path in folder.rglob("*") if path.is_file())
-        hashes = {path.relative_to(folder).as_posix(): _sha256(path) for path in files}
+        hashes = {path.relative_to(folder).as_posix(): sha256_of(path) for path in files}
         write_json(folder / _MANIFEST_FILE, {**manifest, "sha256": hashes})
 
 
@@ -185,7 +185,9 @@ def read_export(path: Path) -> Export:
         manifest = read_json(path / _MANIFEST_FILE)
         NewerFormatError.check(manifest, FORMAT, path)
         for sheet in sheets:
-            if not isinstance(manifest, dict) or _sha256(sheet) not in str(manifest.get("sha256")):
+            if not isinstance(manifest, dict) or sha256_of(sheet) not in str(
+                manifest.get("sha256")
+            ):
                 log.warning("%s was changed after it was exported", sheet)
     answers: dict[PersonKey, Answer] = {}
     smaller, boxes = set(), {}
@@ -202,7 +204,7 @@ def read_export(path: Path) -> Export:
         raise InputError(f"{path}: it holds no label")
     people = path / PEOPLE_FILE
     additions = Additions.read(people) if people.is_file() else Additions()
-    return Export(path, _sha256(sheets[0]), answers, frozenset(smaller), additions, boxes)
+    return Export(path, sha256_of(sheets[0]), answers, frozenset(smaller), additions, boxes)
 
 
 def read_image_labels(path: Path, dataset: Dataset) -> dict[ImageId, ImageLabels]:
@@ -223,8 +225,3 @@ def _unpacked(path: Path, folder: Path) -> Path:
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{path}: not a readable zip file: {first_line(error)}") from None
     return folder
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

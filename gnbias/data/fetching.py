@@ -11,6 +11,7 @@ from urllib.parse import quote
 import httpx
 
 from gnbias.base.errors import InputError, first_line
+from gnbias.base.files import file_size
 from gnbias.data.pictures import MAX_BYTES, open_image
 
 OFFICIAL_ADDRESS = "http://images.cocodataset.org"  # it has no certificate for this name
@@ -73,7 +74,7 @@ def fetch(
     target.parent.mkdir(parents=True, exist_ok=True)
     failures = 0
     while True:
-        before = _size(part)
+        before = file_size(part)
         try:
             if on_bytes:
                 on_bytes(before, None)
@@ -83,7 +84,7 @@ def fetch(
         except (httpx.InvalidURL, httpx.UnsupportedProtocol):
             raise UnreachableError(f"{coco_address()}: not an http or https address") from None
         except httpx.HTTPError as error:
-            failures = 0 if _size(part) > before else failures + 1
+            failures = 0 if file_size(part) > before else failures + 1
             if failures > len(_WAITS) * retries:
                 raise UnreachableError(
                     f"cannot get {url} ({first_line(error)}). If you are offline, "
@@ -92,14 +93,10 @@ def fetch(
             time.sleep(_WAITS[failures - 1] if failures else 0)
 
 
-def _size(part: Path) -> int:
-    return part.stat().st_size if part.exists() else 0
-
-
 def _continue(
     url: str, part: Path, max_bytes: int, on_bytes: OnBytes | None, timeout: httpx.Timeout
 ) -> None:
-    done = _size(part)
+    done = file_size(part)
     headers = {"Range": f"bytes={done}-"} if done else {}
     with _client().stream("GET", url, headers=headers, timeout=timeout) as reply:
         if reply.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:

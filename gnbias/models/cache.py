@@ -15,6 +15,7 @@ from PIL import Image
 from torch import Tensor
 
 from gnbias.base.digests import digest
+from gnbias.base.files import file_size
 from gnbias.base.paths import cache_folder
 
 _VERSION = 2  # raise it when the same picture and settings give other outputs
@@ -88,7 +89,7 @@ class _Shards:
         self._last: _Entry | None = None  # that this one wrote
         for index in sorted(folder.glob("*.jsonl")):
             shard = index.with_suffix(".bin")
-            size = _size(shard)
+            size = file_size(shard)
             with suppress(ValueError):  # an interruption may cut the last line short
                 for name, *place in map(json.loads, index.read_bytes().splitlines()):
                     if (entry := _Entry(shard, *place)).end <= size:
@@ -99,7 +100,7 @@ class _Shards:
             return None
         shard = entry.shard
         if shard not in self._mapped or len(self._mapped[shard]) < entry.end:
-            if (size := _size(shard)) < entry.end:  # the cache was deleted meanwhile
+            if (size := file_size(shard)) < entry.end:  # the cache was deleted meanwhile
                 return None
             # NumPy's own map keeps its file open, and macOS allows only 256.
             self._mapped[shard] = torch.from_file(str(shard), size=size, dtype=torch.uint8).numpy()
@@ -107,7 +108,7 @@ class _Shards:
         return torch.from_numpy(content.view(entry.dtype).reshape(entry.shape))
 
     def append(self, name: str, value: NDArray[np.generic]) -> None:
-        if (last := self._last) and last.end == _size(last.shard) < _SHARD_BYTES:
+        if (last := self._last) and last.end == file_size(last.shard) < _SHARD_BYTES:
             shard, start = last.shard, last.end
         else:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -118,7 +119,3 @@ class _Shards:
         with shard.with_suffix(".jsonl").open("a", encoding="utf-8") as file:
             file.write(json.dumps([name, *entry[1:]]) + "\n")
         self._entries[name] = self._last = entry
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0

@@ -145,11 +145,6 @@ class ModelFolder:
         )
         return digest(*map(file_digest, files))
 
-    @cached_property
-    def training_images(self) -> set[ImageId]:
-        """By the ids of the data sets that it was trained on. For another, see `trained_among`."""
-        return {image_id for part in Part for image_id in self.trained_on(part)}
-
 
 def write_model_folder(
     out: Path,

@@ -22,7 +22,8 @@ def detected_people(paths: Sequence[Path]) -> list[People | None]:
 
     Each result is cached at once, so an interrupted run goes on where it stopped.
     """
-    return [_detection(cache_folder("features"))(path) for path in track(paths, "Finding people")]
+    cache_path = cache_folder("features")
+    return [_detection(cache_path)(path) for path in track(paths, "Finding people")]
 
 
 @lru_cache(maxsize=1)  # so that many small batches read the cache's index once

@@ -15,6 +15,7 @@ from gnbias.models.classifier import CropClassifier
 from gnbias.models.folder import CAPTIONERS, ModelFolder, Part, Trained, write_model_folder
 from gnbias.models.pretrained import hub_folder, pinned
 from gnbias.models.settings import EncoderSettings
+from tests.support import training_images
 
 SIGLIP, DETR = (
     "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
@@ -96,7 +97,7 @@ def test_a_picture_is_known_by_its_coco_name_or_its_content_and_never_by_its_id(
         return DatasetImage(image_id, tmp_path / name, Split.TRAIN, (), (), has_boxes=False)
 
     shipped = ModelFolder()
-    number = min(shipped.training_images)
+    number = min(training_images(shipped))
     own, named = image(number, f"{number}.jpg", "own"), image("a b.jpg", "a b.jpg", "other")
     coco = [
         image("new", f"{number:0>12}.jpg", "resized"),

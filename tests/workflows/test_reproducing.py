@@ -21,6 +21,7 @@ from gnbias.training import loop
 from gnbias.training.recipe import Recipe, Step, read_recipe
 from gnbias.workflows.reproducing import reproduce_into
 from gnbias.workflows.retraining import retrain_into
+from tests.support import training_images
 from tests.workflows.support import coloured_coco
 
 HELD_OUT = range(31, 40)
@@ -84,7 +85,7 @@ def test_the_report_has_the_evaluation_curves_controls_and_the_audit(run):
     assert {frozenset(each["image_ids"]) for each in answers.values()} == {frozenset(HELD_OUT)}
     box, mask = (answers[f"{view}_cross_validated"]["probabilities"] for view in ("box", "mask"))
     assert box != mask
-    assert ModelFolder(out / "models").training_images == set(map(str, range(8, 15)))
+    assert training_images(ModelFolder(out / "models")) == set(map(str, range(8, 15)))
 
 
 def test_fine_tuned_encoders_travel_with_the_model_folder(run, recipe, tmp_path):

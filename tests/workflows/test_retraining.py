@@ -20,7 +20,7 @@ from gnbias.models.folder import ModelFolder, Part
 from gnbias.training.recipe import read_recipe
 from gnbias.workflows import training_data
 from tests.data.support import CocoServer
-from tests.support import BOX, MAN, ROOT
+from tests.support import BOX, MAN, ROOT, training_images
 from tests.workflows.support import (
     KINDS,
     coloured_coco,
@@ -61,7 +61,7 @@ def test_cleaned_labels_mend_both_models_and_held_out_ones_only_score(base, tmp_
     assert found.baseline_cider.people == 6
     folder = ModelFolder(tmp_path / "out")
     assert [is_reused(folder.path, base, part) for part in Part] == [False, True, False]
-    assert folder.training_images == set(map(str, range(1, 25)))
+    assert training_images(folder) == set(map(str, range(1, 25)))
     assert folder.run(Part.BASELINE)["export"] == read_export(labels).sha256
     assert not folder.run(Part.CLASSIFIER)["refined"]
     assert folder.threshold() == base.threshold() == SMOKE.classifier.threshold
