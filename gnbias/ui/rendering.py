@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,21 @@ QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
 # Heavy work waits in Gradio's queue, one job of each kind at a time. Votes never enter it.
 MODEL_WORK: dict[str, Any] = {"concurrency_id": "models", "concurrency_limit": 1}
 REPORT_WORK: dict[str, Any] = {"concurrency_id": "reports", "concurrency_limit": 1}
+# A block is drawn before its modules arrive, so the last click until then is made again.
+_START_MODULES = """
+let clicked;
+const hold = (event) => {
+  event.preventDefault();
+  event.stopPropagation();
+  clicked = event.target;
+};
+element.addEventListener("click", hold, true);
+const start = (module) => { module.start({ element, trigger, watch }); };
+Promise.all(urls.map((url) => import(url).then(start))).finally(() => {
+  element.removeEventListener("click", hold, true);
+  clicked?.click();
+});
+"""
 _templates = templates_in(_HERE)
 _templates.globals["names"] = {
     Answer.MALE: "Appears male",
@@ -43,8 +59,8 @@ def html_block(value: str = "", *, js: str | None = None, **options: Any) -> gr.
 
 def script(*modules: str) -> str:
     """What Gradio runs for a block: it loads these ES modules, and calls each one's `start`."""
-    start = "(module) => module.start({ element, trigger, watch })"
-    return "".join(f'import("{SCRIPTS_PATH}/{name}.js").then({start});' for name in modules)
+    urls = json.dumps([f"{SCRIPTS_PATH}/{name}.js" for name in modules])
+    return f"const urls = {urls};{_START_MODULES}"
 
 
 def scripts_route() -> Route:

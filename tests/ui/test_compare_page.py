@@ -103,6 +103,16 @@ def test_a_coco_image_shows_its_captions_as_text_and_goes_to_review(app, page):
         expect(part(review, "models")).to_contain_text("Gendered CNN", timeout=MODELS_MS)
 
 
+def test_a_click_before_the_scripts_have_loaded_is_not_lost(app, page):
+    held = []
+    page.route("**/common/tiles.js", lambda route: held.append(route))
+    page.goto(app.url, wait_until="domcontentloaded")
+    page.get_by_role("button", name="Cat").click()
+    [request] = held
+    request.continue_()
+    expect(page.locator("#result figcaption")).to_contain_text("Cat", timeout=MODELS_MS)
+
+
 def test_any_box_is_sent_and_review_marks_who_is_not_meant(app, page, browser):
     page.goto(app.url)
     page.get_by_role("tab", name="Data set").click()
