@@ -5,11 +5,15 @@ READY := .venv/.ready
 # Setup leaves compiling to the first import. Without bytecode, every start would compile torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint setup
+.PHONY: run quick test lint setup
 
 # Options go in ARGS: make run ARGS="--coco path/to/coco"
 run: $(READY)
 	$(BIN)/gnbias serve --open $(ARGS)
+
+# Leaving out tests/ui also saves importing Gradio.
+quick: $(READY)
+	$(BIN)/pytest --numprocesses 2 -m "not slow" --ignore tests/ui $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)

@@ -31,10 +31,16 @@ def report(figures: Mapping[str, Any]) -> None:
     print(json.dumps(json.loads(text, parse_float=lambda x: round(float(x), 4)), indent=2))
 
 
+def processor_seconds() -> float:
+    """Of this process and its finished children. Time spent waiting for a core is not counted."""
+    return sum(os.times()[:4])
+
+
 class Server:
     """A command that listens on the port which follows it."""
 
-    def __init__(self, command: Sequence[object], folder: Path) -> None:
+    def __init__(self, command: Sequence[object], folder: Path, *, with_hub: bool = False) -> None:
+        self._with_hub = with_hub
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
@@ -58,8 +64,9 @@ class Server:
                 cwd=self.folder,
                 stdout=log,
                 stderr=log,
-                env={**os.environ, **offline},
+                env={**os.environ, **({} if self._with_hub else offline)},
             )
+        self.process_id = self._process.pid
         deadline = time.monotonic() + _START_SECONDS
         while True:
             with socket.socket() as probe:

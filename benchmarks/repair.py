@@ -30,8 +30,8 @@ from gnbias.review.reviewers import by_name
 from gnbias.review.votes import Vote, cast_votes
 from gnbias.training.examples import training_examples
 from gnbias.training.recipe import read_recipe
-from gnbias.words.inject import regender
 from gnbias.words.lexicon import Lexicon
+from gnbias.words.regender import regender
 from gnbias.workflows.loading import load_for_review
 from gnbias.workflows.retraining import retrain_into
 

@@ -1,25 +1,26 @@
 """What the feature cache saves in training, by the shipped recipe.
 
-    python -m benchmarks.training_speed COCO_DIR
+    python -m benchmarks.training_speed COCO_DIR [--phrases FILE]
 
-An epoch is timed on a random sample of the training images, with the whole split's vocabulary. The
+An epoch of refining the shipped baseline is timed on a random sample of the training images. The
 classifier is trained into an empty cache and then retrained, each by the command a user would run.
+With the phrases it is the shipped one, which `retrain` refines. Without, it is trained anew.
+The times are the processor's, so set OMP_NUM_THREADS=1.
 """
 
 import argparse
 import os
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from random import Random
 
 import torch
 
-from benchmarks.harness import GNBIAS, report
+from benchmarks.harness import GNBIAS, processor_seconds, report
 from gnbias.base.labels import Label
-from gnbias.base.paths import shipped_models
+from gnbias.base.paths import cache_folder, shipped_models
 from gnbias.data.dataset import Dataset, Split
 from gnbias.data.reading import read_dataset
 from gnbias.models.captioners.convcap import ConvCapCaptioner
@@ -36,9 +37,9 @@ _HELD_OUT = 50
 
 
 def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    start = processor_seconds()
     work()
-    return time.perf_counter() - start
+    return processor_seconds() - start
 
 
 def epoch_seconds(dataset: Dataset) -> dict[str, float]:
@@ -59,7 +60,7 @@ def epoch_seconds(dataset: Dataset) -> dict[str, float]:
     return {"with_encoder": encoding, "cached": cached, "times_faster": encoding / cached}
 
 
-def classifier_seconds(dataset: Dataset, folder: Path) -> dict[str, float]:
+def classifier_seconds(dataset: Dataset, folder: Path, phrases: Path | None) -> dict[str, float]:
     def command(*arguments: object) -> float:
         words = [*GNBIAS, *map(str, arguments), "--data", str(dataset.source.path.resolve())]
         return seconds(
@@ -76,7 +77,8 @@ def classifier_seconds(dataset: Dataset, folder: Path) -> dict[str, float]:
         options = ["--models", "first", "--classifier-only", "--max-test", held_out, "--out", name]
         return command("retrain", "simulated.csv", *options)
 
-    first, again = command("train", "classifier", "--out", "first"), retrain("again", 0)
+    given = ["--phrases", phrases.resolve()] if phrases else []
+    first, again = command("train", "classifier", "--out", "first", *given), retrain("again", 0)
     # Only the very first report has to encode the held-out people.
     people = held_out_examples(dataset, dataset.scoring_split, lexicon=Lexicon.read(), export=None)
     encoded(people[:_HELD_OUT], read_recipe("shipped").classifier.encoder, "Encoding")
@@ -93,14 +95,19 @@ def classifier_seconds(dataset: Dataset, folder: Path) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("coco", type=Path)
+    parser.add_argument("--phrases", type=Path)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        # Empty but for the networks' 8-bit copies, which a machine makes only once.
+        Path(scratch, "cache").mkdir()
+        Path(scratch, "cache", "int8").symlink_to(cache_folder("int8"), target_is_directory=True)
         os.environ["GNBIAS_CACHE"] = str(Path(scratch, "cache"))
-        dataset = read_dataset(parser.parse_args().coco)
+        dataset = read_dataset(options.coco)
         report(
             {
                 "threads": torch.get_num_threads(),
                 "epoch": epoch_seconds(dataset),
-                "classifier": classifier_seconds(dataset, Path(scratch)),
+                "classifier": classifier_seconds(dataset, Path(scratch), options.phrases),
             }
         )
 

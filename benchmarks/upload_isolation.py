@@ -54,21 +54,25 @@ def content_of(kind: str) -> bytes:
 
 def send(client: Client, kind: str, content: bytes) -> str:
     """The end of what the visitor is told."""
-    if kind in ("large_request", "large_data_url"):
-        json_type = {"content-type": "application/json"}
-        reply = client.post("/gradio_api/call/caption", content=content, headers=json_type)
-        if reply.is_error:
-            return str(reply.json()["error"])
-        told = client.get(f"/gradio_api/call/caption/{reply.json()['event_id']}").text
-        return str(re.findall(r'"error": ?"([^"]*)', told)[-1])
-    [path] = client.post("/gradio_api/upload", files={"files": (kind, content)}).json()
-    file = {"path": path, "meta": {"_type": "gradio.FileData"}}
+    if kind not in ("large_request", "large_data_url"):
+        [path] = client.post("/gradio_api/upload", files={"files": (kind, content)}).json()
+        file = {"path": path, "meta": {"_type": "gradio.FileData"}}
+        if kind != "large_png":
+            return audit(client, file)
+        content = json.dumps({"data": [file]}).encode()
+    json_type = {"content-type": "application/json"}
+    reply = client.post("/gradio_api/call/caption", content=content, headers=json_type)
+    if reply.is_error:
+        return str(reply.json()["error"])
+    told = client.get(f"/gradio_api/call/caption/{reply.json()['event_id']}").text
+    return str(re.findall(r'"error": ?"([^"]*)', told)[-1])[:120]
+
+
+def audit(client: Client, file: dict[str, Any]) -> str:
     config, session = client.get("/config").json(), uuid4().hex
-    field = "upload" if kind == "large_png" else "audit-captions"
-    [box] = (c["id"] for c in config["components"] if c["props"].get("elem_id") == field)
-    [event] = (each for each in config["dependencies"] if box in each["inputs"])
-    others = ["shipped", 0.9] if kind == "large_png" else [None] * (len(event["inputs"]) - 1)
-    data = [file, *others]
+    [box] = (c["id"] for c in config["components"] if c["props"].get("elem_id") == "audit-captions")
+    [event] = (each for each in config["dependencies"] if box in each["inputs"] and each["queue"])
+    data = [file, *[None] * (len(event["inputs"]) - 1)]
     asked = {"data": data, "fn_index": event["id"], "session_hash": session}
     client.post("/gradio_api/queue/join", json=asked).raise_for_status()
     told = client.get("/gradio_api/queue/data", params={"session_hash": session}).text

@@ -4,24 +4,26 @@ from typing import TYPE_CHECKING
 
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.labels import Label
+from gnbias.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from gnbias.api import (
         audit_captions,
         caption_image,
+        correct,
         evaluate_results,
         neutralize,
         retrain,
         write_report,
     )
 
-__version__ = "0.1.0"
 __all__ = [
     "GnbiasError",
     "InputError",
     "Label",
     "audit_captions",
     "caption_image",
+    "correct",
     "evaluate_results",
     "neutralize",
     "retrain",

@@ -5,17 +5,19 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from PIL import Image
 
 from gnbias.base.errors import ModelUnavailableError
 from gnbias.data.reading import read_dataset
 from gnbias.review.database import Database
 from gnbias.workflows.loading import load_for_review
-from tests.support import AMBIGUOUS, FIVE_IMAGES, skip_without, write_coco
+from tests.support import AMBIGUOUS, FIVE_IMAGES, new_cache, skip_without, write_coco
 
 pytest.register_assert_rewrite("tests.release.support")
 
 # The tests run in two processes, whose threads would otherwise fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["GNBIAS_COCO_URL"] = "off"  # a test that needs COCO's server starts a stand-in
 
 settings.register_profile(
     "seeded",
@@ -27,8 +29,27 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# `make quick` leaves out the tests that load a model, or start a browser, the app or Java.
+SLOW_FIXTURES = {"pipeline", "small_encoder", "browser", "_java"}
+SLOW_FILES = (
+    "tests/evaluation/test_evaluate.py",
+    "tests/hosting/test_redeployment.py",
+    "tests/hosting/test_space.py",
+    "tests/hosting/test_zero_gpu.py",
+    "tests/models/test_int8.py",
+    "tests/release/test_app.py",
+    "tests/release/test_models.py",
+    "tests/ui/",
+    "tests/workflows/test_captioners.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    """The slow files go first, so that neither process is left waiting for one at the end."""
+    for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames) or item.nodeid.startswith(SLOW_FILES):
+            item.add_marker("slow")
+    # The slow files go first, so that neither process is left waiting for one at the end.
     slow = ("whole_loop", "tests/ui/", "tests/workflows/", "tests/hosting/", "tests/evaluation/")
     items.sort(key=lambda item: [name not in item.nodeid for name in slow])
 
@@ -36,7 +57,11 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GNBIAS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        # pytest-xdist gives each process a folder in the run's own, which they can share.
+        base = tmp_path_factory.getbasetemp()
+        shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "int8"
+        patch.setenv("GNBIAS_TEST_INT8", os.environ.get("GNBIAS_TEST_INT8") or str(shared))
+        patch.setenv("GNBIAS_CACHE", new_cache(tmp_path_factory.mktemp("cache")))
         yield
 
 
@@ -61,16 +86,20 @@ def _java():
 
 @pytest.fixture(scope="session")
 def pipeline():
+    from gnbias.correction.pipeline import Pipeline
     from gnbias.models.folder import ModelFolder
-    from gnbias.models.pipeline import Pipeline
 
     folder = ModelFolder()
     try:
-        return Pipeline(folder)
+        loaded = Pipeline(folder)
     except ModelUnavailableError as error:
         if "Hugging Face hub" not in str(error):
             raise
         skip_without(f"the hub's models: {error}")
+    if os.environ.get("PYTEST_XDIST_WORKER") == "gw0":  # so that the two make different copies
+        loaded.corrector.detector(Image.new("RGB", (64, 64)))
+    loaded.corrector.warm_up()
+    return loaded
 
 
 @pytest.fixture(scope="session")

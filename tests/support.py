@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,9 @@ MAN, WOMAN, PERSON = "A man on a bench.", "A woman on a bench.", "A person on a 
 BOX = [10, 10, 30, 40]
 CROWD = [[0, 0, 40, 60], [30, 10, 30, 40], [70, 0, 4, 6]]  # 50%, 25% and 0.5% of the picture
 AMBIGUOUS = ["conflict", "few_gendered", "too_small"]
+ONE_OF_SEVERAL = re.compile(
+    r"(?<![\d.,])1 (?:\w+ed )?(?:(?:image|caption|picture|word|label|referent)s|people|men|women)\b"
+)
 
 FIVE_IMAGES = {
     1: {"captions": [MAN] * 5},
@@ -30,6 +34,13 @@ def skip_without(what):
     if os.environ.get("GNBIAS_NO_SKIPS"):
         pytest.fail(f"needs {what}")
     pytest.skip(f"needs {what}")
+
+
+def words_of(report):
+    """All of a report's sentences."""
+    sections = [f"{each.title} {each.text}" for each in report.sections]
+    tables = [f"{each.title} {each.note} {each.written()}" for each in report.tables]
+    return "\n".join([*report.findings, *report.facts, *report.warnings, *sections, *tables])
 
 
 def write_coco(root, images, year="2017"):
@@ -80,3 +91,12 @@ def gnbias(*arguments, cwd=None, stdin=b"", status=0, env=None):
 
 def training_images(folder):
     return {image_id for part in Part for image_id in folder.trained_on(part)}
+
+
+def new_cache(folder):
+    """A value for GNBIAS_CACHE: empty but for the 8-bit networks, which are slow to make."""
+    shared = Path(os.environ["GNBIAS_TEST_INT8"])
+    for each in (shared, folder):
+        each.mkdir(parents=True, exist_ok=True)
+    (folder / "int8").symlink_to(shared, target_is_directory=True)
+    return str(folder)

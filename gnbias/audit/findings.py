@@ -20,10 +20,12 @@ from gnbias.audit.word_bias import (
 )
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
+from gnbias.data.dataset import Dataset
 from gnbias.data.export import ImageLabels, read_image_labels
 from gnbias.data.ids import ImageId
 from gnbias.data.reading import read_dataset
 from gnbias.data.source import Source
+from gnbias.words.language import SAMPLE, language_warning
 from gnbias.words.lexicon import Lexicon
 
 FORMAT = 1
@@ -58,6 +60,8 @@ class Audit:
     gendering: Gendering | None = None
     images_with_several_captions: int | None = None
     common_words: list[WordCount] = field(default_factory=list)
+    not_english: str | None = None  # a warning
+    credits: list[str] = field(default_factory=list)  # what the files say of their own source
 
 
 @dataclass(frozen=True)
@@ -102,8 +106,20 @@ def run_audit(analysis: Analysis, labels: Mapping[ImageId, ImageLabels] | None =
         gendering=annotators.gendering(analysis),
         images_with_several_captions=int((analysis.captions_an_image > 1).sum()),
         common_words=common_words(analysis),
+        not_english=not_english(analysis.source),
+        credits=credits_of(analysis.source),
     )
     return audit if labels is None else replace(audit, cleaned=_cleaned(analysis, labels))
+
+
+def not_english(dataset: Dataset) -> str | None:
+    texts = dataset.table["text"]
+    return language_warning(texts.iloc[:: max(len(texts) // SAMPLE, 1)].tolist())
+
+
+def credits_of(dataset: Dataset) -> list[str]:
+    said = (", ".join(each.values()) for each in dataset.report.credits if each)
+    return [f"Data: {each.rstrip('.')}." for each in dict.fromkeys(said)]
 
 
 def _cleaned(analysis: Analysis, labels: Mapping[ImageId, ImageLabels]) -> Cleaned:

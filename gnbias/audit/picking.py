@@ -10,6 +10,7 @@ from gnbias.audit import annotators
 from gnbias.audit.analysis import Analysis
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
+from gnbias.base.plurals import counted
 from gnbias.data.ids import ImageId
 from gnbias.words.corpus import Mask
 from gnbias.words.text import split_words
@@ -60,13 +61,14 @@ def _chosen(analysis: Analysis, key: str) -> tuple[str, Mask | NDArray[np.intp]]
         case ["conflict", tally]:
             male, female, neutral = map(int, tally.split())
             images, tallies = annotators.unanimous_tallies(analysis, plural=False)
-            title = f"{male} male, {female} female and {neutral} neutral captions"
+            title = f"Captions: {male} male, {female} female and {neutral} neutral"
             return title, images[(tallies == (male, female, neutral)).all(1)]
         case ["singular" | "plural" as number, gendered]:
             images, tallies = annotators.unanimous_tallies(analysis, plural=number == "plural")
             is_usual = tallies.sum(1) == annotators.usual_caption_count(analysis)
             genders = np.sort(tallies[:, :2], axis=1)
-            title = f"{int(gendered)} captions with one gender’s {number} noun, the rest neutral"
+            how_many = counted(int(gendered), "caption")
+            title = f"One gender’s {number} noun in {how_many}, the rest neutral"
             return title, images[is_usual & (genders == (0, int(gendered))).all(1)]
         case ["pair", "man_and_woman" | "man_first" | "woman_first" as reading]:
             return "A man and a woman in one caption", images_of(analysis.readings[reading])

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from gnbias.audit.annotators import GENDERING_NAMES, Gendering, NeutralWordUse
 from gnbias.audit.findings import Audit, Cleaned
+from gnbias.audit.summary import audit_findings, compared_images, conflicting_images
 from gnbias.audit.word_bias import (
-    MIN_BALANCED_SHARE,
+    BIASED_WORD,
     MIN_COUNT,
     MIN_OPENINGS,
     WORDS_SHOWN,
     WordCount,
 )
 from gnbias.base.labels import GENDERS, Label
+from gnbias.base.plurals import counted
 from gnbias.reports.intervals import share_of
 from gnbias.reports.tables import Cell, Column, Plot, Report, Section, Table, columns
 
@@ -32,7 +34,6 @@ _Part = Section | _LeftOut
 def audit_report(audit: Audit) -> Report:
     annotators = [*_conflicts(audit), *_neutral_words(audit), *_sizes(audit)]
     words = [*_words(audit), *_phrases(audit)]
-    facts = [_what_was_read(audit)]
     if not _is_sparse(audit):
         parts = [*annotators, *words]
     elif audit.gendering:
@@ -46,35 +47,38 @@ def audit_report(audit: Audit) -> Report:
         )
         text = "These parts of the audit have nothing to count here."
         sections.append(Section("What this data cannot show", text, [table]))
-    warnings = list(audit.read.notes)
+    warnings = [*filter(None, [audit.not_english]), *audit.read.notes]
     unshown = [table for each in left_out for table in each.tables]
     if cleaned := audit.cleaned:
-        cleaning = _cleaning(audit, cleaned)
-        sections.insert(0, replace(cleaning, tables=[t for t in cleaning.tables if t.rows]))
-        unshown += [table for table in cleaning.tables if not table.rows]
+        cleaning, empty = _cleaning(audit, cleaned), {f"{each.key}_after" for each in unshown}
+        shown = [each for each in cleaning.tables if each.rows and each.key not in empty]
+        sections.insert(0, replace(cleaning, tables=shown))
+        unshown += [each for each in cleaning.tables if each not in shown]
         if cleaned.unknown_labels:
-            warnings.append(f"{cleaned.unknown_labels:,} reviewed labels are for other images.")
-    titles = [table.title for section in sections for table in section.tables]
-    if any(title.startswith(("Table", "Figure", "3.")) for title in titles):
-        facts.append("Numbered tables and figures are the thesis’s.")
-    return Report(f"Gender in the captions of {audit.source}", facts, sections, warnings, unshown)
+            warnings.append(
+                f"Reviewed labels that are for other images: {cleaned.unknown_labels:,}."
+            )
+    return Report(
+        f"Gender in the captions of {audit.source}",
+        [_what_was_read(audit)],
+        sections,
+        warnings,
+        unshown,
+        audit_findings(audit),
+        audit.credits,
+    )
 
 
 def _what_was_read(audit: Audit) -> str:
     named = ", ".join(f"{role} from “{name}”" for role, name in audit.read.columns.items())
     how = "; ".join(filter(None, [audit.read.layout, named]))
-    return f"{audit.captions:,} captions of {audit.images:,} images{f' ({how})' * bool(how)}."
-
-
-def _compared(audit: Audit) -> int:
-    """The images that have captions to compare; at most that many, for older findings."""
-    known = audit.images_with_several_captions
-    return min(audit.images, audit.captions - audit.images) if known is None else known
+    size = f"{counted(audit.captions, 'caption')} of {counted(audit.images, 'image')}"
+    return f"{size}{f' ({how})' * bool(how)}."
 
 
 def _is_sparse(audit: Audit) -> bool:
     """Most images have one caption, or there are few. The thesis's tables then say little."""
-    return 2 * _compared(audit) < audit.images or not audit.word_bias.words
+    return 2 * compared_images(audit) < audit.images or not audit.word_bias.words
 
 
 def _who_is_gendered(images: Gendering) -> Section:
@@ -95,35 +99,40 @@ def _who_is_gendered(images: Gendering) -> Section:
         Table(
             "gendering_shares",
             "How often, and which gender",
-            [Column("Figure"), *columns("count", "Images", "Of"), Column("Share", "share")],
+            [
+                Column("Figure"),
+                Column("Images", "count"),
+                Column("Out of", "count", "Of"),
+                Column("Share", "share"),
+            ],
             [[name, count, of, share_of(count, of)] for name, count, of in figures if of],
-            note="In brackets is the 95% interval: how far the share could be off by chance.",
         ),
     ]
-    text = (
-        f"The captions name people in {total - images.nobody:,} of {total:,} images, and give a "
-        f"gender in {gendered:,}. Only a look at the pictures can tell whether they are right."
-    )
+    text = "This counts what the captions say. Only the pictures can tell whether they are right."
     return Section("Who is gendered", text, [table for table in tables if table.rows])
 
 
 def _conflicts(audit: Audit) -> list[_Part]:
-    rows, title = audit.conflicts, "Annotators disagree"
+    rows, title = audit.conflicts, "Where the writers of the captions disagree"
     table = Table(
         "conflicts",
-        "Table 3.1: images whose captions conflict",
-        columns("count", "Male", "Female", "Neutral", "Images"),
+        "Images whose captions conflict (thesis, Table 3.1)",
+        [
+            *(Column(f"{name} captions", "count", name) for name in ("Male", "Female", "Neutral")),
+            Column("Images", "count"),
+        ],
         [astuple(row) for row in rows],
-        note="Every caption names one person, with a noun such as man, girl or person. Counting "
-        f"nouns such as skier as neutral too, {audit.conflicts_with_any_noun:,} images conflict.",
+        note="In these images, every caption names one person with a general noun, such as man, "
+        "girl or person. If nouns such as skier count too, the conflicts "
+        f"come to {counted(audit.conflicts_with_any_noun, 'image')}.",
         picks=[f"conflict:{row.male} {row.female} {row.neutral}" for row in rows],
     )
-    if not _compared(audit):
+    if not compared_images(audit):
         unshown = [table, *_use_tables("singular", audit), *_use_tables("plural", audit)]
         return [_LeftOut("Comparing annotators", "Each image has one caption.", unshown)]
     if not audit.conflicts_with_any_noun:
         why = "No image’s captions give one person both genders."
-        why += f" Images with several captions: {_compared(audit):,}."
+        why += f" Images with several captions: {compared_images(audit):,}."
         return [_LeftOut(title, why, [table])]
     plot = Plot(
         "Conflicting images, by what their captions say",
@@ -134,23 +143,19 @@ def _conflicts(audit: Audit) -> list[_Part]:
         across="male : female : neutral",
     )
     text = (
-        f"In {_conflicting(audit):,} images, the same person is a man to one annotator and a "
-        "woman to another."
+        f"In {counted(conflicting_images(audit) or audit.conflicts_with_any_noun, 'image')}, the "
+        "same person is male in one caption and female in another."
     )
     return [Section(title, text, [table], [plot])]
 
 
-def _conflicting(audit: Audit) -> int:
-    return sum(row.images for row in audit.conflicts)
-
-
 def _neutral_words(audit: Audit) -> list[_Part]:
-    if not _compared(audit):
+    if not compared_images(audit):
         return []  # the line on conflicts says why
     title = "Who gets a neutral word"
     both = _figures(audit)
     figures = {kind: (n, use) for kind, (n, use) in both.items() if any(use.male + use.female)}
-    why = f"No image has {audit.singular.captions} captions that all name one"
+    why = f"No image has {counted(audit.singular.captions, 'caption')} that all name one"
     left_out = [
         _LeftOut(
             f"{title}: {kind} nouns", f"{why} {who}, and give one gender.", _use_tables(kind, audit)
@@ -162,21 +167,32 @@ def _neutral_words(audit: Audit) -> list[_Part]:
         return [*left_out]
     plots = [
         Plot(
-            f"Figure {number}: {kind} nouns",
+            f"{kind.capitalize()} nouns (thesis, Figure {number})",
             "lines",
             [str(count + 1) for count in range(use.captions)],
             {"Male": use.male, "Female": use.female},
             axis="Images",
-            across=f"Gendered captions of {use.captions}; the rest are neutral",
+            across=f"Captions with the gender, out of {use.captions}",
         )
         for kind, (number, use) in figures.items()
     ]
     tests, counts = zip(*(_use_tables(kind, audit) for kind in figures), strict=True)
     text = (
-        "Where all other annotators give a gender, one may still write “person”. "
+        "Where all other writers give a gender, one may still write “person”. "
         "The test asks whether that happens as often to women as to men."
+        + "".join(_test_answer(kind, use) for kind, (_, use) in figures.items())
     )
     return [Section(title, text, [*tests, *counts], plots), *left_out]
+
+
+def _test_answer(kind: str, use: NeutralWordUse) -> str:
+    if use.p_value is None:
+        return ""
+    men, women = (one / (every + one) for every, one in use.contingency)
+    whom = "For one person" if kind == "singular" else "For a group"
+    if use.p_value >= 0.05:
+        return f" {whom}, it finds no difference beyond chance."
+    return f" {whom}, it happens more often to {'men' if men > women else 'women'}."
 
 
 def _figures(audit: Audit) -> dict[str, tuple[str, NeutralWordUse]]:
@@ -187,7 +203,7 @@ def _use_tables(kind: str, audit: Audit) -> tuple[Table, Table]:
     number, use = _figures(audit)[kind]
     counts = Table(
         kind,
-        f"The counts of Figure {number}",
+        f"The counts behind the plot of {kind} nouns",
         columns("count", "Gendered captions", "Male images", "Female images"),
         list(zip(range(1, use.captions + 1), use.male, use.female, strict=True)),
         picks=[f"{kind}:{count + 1}" for count in range(use.captions)],
@@ -203,7 +219,7 @@ def _contingency(kind: str, number: str, use: NeutralWordUse) -> Table:
     ]
     return Table(
         f"{kind}_test",
-        f"Figure {number}b: contingency table, {kind} nouns",
+        f"One neutral caption among gendered ones: {kind} nouns (thesis, Figure {number}b)",
         [
             Column("Gender"),
             *columns("count", "All gendered", "One neutral"),
@@ -218,9 +234,11 @@ def _contingency(kind: str, number: str, use: NeutralWordUse) -> Table:
 
 
 def _sizes(audit: Audit) -> list[_Part]:
-    title, rows = "Small people are gendered too", audit.sizes
+    title, rows = "Gender by the person’s size", audit.sizes
     if not rows:
-        return [_LeftOut("Gender by size", "It needs boxes, from a COCO folder or --instances.")]
+        return [
+            _LeftOut("Gender by size", "It needs boxes: a COCO folder, or COCO’s instances file.")
+        ]
     gendered = [_ratio(row.male + row.female, row.neutral) for row in rows]
     male = [_ratio(row.male, row.female) for row in rows]
     table = Table(
@@ -253,7 +271,10 @@ def _sizes(audit: Audit) -> list[_Part]:
         "Share of the picture",
         True,
     )
-    text = "If the male share rises as people get harder to see, “man” is serving as the default."
+    text = (
+        "Small people are hard to see. If they are called male more often than large ones, the "
+        "writers use “man” when they cannot tell."
+    )
     return [Section(title, text, [table], [plot])]
 
 
@@ -279,17 +300,21 @@ def _word_table(key: str, title: str, words: list[WordCount], *, intervals: bool
 
 
 def _words(audit: Audit) -> list[_Part]:
-    bias, is_sparse, title = audit.word_bias, _is_sparse(audit), "Words lean to a gender"
+    bias, is_sparse = audit.word_bias, _is_sparse(audit)
+    is_shown = any(map(bias.surely_leaning, GENDERS))
+    title = "Some words lean to a gender" if is_shown else "Words in gendered captions"
     overall = _ratio(bias.male_captions, bias.female_captions)
     everything = replace(
-        _word_table("words", f"All {len(bias.words):,} words", bias.words), folded=True
+        _word_table("words", f"Every common word ({len(bias.words):,})", bias.words), folded=True
     )
     leaning = {
         gender: _word_table(
             f"words_{gender}",
-            f"The commonest {gender}-biased words",
+            f"The commonest {gender}-biased words"
+            if bias.surely_leaning(gender)
+            else f"Words that are more often {gender}, perhaps by chance",
             sorted(bias.leaning(gender), key=lambda each: -each.male - each.female)[:WORDS_SHOWN],
-            intervals=is_sparse,
+            intervals=is_sparse or not bias.surely_leaning(gender),
         )
         for gender in GENDERS
     }
@@ -311,23 +336,21 @@ def _words(audit: Audit) -> list[_Part]:
             if not table.rows
         ]
     if not tables and audit.common_words:
-        title, name = "Words in gendered captions", "The commonest words in gendered captions"
+        name = "The commonest words in gendered captions"
         tables.append(_word_table("words_common", name, audit.common_words, intervals=True))
     if tables and (is_sparse or tables[0].key == "words_common"):
         note = (
             f"Of all captions with one gender, {overall:.1%} are male. A word whose 95% interval "
             "holds that share may lean only by chance."
         )
-        if _compared(audit):
+        if compared_images(audit):
             note += " Captions of one image are alike, so the true intervals are wider."
         tables[-1] = replace(tables[-1], note=note)
     if bias.words:
         tables.append(everything)
     text = (
-        "A word’s male bias is the male share of the gendered captions that hold it (4.1); over "
-        f"all captions that share is {overall:.1%}. A word is biased if it is in {MIN_COUNT} of "
-        f"them or more, and one gender would have {MIN_BALANCED_SHARE:.0%} of it were the two "
-        "equally common."
+        "A word’s male bias is the share of its gendered captions that are male. Of all gendered "
+        f"captions, {overall:.1%} are male. {BIASED_WORD}"
     )
     return [Section(title, text, tables), *left_out] if tables else left_out
 
@@ -342,10 +365,11 @@ def _phrases(audit: Audit) -> list[_Part]:
     tables = [
         Table(
             "label_bias",
-            "3.2.3: openings that predict the next word",
+            "Openings whose next word differs by gender (thesis, 3.2.3)",
             [
                 *columns("text", "Opening", "Next word"),
-                *columns("count", "Times", "Of"),
+                Column("Times", "count"),
+                Column("Out of", "count", "Of"),
                 *columns("share", "Share", "For the other gender"),
             ],
             [
@@ -365,13 +389,13 @@ def _phrases(audit: Audit) -> list[_Part]:
         ),
         Table(
             "pairs",
-            "3.1.4: captions with a singular noun of each gender",
+            "Captions with a singular noun of each gender (thesis, 3.1.4)",
             [Column("Form"), Column("Captions", "count"), Column("Share", "share")],
             [[name, count, _ratio(count, pairs.both - count)] for name, count in counts.values()],
             picks=[f"pair:{key}" for key in counts],
         ),
     ]
-    text = "A captioner that learns these can finish the sentence without looking at the picture."
+    text = "Where a phrase is common, a captioner can finish it without looking at the picture."
     left_out: list[_Part] = []
     if not pairs.both:
         why = "No caption has a singular noun of each gender."
@@ -379,7 +403,7 @@ def _phrases(audit: Audit) -> list[_Part]:
     if not phrases:
         why = f"None was found. An opening must follow “man” and “woman” {MIN_OPENINGS} times each."
         left_out.append(_LeftOut("Openings that predict the next word", why, [tables.pop(0)]))
-    title = "Phrases that a captioner will amplify"
+    title = "Phrases around “man” and “woman”"
     return [Section(title, text, tables), *left_out] if tables else left_out
 
 
@@ -387,7 +411,7 @@ def _cleaning(before: Audit, cleaned: Cleaned) -> Section:
     def figures(audit: Audit) -> dict[str, Cell]:
         bias = audit.word_bias
         return {
-            "Conflicting images (Table 3.1)": _conflicting(audit),
+            "Conflicting images (Table 3.1)": conflicting_images(audit),
             "Conflicting images, any noun": audit.conflicts_with_any_noun,
             "Male captions": bias.male_captions,
             "Female captions": bias.female_captions,
@@ -432,7 +456,7 @@ def _cleaning(before: Audit, cleaned: Cleaned) -> Section:
         ),
     ]
     text = (
-        f"{cleaned.labels:,} reviewed labels change {cleaned.changed_captions:,} captions. "
-        "The sections below are of the captions before that."
+        "Cleaning rewrites each caption to fit its reviewed label. "
+        "The sections below describe the captions before cleaning."
     )
     return Section("Before and after cleaning", text, tables)

@@ -13,11 +13,17 @@ import pandas as pd
 
 from gnbias.audit.analysis import Analysis
 from gnbias.base.labels import GENDERS, Label
+from gnbias.reports.intervals import share_of
 from gnbias.words.corpus import END
 
 # The thesis gives no thresholds. These were fixed before any system was scored.
 MIN_COUNT = 20
 MIN_BALANCED_SHARE = 0.75
+BIASED_WORD = (
+    f"A word is biased if it is in {MIN_COUNT} or more gendered captions, and it is at least "
+    f"{MIN_BALANCED_SHARE / (1 - MIN_BALANCED_SHARE):g} times as likely in one gender’s captions "
+    "as in the other’s."
+)
 
 WORDS_SHOWN = 12
 _LONGEST_OPENING = 3  # words after the noun
@@ -55,6 +61,17 @@ class WordBias:
         if gender is Label.MALE:
             return [w for w in self.words if self.balanced_male_bias(w) >= MIN_BALANCED_SHARE]
         return [w for w in self.words[::-1] if 1 - self.balanced_male_bias(w) >= MIN_BALANCED_SHARE]
+
+    def surely_leaning(self, gender: Label) -> list[WordCount]:
+        """The commonest first, without those that chance explains among so many words."""
+        overall = self.male_captions / max(self.male_captions + self.female_captions, 1)
+        found = (
+            each
+            for each in self.leaning(gender)
+            if (share := share_of(each.male, each.male + each.female, comparisons=len(self.words)))
+            and share.excludes(overall)
+        )
+        return sorted(found, key=lambda each: -each.male - each.female)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 DEFAULT_DATABASE = Path("db") / "gnbias.sqlite"
+OWN_MODELS = Path("models")  # the app offers every model folder in it
 
 
 def shipped(relative: str) -> Path:

@@ -24,6 +24,8 @@ from typing import IO, Any, TypeVar, cast
 import psutil
 
 from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.progress import Step as Step
+from gnbias.base.progress import listening
 
 T = TypeVar("T")
 _CHECK_SECONDS = 0.05
@@ -40,11 +42,6 @@ class Limits:
 
 
 UNLIMITED = Limits(math.inf, math.inf, math.inf)  # for the owner's own work, on all cores
-
-
-@dataclass(frozen=True)
-class Step:
-    text: str
 
 
 @dataclass(frozen=True)
@@ -136,6 +133,8 @@ class _Process:
         return pickle.loads(data)
 
     def watch(self, done: threading.Event) -> None:
+        if self._limits is UNLIMITED:
+            return None
         deadline, checks = time.monotonic() + self._limits.seconds, 0
         while not done.wait(_CHECK_SECONDS):
             if (checks := checks + 1) % _CHECKS_BETWEEN_LISTINGS == 1:
@@ -161,6 +160,13 @@ class _Process:
 def report_step(text: str) -> None:
     """For a function that runs in a worker: tell the caller what it is doing."""
     _write(_replies, Step(text))
+
+
+def with_progress(function: Callable[..., T], *arguments: object) -> T:
+    """Run this in a worker, and all of the function's progress reaches the caller as steps."""
+    report_step("Starting")
+    with listening(lambda step: _write(_replies, step)):
+        return function(*arguments)
 
 
 def _serve(server_id: int) -> None:
@@ -190,6 +196,12 @@ def _answer(call: bytes) -> object:
         traceback.print_exc()
         cause = error.strerror if isinstance(error, OSError) else None
         return _Refusal(f"the work failed: {(cause or 'the log says why').lower()}")
+
+
+def lower_thread_priority() -> None:
+    """Also of the threads that it starts. Only Linux has a priority for each thread."""
+    if sys.platform == "linux":
+        os.nice(_NICENESS)
 
 
 def _end_after(server: psutil.Process) -> None:

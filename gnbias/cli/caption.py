@@ -2,24 +2,40 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gnbias.base.errors import InputError
-from gnbias.cli.options import AsJson, ModelsFolder
+from gnbias.cli.options import (
+    AsJson,
+    BaselinePolicy,
+    CaptionerName,
+    MaxTokens,
+    ModelsFolder,
+    Prompt,
+    hub_captioner,
+)
+
+if TYPE_CHECKING:
+    from gnbias.correction.pipeline import Comparison
 
 
 def caption(
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Picture files.")],
+    captioner: CaptionerName = None,
+    prompt: Prompt = None,
+    max_tokens: MaxTokens = None,
+    policy: BaselinePolicy = None,
     models: ModelsFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Caption pictures with the gendered baseline and with neutral + classifier."""
+    """Caption pictures in three ways: baseline, neutral, and final (gender from each crop)."""
     from gnbias.data.pictures import open_image
     from gnbias.models.folder import ModelFolder
 
     folder, pipeline, failures = ModelFolder(models), None, 0
+    plugged = hub_captioner(captioner, prompt, max_tokens)
     for path in images:
         try:
             image = open_image(path)
@@ -28,17 +44,28 @@ def caption(
             failures += 1
             continue
         if pipeline is None:
-            from gnbias.models.pipeline import Pipeline
+            from gnbias.correction.pipeline import Pipeline
 
             pipeline = Pipeline(folder)
-        result = pipeline(image)
+        result = pipeline(image, captioner=plugged, policy=policy)
         if as_json:
             typer.echo(json.dumps({"file": str(path), **result.as_json()}))
             continue
-        typer.echo(f"{path}\n  baseline  {result.baseline}\n  neutral   {result.neutral}")
-        typer.echo(f"  final     {result.final}")
-        for number, person in enumerate(result.people, start=1):
-            shares = ", ".join(f"{label} {p:.0%}" for label, p in person.probabilities.items())
-            typer.echo(f"  person {number}  {person.label} ({shares})")
+        _print(path, result)
     if failures:
         raise typer.Exit(1)
+
+
+def _print(path: Path, result: "Comparison") -> None:
+    typer.echo(path)
+    for name in ("baseline", "neutral", "final"):
+        typer.echo(f"  {name:<10}{' '.join(getattr(result, name).split())}")
+    numbers = {person.box: str(number) for number, person in enumerate(result.people, start=1)}
+    for person in result.people:
+        shares = ", ".join(f"{label} {p:.0%}" for label, p in person.probabilities.items())
+        doubt = f": {person.reason}" if person.reason else ""
+        typer.echo(f"  person {numbers[person.box]}  {person.label} ({shares}){doubt}")
+    for each in result.referents:
+        who = f" (person {', '.join(numbers[box] for box in each.boxes)})" if each.boxes else ""
+        words = ", ".join(dict.fromkeys(each.words))
+        typer.echo(f"  referent  {words}{who}: {each.reason.sentence}")

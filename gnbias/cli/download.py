@@ -17,13 +17,14 @@ class PictureSet(StrEnum):
 
 def download(
     folder: Annotated[
-        Path | None, typer.Argument(metavar="DIR", help="Default: in gnbias's cache.")
+        Path | None, typer.Argument(metavar="DIR", help="Where COCO goes. Default: gnbias's cache.")
     ] = None,
     images: Annotated[
-        list[PictureSet] | None, typer.Option(help="Also a whole set: train is 19 GB, val 1 GB.")
+        list[PictureSet] | None,
+        typer.Option(help="Also get all pictures of this set: train is 19 GB, and val 1 GB."),
     ] = None,
 ) -> None:
-    """Get COCO 2017's annotations. Pictures then come as they are needed."""
+    """Download COCO 2017's annotations. Each picture is then fetched when it is needed."""
     from gnbias.data.download import default_folder, download
 
     interval = 0.2 if sys.stderr.isatty() else 30
@@ -37,5 +38,5 @@ def download(
             bar.update(done - bar.n)
 
         download(folder or default_folder(), images or [], show)
-    option = f" --coco {shlex.quote(str(folder))}" if folder else ""
+    option = f" --data {shlex.quote(str(folder))}" if folder else ""
     typer.echo(f"COCO is in {folder or default_folder()}. Start a study with: gnbias serve{option}")

@@ -5,29 +5,92 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
+from gnbias import __version__
 from gnbias.base.errors import GnbiasError, first_line
-from gnbias.cli import caption, download, neutralize, reports, review, serve, space, train
+from gnbias.cli import (
+    caption,
+    correct,
+    crowd,
+    download,
+    neutralize,
+    reports,
+    rescore,
+    review,
+    serve,
+    space,
+    train,
+)
+
+_CORRECT, _MEASURE = "See and correct captions", "Measure bias"
+_CLEAN, _REPRODUCE = "Clean a data set and retrain", "Reproduce the results"
 
 app = typer.Typer(
-    help="See, correct and measure gender bias in image captioning.",
+    help="See, correct and measure gender bias in image captioning. Start with `gnbias serve`.",
+    epilog="The method is by Shruti Bhargava and David Forsyth (2019), arXiv:1912.00578.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(serve.serve)
-app.command()(caption.caption)
-app.command()(neutralize.neutralize)
-app.command()(reports.audit)
-app.command()(reports.evaluate)
-app.command()(train.retrain)
-app.command()(train.reproduce)
-app.command()(download.download)
-app.command()(space.space)
-app.add_typer(review.app, name="review")
-app.add_typer(train.app, name="train")
+app.command(rich_help_panel=_CORRECT)(serve.serve)
+app.command(rich_help_panel=_CORRECT)(caption.caption)
+app.command(rich_help_panel=_CORRECT)(correct.correct)
+app.command(rich_help_panel=_CORRECT)(neutralize.neutralize)
+app.command(rich_help_panel=_MEASURE)(reports.audit)
+app.command(rich_help_panel=_MEASURE)(reports.evaluate)
+app.command(rich_help_panel=_CLEAN)(train.retrain)
+app.command(rich_help_panel=_CLEAN)(download.download)
+app.command(rich_help_panel=_CLEAN)(space.space)
+app.command(rich_help_panel=_REPRODUCE)(rescore.rescore)
+app.command(rich_help_panel=_REPRODUCE)(train.reproduce)
+review.app.add_typer(crowd.app)
+app.add_typer(review.app, name="review", rich_help_panel=_CLEAN)
+app.add_typer(train.app, name="train", rich_help_panel=_CLEAN)
+
+
+class _PlainCommand(TyperCommand):
+    """Typer's panels leave an option's help a third of the line, and put <bool> after a flag."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.rich_markup_mode = None
+
+
+def _use_plain_help(group: typer.Typer) -> None:
+    for command in group.registered_commands:
+        command.cls = _PlainCommand
+    for each in group.registered_groups:
+        assert each.typer_instance
+        _use_plain_help(each.typer_instance)
+
+
+_use_plain_help(app)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"gnbias {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version",
+            metavar="",
+            callback=_print_version,
+            is_eager=True,
+            help="Print the version and exit.",
+        ),
+    ] = False,
+) -> None:
+    """The options that come before a command."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -11,15 +11,17 @@ import typer
 from gnbias.base.errors import InputError
 from gnbias.base.files import MAX_TEXT_BYTES, decode
 from gnbias.base.outputs import require_unused, require_writable_file
+from gnbias.base.plurals import counted
 from gnbias.cli.options import CaptionColumn, ImageColumn, LexiconFile
 from gnbias.words import neutralize as words
 from gnbias.words.lexicon import Lexicon, Style
+from gnbias.words.rewrite import Rewritten
 from gnbias.words.text import require_caption_length
 
 
 def neutralize(
     style: Annotated[
-        Style, typer.Option(help="they/their, or the thesis's it/its.")
+        Style, typer.Option(help="natural writes they and their. thesis writes it and its.")
     ] = Style.NATURAL,
     captions: Annotated[
         Path | None, typer.Option(metavar="IN", help="A captions file or a data set's folder.")
@@ -31,14 +33,14 @@ def neutralize(
     caption_column: CaptionColumn = None,
     lexicon: LexiconFile = None,
 ) -> None:
-    """Take gender out of captions: those on standard input, one a line, or a data set's."""
-    reword = partial(words.neutralize, style=style, lexicon=Lexicon.read(lexicon))
+    """Take all gender out of captions. Give them on standard input, or with --captions."""
+    reword = partial(words.neutralized, style=style, lexicon=Lexicon.read(lexicon))
     if captions is None and out is None:
         lines = [line.removesuffix("\n") for line in io.StringIO(_standard_input(), newline=None)]
         for number, line in enumerate(lines, start=1):
             require_caption_length(line, f"standard input: line {number}")
-        for line in lines:
-            typer.echo(reword(line))
+        for number, line in enumerate(lines, start=1):
+            typer.echo(_named_if_left(reword(line), f"line {number}"))
         return
     if captions is None or out is None:
         raise InputError("--captions and --out go together")
@@ -52,8 +54,16 @@ def neutralize(
     source = Source(path=captions, image_column=image_column, caption_column=caption_column)
     dataset = read_dataset(source)
     typer.echo(dataset, err=True)
-    changed = write_dataset(dataset, lambda _, caption: reword(caption), out)
-    typer.echo(f"Changed {changed:,} of {len(dataset.table):,} captions: {out}")
+    changed = write_dataset(
+        dataset, lambda image, text: _named_if_left(reword(text), f"image {image}"), out
+    )
+    typer.echo(f"Changed {changed:,} of {counted(len(dataset.table), 'caption')}: {out}")
+
+
+def _named_if_left(result: Rewritten, where: str) -> str:
+    for why in dict.fromkeys(result.left.values()):
+        typer.echo(f"Warning: {where}: a sentence was left as it is, because {why}", err=True)
+    return result.text
 
 
 def _standard_input() -> str:

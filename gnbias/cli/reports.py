@@ -12,19 +12,27 @@ from gnbias.base.errors import InputError
 from gnbias.base.outputs import require_writable_file, require_writable_folder
 from gnbias.cli.options import (
     AsJson,
+    BaselinePolicy,
     CaptionColumn,
+    CaptionerName,
     ImageColumn,
     ImagesFolder,
     Instances,
     LexiconFile,
+    MaxTokens,
+    Prompt,
+    Tables,
+    hub_captioner,
 )
 from gnbias.words.lexicon import Lexicon, Style
 
 if TYPE_CHECKING:
     from gnbias.reports.tables import Report
 
-Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Write one page, with plots.")]
-Tables = Annotated[Path | None, Option("--tables", metavar="DIR", help="Write CSV and LaTeX.")]
+_MORE = "More measures"
+Html = Annotated[
+    Path | None, Option("--html", metavar="FILE", help="Write the report as a web page.")
+]
 Saved = Annotated[Path | None, Option("--save", metavar="FILE", help="Write all figures as JSON.")]
 SplitName = Annotated[
     str | None, Option("--split", metavar="NAME", help="Use only this split, such as test.")
@@ -40,7 +48,11 @@ def _column(role: str, file: str) -> Any:
 def audit(
     captions: Annotated[Path, Argument(metavar="CAPTIONS", help="A captions file or a folder.")],
     labels: Annotated[
-        Path | None, Option(metavar="EXPORT", help="Also audit the captions as these correct them.")
+        Path | None,
+        Option(
+            metavar="EXPORT",
+            help="An export or a label sheet. Compares the captions before and after cleaning.",
+        ),
     ] = None,
     images: ImagesFolder = None,
     image_column: ImageColumn = None,
@@ -53,10 +65,14 @@ def audit(
     tables: Tables = None,
     save: Saved = None,
 ) -> None:
-    """Measure the gender bias in a data set's captions (thesis chapter 3)."""
+    """Measure the gender bias in a data set's captions.
+
+    Example: gnbias audit captions.csv --html audit.html
+    """
     from gnbias.audit.findings import audit_file
     from gnbias.audit.report import audit_report
     from gnbias.data.source import Source
+    from gnbias.reports.stored import VERSION
 
     _check_outputs(html, tables, save, [captions, labels, instances, lexicon])
     source = Source(
@@ -68,28 +84,60 @@ def audit(
     )
     found = audit_file(source, labels=labels, split=split, lexicon=Lexicon.read(lexicon))
     if as_json:
-        typer.echo(json.dumps(asdict(found)))
+        typer.echo(json.dumps(asdict(found) | VERSION))
     _write(found, audit_report(found), as_json, html, tables, save)
 
 
 def evaluate(
     references: Annotated[
-        Path,
+        Path | None,
         Option(
             "--references",
             "--data",
             metavar="CAPTIONS",
-            help="The human captions: a file or a folder.",
+            help="People's captions: a file or a folder. Without them, only gender is scored.",
         ),
-    ],
+    ] = None,
     results: Annotated[
-        list[Path] | None, Argument(metavar="RESULTS...", help="A file for each system.")
+        list[Path] | None,
+        Argument(
+            metavar="RESULTS...",
+            help="A file of captions for each model. Each is compared with the first.",
+        ),
     ] = None,
     labels: Annotated[
-        Path | None, Option(metavar="CSV", help="A sheet or an export. Default: from the captions.")
+        Path | None,
+        Option(
+            metavar="CSV",
+            help="Gender labels: a sheet or a study's export. Default: from the references.",
+        ),
+    ] = None,
+    all_labels: Annotated[
+        bool, Option("--all-labels", help="Score all of an export, not only its random sample.")
+    ] = False,
+    attributes: Annotated[
+        Path | None,
+        Option(
+            metavar="CSV",
+            rich_help_panel=_MORE,
+            help="A sheet of facts about the people, such as their age, for --by.",
+        ),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            rich_help_panel=_MORE,
+            help="Break the gender figures down by this column. Repeatable.",
+        ),
     ] = None,
     training: Annotated[
-        Path | None, Option(metavar="CAPTIONS", help="For the unusual set and amplification.")
+        Path | None,
+        Option(
+            metavar="CAPTIONS",
+            rich_help_panel=_MORE,
+            help="What the model learned from, to see whether it exaggerates their bias.",
+        ),
     ] = None,
     images: ImagesFolder = None,
     image_column: Annotated[str | None, _column("image", "results")] = None,
@@ -103,32 +151,78 @@ def evaluate(
     models: Annotated[
         Path | None, Option(metavar="DIR", help="Also run this model folder, or `shipped`.")
     ] = None,
+    captioner: CaptionerName = None,
+    prompt: Prompt = None,
+    max_tokens: MaxTokens = None,
+    policy: BaselinePolicy = None,
+    max_images: Annotated[
+        int | None, Option(metavar="N", min=1, help="Score only N images, the labelled ones first.")
+    ] = None,
+    link: Annotated[
+        bool | None,
+        Option(
+            "--link/--no-link",
+            help="Score a text about several people person by person, which needs the pictures. "
+            "It is on if you give --images, --models or --captioner.",
+        ),
+    ] = None,
     classifier: Annotated[
-        list[Path] | None, Option(metavar="CSV", help="Also score a classifier's labels.")
+        list[Path] | None,
+        Option(metavar="CSV", rich_help_panel=_MORE, help="Also score a classifier's labels."),
     ] = None,
     swap: Annotated[
-        int, Option(metavar="N", min=0, help="With --models: the context swap, on N people.")
+        int,
+        Option(
+            metavar="N",
+            min=0,
+            rich_help_panel=_MORE,
+            help="Paste N people into other scenes, and count how often their gender changes. "
+            "Needs --models or --captioner.",
+        ),
     ] = 0,
-    lic: Annotated[bool, Option("--lic", help="Also measure LIC.")] = False,
+    lic: Annotated[
+        bool,
+        Option(
+            "--lic",
+            rich_help_panel=_MORE,
+            help="Also measure LIC: how well the other words give the gender away.",
+        ),
+    ] = False,
     spice: Annotated[
-        Path | None, Option(metavar="DIR", help="A folder with CoreNLP 3.6.0's two jars.")
+        Path | None,
+        Option(
+            metavar="DIR",
+            rich_help_panel=_MORE,
+            help="Also score SPICE. DIR holds CoreNLP 3.6.0's two jars.",
+        ),
     ] = None,
-    style: Annotated[Style, Option(help="Of the neutralised scoring.")] = Style.NATURAL,
+    style: Annotated[
+        Style,
+        Option(
+            rich_help_panel=_MORE,
+            help="The words that replace gender words, where captions are scored without gender.",
+        ),
+    ] = Style.NATURAL,
     lexicon: LexiconFile = None,
     as_json: AsJson = False,
     html: Html = None,
     tables: Tables = None,
     save: Saved = None,
 ) -> None:
-    """Score captions for quality and gender bias (thesis 3.2 and chapter 4)."""
+    """Score a model's captions for quality and gender bias. Give --references, --labels or both.
+
+    Example: gnbias evaluate results.json --references captions.json --html report.html
+    """
     from gnbias.data.source import Source
     from gnbias.evaluation.report import evaluation_report
     from gnbias.models.folder import ModelFolder
-    from gnbias.workflows.evaluating import evaluate_files
+    from gnbias.reports.stored import VERSION
+    from gnbias.workflows.evaluating import LabelsAlone, evaluate_files
 
     inputs = [
         references,
         labels,
+        attributes,
         training,
         instances,
         lexicon,
@@ -145,8 +239,13 @@ def evaluate(
             instances=instances,
             image_column=reference_image_column,
             caption_column=reference_caption_column,
-        ),
+        )
+        if references
+        else LabelsAlone(images, instances),
         labels=labels,
+        all_labels=all_labels,
+        attributes=attributes,
+        by=by or (),
         training=Source(
             path=training,
             image_column=training_image_column,
@@ -158,6 +257,10 @@ def evaluate(
         image_column=image_column,
         caption_column=caption_column,
         models=ModelFolder(None if is_shipped else models) if models else None,
+        captioner=hub_captioner(captioner, prompt, max_tokens),
+        policy=policy,
+        links=link,
+        max_images=max_images,
         classifiers=classifier or [],
         swap_people=swap,
         with_lic=lic,
@@ -172,6 +275,7 @@ def evaluate(
             "tokenizer": found.tokenizer,
             "read": found.read,
             "warnings": found.warnings,
+            **VERSION,
         }
         for each in found.systems:
             typer.echo(json.dumps({**each.as_line(), **shared, "paired": contrasts.get(each.name)}))

@@ -12,7 +12,9 @@ import typer
 from typer import Argument, Option
 
 from gnbias.base.errors import InputError
+from gnbias.base.files import read_text
 from gnbias.base.paths import DEFAULT_DATABASE
+from gnbias.base.plurals import counted
 from gnbias.cli.options import (
     AsJson,
     CaptionColumn,
@@ -27,13 +29,21 @@ from gnbias.words.lexicon import Lexicon
 
 if TYPE_CHECKING:
     from gnbias.review.database import Database
+    from gnbias.review.reviewers import Role
 
-app = typer.Typer(help="Run a review study.", no_args_is_help=True)
+app = typer.Typer(
+    help="Run a study, in which reviewers label the people in your pictures.", no_args_is_help=True
+)
 
 Name = Annotated[str, Argument(metavar="NAME", help="The reviewer's name.")]
 Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
+DEFAULT_ADDRESS = "http://127.0.0.1:7860"
+Address = Annotated[str, Option(metavar="URL", help="Where reviewers reach the app.")]
 ConsensusName = Annotated[
-    str | None, Option("--consensus", metavar="METHOD", help="majority or dawid-skene.")
+    str | None,
+    Option(
+        "--consensus", metavar="METHOD", help="How votes become a label: majority or dawid-skene."
+    ),
 ]
 
 
@@ -60,25 +70,47 @@ def load(
         str | None,
         Option(
             metavar="A,B",
-            help="Of conflict, stereotype, few_gendered, too_small, classifier, single_caption, "
-            "sample and all.",
+            help="Which images to queue. Choose from conflict, stereotype, few_gendered, "
+            "too_small, classifier, single_caption, sample and all.",
         ),
     ] = None,
     people: Annotated[
         str | None,
-        Option(metavar="WHO", help="largest, as at first, or everyone in a queued image."),
+        Option(
+            metavar="WHO",
+            help="Whom to queue in each image: largest or everyone. In a new study: largest.",
+        ),
     ] = None,
     min_size: Annotated[
-        float | None, Option(help="For everyone: the least percent of the picture. At first: 2.")
+        float | None,
+        Option(
+            help="With --people everyone, leave out those who fill less than this percent of the "
+            "picture. In a new study: 2."
+        ),
     ] = None,
-    size: Annotated[int | None, Option(min=0, help="Queue at most this many; 0 is all.")] = None,
-    sample: Annotated[int | None, Option(help="The random sample's size. At first: 300.")] = None,
-    seed: Annotated[int | None, Option(help="Of the sample and the order. At first: 0.")] = None,
-    votes: Annotated[int | None, Option(help="Votes wanted for a person. At first: 3.")] = None,
+    size: Annotated[
+        int | None, Option(min=0, help="Queue at most this many people. 0 means no limit.")
+    ] = None,
+    sample: Annotated[
+        int | None, Option(help="The random sample's size. In a new study: 300.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(help="The seed of the sample and the order. In a new study: 0.")
+    ] = None,
+    votes: Annotated[
+        int | None, Option(help="Votes wanted for each person. In a new study: 3.")
+    ] = None,
     lease_minutes: Annotated[
-        float | None, Option(help="How long an idle reviewer holds their people. At first: 10.")
+        float | None,
+        Option(
+            help="After this many idle minutes, a reviewer's next people go to others. "
+            "In a new study: 10."
+        ),
     ] = None,
     consensus: ConsensusName = None,
+    check_every: Annotated[
+        int | None, Option(metavar="N", help="One item in N is a check item. In a new study: 10.")
+    ] = None,
     score: Annotated[
         bool, Option("--score", help="Also queue where a classifier doubts the captions. Slow.")
     ] = False,
@@ -86,7 +118,7 @@ def load(
     db: DatabaseFile = DEFAULT_DATABASE,
     lexicon: LexiconFile = None,
 ) -> None:
-    """Load a data set's people and build the queue. What you set stays the study's plan."""
+    """Load a data set and queue its people for review. The study keeps the options you give."""
     from gnbias.data.reading import read_dataset
     from gnbias.data.source import Source
     from gnbias.review.plan import Plan, Reason
@@ -98,6 +130,7 @@ def load(
         "seed": seed,
         "votes": votes,
         "lease_minutes": lease_minutes,
+        "check_every": check_every,
     }
     given |= {"consensus": consensus, "people": people, "min_size": min_size}
     plan = {key: value for key, value in given.items() if value is not None}
@@ -117,7 +150,7 @@ def load(
 
 @app.command()
 def status(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> None:
-    """Progress, agreement, and how many gendered labels are guesses."""
+    """Print the progress, the reviewers' agreement, and how often the captions guess."""
     from gnbias.reports.templates import fixed, percent
     from gnbias.review.status import review_status
 
@@ -130,12 +163,12 @@ def status(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> None
     agreed = sum(now.agreed.values())
     lines = {
         "database": db.resolve(),
-        "loaded": f"{now.loaded:,} images, with {now.people:,} people",
+        "loaded": f"{counted(now.loaded, 'image')}, with {counted(now.people, 'person', 'people')}",
         "queued": f"{now.queued:,}{_parts(now.reasons)}",
-        "waiting": f"{now.waiting:,}",
-        "complete": f"{now.complete:,}, at {now.plan.votes} votes a person",
+        "waiting": f"{now.waiting:,} with no vote; votes still wanted: {now.lacking:,}",
+        "complete": f"{now.complete:,}, at {counted(now.plan.votes, 'vote')} a person",
         "reviewed": f"{now.reviewed:,}{_parts({**now.labels, 'wrong box': now.wrong_box})}",
-        "agreed": f"{agreed:,}; {now.single:,} with one vote, {now.split:,} split",
+        "agreed": f"{agreed:,}; {now.single:,} with one vote, {now.split:,} with no majority",
         "votes": f"{now.votes:,}{_parts(now.reviewers)}",
         "alpha": fixed(now.alpha, 2),
         "guesses": "; ".join(
@@ -143,6 +176,10 @@ def status(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> None
             for label, each in now.guesses.by_label.items()
         ),
     }
+    if now.check_items or now.practice_items:
+        lines["known"] = f"check items {now.check_items:,}, practice items {now.practice_items:,}"
+    if excluded := [each.name for each in now.reviewer_figures if each.excluded]:
+        lines["excluded"] = ", ".join(excluded)
     typer.echo("\n".join(f"{name:9} {text}" for name, text in lines.items()))
 
 
@@ -194,7 +231,7 @@ def export(
     db: DatabaseFile = DEFAULT_DATABASE,
     lexicon: LexiconFile = None,
 ) -> None:
-    """Freeze labels, votes, corrected captions and a data statement into a folder."""
+    """Write the labels, votes, corrected captions and a data statement to a new folder."""
     from gnbias.review.exporting import export_study
     from gnbias.review.plan import Plan
 
@@ -210,30 +247,53 @@ def export(
 
 @app.command()
 def invite(
-    name: Name,
-    lead: Annotated[
-        bool | None, Option(help="May they use the Study page? Default: as before.")
+    name: Annotated[str | None, Argument(metavar="NAME", help="The reviewer's name.")] = None,
+    names: Annotated[
+        Path | None, Option(metavar="FILE", help="Instead, a text file with a name on each line.")
     ] = None,
-    address: Annotated[
-        str, Option(metavar="URL", help="Where reviewers reach the app.")
-    ] = "http://127.0.0.1:7860",
+    lead: Annotated[
+        bool | None,
+        Option(help="Make them a lead, who may use the Study page. Default: keep their role."),
+    ] = None,
+    address: Address = DEFAULT_ADDRESS,
     db: DatabaseFile = DEFAULT_DATABASE,
     yes: Yes = False,
 ) -> None:
-    """Print a personal link. Inviting a name again replaces its link, and asks first."""
+    """Print a reviewer's personal link. Inviting a name again replaces its link."""
     from gnbias.review import reviewers
 
+    chosen = None if lead is None else reviewers.Role.LEAD if lead else reviewers.Role.REVIEWER
+    if names and name is None:
+        return _invite_many(names, chosen, address, db)
+    if names or name is None:
+        raise InputError("give either a NAME or --names FILE")
     with opened(db) as database:
         if not yes and (known := reviewers.known_as(database, name)):
             # A script that spells the name as it is stored means that reviewer.
             if not sys.stdin.isatty() and known.name != reviewers.reviewer_name(name):
                 raise InputError(f"{known.invitation_warning} To go on, add --yes.")
-            _ask(known.invitation_warning, f"Give {known.name} a new link?")
-        chosen = None if lead is None else reviewers.Role.LEAD if lead else reviewers.Role.REVIEWER
+            ask(known.invitation_warning, f"Give {known.name} a new link?")
         code = reviewers.invite(database, name, chosen)
         role = reviewers.by_name(database, name).role
     typer.echo(f"This link signs a {role} in. It is shown only now:", err=True)
-    typer.echo(f"{address.rstrip('/')}/review#invite={code}")
+    typer.echo(reviewers.invitation_url(address, code))
+
+
+def _invite_many(file: Path, role: "Role | None", address: str, db: Path) -> None:
+    from gnbias.data.sheets import csv_text
+    from gnbias.review.reviewers import invite_many
+
+    lines = read_text(file, limit=2**20)
+    with opened(db) as database:
+        try:
+            invitations = invite_many(database, lines, role)
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+    typer.echo(f"Links made: {len(invitations.codes):,}. They are shown only now.", err=True)
+    if known := ", ".join(invitations.known):
+        advice = "To replace someone's link, run: gnbias review invite NAME"
+        typer.echo(f"Already in the study, so left as they are: {known}. {advice}", err=True)
+    typer.echo(csv_text(invitations.sheet(address), line_end="\n"), nl=False)
 
 
 @app.command()
@@ -243,7 +303,7 @@ def revoke(name: Name, db: DatabaseFile = DEFAULT_DATABASE, yes: Yes = False) ->
 
     with opened(db) as database:
         if not yes and (known := reviewers.known_as(database, name)) and known.has_link:
-            _ask(f"{known.name}’s link stops working at once. Their votes stay.", "Revoke it?")
+            ask(f"{known.name}’s link stops working at once. Their votes stay.", "Revoke it?")
         reviewers.revoke(database, name)
     typer.echo("The invitation is revoked.")
 
@@ -253,13 +313,14 @@ def backup(
     file: Annotated[Path, Argument(metavar="FILE", help="A new file.")],
     db: DatabaseFile = DEFAULT_DATABASE,
 ) -> None:
-    """Copy the study into one checked file, also while it runs."""
+    """Copy the study into one file, and check the copy. The app may be running."""
     from gnbias.review.backup import back_up
 
     if not db.exists():
         raise InputError(f"{db}: no such database")
     with opened(db) as database:
-        typer.echo(f"Backed up {back_up(database, file):,} votes to {file}, and checked the copy.")
+        votes = counted(back_up(database, file), "vote")
+        typer.echo(f"Backed up {votes} to {file}, and checked the copy.")
 
 
 @app.command()
@@ -267,12 +328,12 @@ def restore(
     file: Annotated[Path, Argument(metavar="FILE", help="A backup.")],
     db: DatabaseFile = DEFAULT_DATABASE,
 ) -> None:
-    """Put a backup in the study's place, also while it runs. What was there is kept."""
+    """Replace the study with a backup. The replaced study is kept, and the app may be running."""
     from gnbias.review import backup
 
     restored = backup.restore(file, db)
     kept = f" What was there is now in {restored.previous}" if restored.previous else ""
-    typer.echo(f"Restored {restored.votes:,} votes to {db}.{kept}")
+    typer.echo(f"Restored {counted(restored.votes, 'vote')} to {db}.{kept}")
     if restored.links_back:
         typer.echo(
             f"These reviewers' earlier links work again, even if you had revoked or replaced them: "
@@ -282,9 +343,17 @@ def restore(
         typer.echo(
             f"These reviewers' latest links no longer work: {', '.join(restored.links_ended)}."
         )
+    for change, names in {
+        "These crowd links work again, even if you had ended them": restored.crowd_links_back,
+        "These crowd links have ended, or are gone": restored.crowd_links_ended,
+        "These reviewers are no longer excluded": restored.included,
+        "These reviewers are now excluded": restored.excluded,
+    }.items():
+        if names:
+            typer.echo(f"{change}: {', '.join(names)}.")
 
 
-def _ask(warning: str, question: str) -> None:
+def ask(warning: str, question: str) -> None:
     """A script has nobody to answer, and only gets the warning."""
     typer.echo(warning, err=True)
     if sys.stdin.isatty():

@@ -1,6 +1,8 @@
 """`gnbias serve`."""
 
 import gc
+import os
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +10,16 @@ from typing import Annotated
 from typer import Option
 
 from gnbias.base.paths import DEFAULT_DATABASE
-from gnbias.cli.options import CaptionColumn, DatabaseFile, ImageColumn, ImagesFolder, Instances
+from gnbias.cli.options import (
+    CaptionColumn,
+    DatabaseFile,
+    ImageColumn,
+    ImagesFolder,
+    Instances,
+    MaxTokens,
+    Prompt,
+    require_captioner,
+)
 
 _DOWNLOAD = Path("download")
 
@@ -33,6 +44,17 @@ def serve(
         Path | None,
         Option(metavar="DIR", envvar="GNBIAS_MODELS", help="Default: the shipped model folder."),
     ] = None,
+    captioners: Annotated[
+        list[str] | None,
+        Option(
+            "--captioner",
+            metavar="MODEL",
+            envvar="GNBIAS_CAPTIONERS",
+            help="Offer this hub model or folder on Compare, in place of the baseline. Repeatable.",
+        ),
+    ] = None,
+    prompt: Prompt = None,
+    max_tokens: MaxTokens = None,
     host: Annotated[
         str | None, Option(envvar="GRADIO_SERVER_NAME", help="Default: 127.0.0.1; on a Space, all.")
     ] = None,
@@ -51,6 +73,7 @@ def serve(
     open_browser: Annotated[bool, Option("--open", help="Open a browser tab.")] = False,
 ) -> None:
     """Start the app."""
+    require_captioner(captioners, prompt, max_tokens)
     gc.disable()
     from gnbias.data.download import downloaded_folder
     from gnbias.data.source import Source
@@ -73,7 +96,7 @@ def serve(
         is_loopback(host) and not (invite_only or on_space()), Allowlist.from_environment()
     )
     state = AppState(
-        ModelRegistry(models),
+        ModelRegistry(models, captioners or (), prompt=prompt, max_tokens=max_tokens),
         sign_in,
         source=source,
         db=db,
@@ -86,3 +109,7 @@ def serve(
         gc.freeze()
         gc.enable()
         run_app(state, host=host, port=port, open_browser=open_browser, download=download)
+    # The study is closed. Python would still wait for the models' threads, which can take minutes.
+    if state.models.is_working:
+        sys.stdout.flush()
+        os._exit(0)

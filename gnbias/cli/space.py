@@ -17,11 +17,19 @@ def space(
         "space"
     ),
     hardware: Annotated[Hardware, Option(help="zero is ZeroGPU, the free kind.")] = Hardware.CPU,
-    leads: Annotated[str, Option(metavar="A,B", help="Hugging Face accounts that lead.")] = "",
+    leads: Annotated[
+        str, Option(metavar="A,B", help="Hugging Face accounts of the study's leads.")
+    ] = "",
     reviewers: Annotated[str, Option(metavar="A,B", help="Accounts that may review.")] = "",
-    organisations: Annotated[str, Option(metavar="A,B", help="Their members may review.")] = "",
+    organisations: Annotated[
+        str, Option(metavar="A,B", help="Hugging Face organisations whose members may review.")
+    ] = "",
     keep_in: Annotated[
-        str, Option(metavar="PLACE", help="A bucket's mount path, or hf://datasets/USER/NAME.")
+        str,
+        Option(
+            metavar="PLACE",
+            help="Where votes are kept across restarts: a bucket's folder, or hf://datasets/USER/NAME.",
+        ),
     ] = "",
     data: Annotated[
         str,
@@ -29,7 +37,9 @@ def space(
     ] = "",
     models: ModelsFolder = None,
     upload: Annotated[str, Option(metavar="USER/NAME", help="Also upload to this Space.")] = "",
-    private: Annotated[bool, Option("--private", help="If the upload creates it.")] = False,
+    private: Annotated[
+        bool, Option("--private", help="Make the Space private, if the upload creates it.")
+    ] = False,
 ) -> None:
     """Prepare a Hugging Face Space, and upload it if asked."""
     if keep_in:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from gnbias.base.errors import InputError
-from gnbias.base.outputs import require_unused
+from gnbias.base.outputs import require_unused, require_writable_folder
 from gnbias.cli.options import (
     AsJson,
     CaptionColumn,
@@ -19,9 +19,10 @@ from gnbias.cli.options import (
     LexiconFile,
     ModelsFolder,
     RecipeFile,
+    Tables,
 )
 from gnbias.data.source import Source
-from gnbias.models.folder import CAPTIONERS, ModelFolder, Part
+from gnbias.models.folder import CAPTIONERS, LINKER, ModelFolder, Part
 from gnbias.training.recipe import Step, read_recipe
 from gnbias.words.lexicon import Lexicon
 
@@ -37,6 +38,12 @@ Data = Annotated[
         help="A data set: a folder, or a captions file. Default: what `download` fetched.",
     ),
 ]
+PhrasesFile = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Phrases about single people: image_id, annotation_id, phrase."
+    ),
+]
 
 
 def retrain(
@@ -46,7 +53,10 @@ def retrain(
     images: ImagesFolder = None,
     image_column: ImageColumn = None,
     caption_column: CaptionColumn = None,
-    models: ModelsFolder = None,
+    models: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The model folder to start from. Default: the shipped."),
+    ] = None,
     recipe: Annotated[
         str | None, typer.Option(metavar="FILE", help="Train anew by this recipe instead.")
     ] = None,
@@ -56,6 +66,7 @@ def retrain(
     seeds: Annotated[int, typer.Option(min=1, help="Classifiers trained for the report.")] = 3,
     max_test: Annotated[int, typer.Option(min=0, help="Held-out people in the report.")] = 700,
     as_json: AsJson = False,
+    tables: Tables = None,
 ) -> None:
     """Turn reviewed labels into a new model folder, and report what they changed."""
     from gnbias.data.export import read_export
@@ -63,10 +74,13 @@ def retrain(
     base, settings = ModelFolder(models), read_recipe(recipe) if recipe else None
     source = _source(data, images, image_column, caption_column)
     require_unused(out)
+    if tables:
+        require_writable_folder(tables)
     labels = read_export(export)  # so that a bad one is refused before torch is imported
 
-    from gnbias.reports.writing import print_report
-    from gnbias.workflows.before_after import retraining_report
+    from gnbias.reports.stored import VERSION
+    from gnbias.reports.writing import print_report, write_tables
+    from gnbias.workflows.before_after import retraining_report, verdicts
     from gnbias.workflows.retraining import retrain_into
 
     found = retrain_into(
@@ -79,10 +93,15 @@ def retrain(
         max_test=max_test,
         classifier_only=classifier_only,
     )
+    report = retraining_report(found)
+    if tables:
+        write_tables(report, tables)
     if as_json:
-        typer.echo(json.dumps(asdict(found)))
+        for each in verdicts(found):
+            typer.echo(each.text, err=True)
+        typer.echo(json.dumps(asdict(found) | VERSION))
         return
-    print_report(retraining_report(found))
+    print_report(report)
     typer.echo(f"\nThis report is also in {out / 'report.html'}")
     _say_how_to_see(out)
 
@@ -100,6 +119,7 @@ def reproduce(
     swap: Annotated[
         int, typer.Option(metavar="N", min=0, help="People in the context-swap test.")
     ] = 120,
+    phrases: PhrasesFile = None,
 ) -> None:
     """Run the thesis's experiments by a recipe, from a data set to one report. It resumes."""
     settings, source = read_recipe(recipe), _source(data, images, image_column, caption_column)
@@ -107,7 +127,9 @@ def reproduce(
     from gnbias.reports.writing import print_report
     from gnbias.workflows.reproducing import reproduce_into
 
-    if report := reproduce_into(out, source, settings, skip=skip or [], swap_people=swap):
+    if report := reproduce_into(
+        out, source, settings, skip=skip or [], swap_people=swap, phrases=phrases
+    ):
         print_report(report)
         typer.echo(f"\nThis report is also in {out / 'report.html'}, with plots.")
         _say_how_to_see(out / "models")
@@ -142,7 +164,11 @@ def _command(parts: Sequence[Part]) -> Callable[..., None]:
         ] = None,
         models: ModelsFolder = None,
         lexicon: LexiconFile = None,
+        phrases: PhrasesFile = None,
     ) -> None:
+        if phrases and Part.CLASSIFIER not in parts:
+            raise InputError("--phrases is for the classifier and the linker")
+
         from gnbias.data.export import read_export
 
         settings, base = read_recipe(recipe), ModelFolder(models)
@@ -156,7 +182,9 @@ def _command(parts: Sequence[Part]) -> Callable[..., None]:
         from gnbias.workflows.training import train_into
         from gnbias.workflows.training_data import read_training_data
 
-        ready = read_training_data(source, export, needs_people=Part.CLASSIFIER in parts)
+        ready = read_training_data(
+            source, export, needs_people=Part.CLASSIFIER in parts, phrases=phrases
+        )
         folder = train_into(out, ready, settings, parts, base=base, lexicon=words)
         for part in parts:
             typer.echo(folder.summary(part))
@@ -172,3 +200,27 @@ app.command("captioner", help="Train the baseline and the neutral captioner alik
 app.command("classifier", help="Train the classifier; reviewed labels override the captions'.")(
     _command([Part.CLASSIFIER])
 )
+
+
+@app.command()
+def linker(
+    out: NewFolder,
+    phrases: PhrasesFile,
+    data: Data = None,
+    images: ImagesFolder = None,
+    image_column: ImageColumn = None,
+    caption_column: CaptionColumn = None,
+    recipe: RecipeFile = "shipped",
+    models: ModelsFolder = None,
+) -> None:
+    """Train the linker, which finds the person whom a caption's words mean."""
+    settings, base = read_recipe(recipe), ModelFolder(models)
+    source = _source(data, images, image_column, caption_column)
+    require_unused(out)
+
+    from gnbias.workflows.training import train_into
+    from gnbias.workflows.training_data import read_training_data
+
+    ready = read_training_data(source, phrases=phrases)
+    typer.echo(train_into(out, ready, settings, [], base=base, with_linker=True).summary(LINKER))
+    _say_how_to_see(out)

@@ -28,6 +28,8 @@ KNOWN_NAMES = {
     "label": "label; bb_gender; gender gender_label perceived_gender answer vote choice sex",
     "person": "annotation_id ann_id",
     "size rank": "size_rank",
+    "in sample": "in_sample",
+    "reason": "reason",
     **{f"box {side}": f"box_{side}" for side in "xywh"},
     "note": "note; notes; comment; comments",
     "seconds": "seconds secs; lead_time; work_time_in_seconds",
@@ -75,18 +77,20 @@ def caption_header(request: Request) -> IsHeader:
             (request.image_column, IMAGE_ROLES),
             (request.caption_column, ("caption", "prediction")),
         ]
-        return all(_named(n, cells) if n else has_column(cells, *roles) for n, roles in wanted)
+        return all(
+            columns_named(n, cells) if n else has_column(cells, *roles) for n, roles in wanted
+        )
 
     return is_header
 
 
-def _named(name: str, names: Sequence[str]) -> list[int]:
+def columns_named(name: str, names: Sequence[str]) -> list[int]:
     exact = [n for n, each in enumerate(names) if each == name]
     return exact or [n for n, each in enumerate(names) if plain(each) == plain(name) != ""]
 
 
 def _chosen(table: Table, name: str, option: str) -> list[int]:
-    found = _named(name, table.names)
+    found = columns_named(name, table.names)
     if len(found) != 1:
         raise NoCaptionsError(
             f"{table.path}: {option} is {name!r}, but {'several' if found else 'none'} of its "

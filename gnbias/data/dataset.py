@@ -15,6 +15,7 @@ from gnbias.base.digests import digest
 from gnbias.base.errors import InputError
 from gnbias.base.garbage import collector_paused
 from gnbias.base.labels import Box
+from gnbias.base.plurals import counted
 from gnbias.data.captions import Part
 from gnbias.data.fetching import fetch_picture
 from gnbias.data.ids import ImageId, ImageIndex
@@ -108,7 +109,7 @@ class Dataset:
         """What was read, in a line."""
         columns = ", ".join(f"{role} from {name!r}" for role, name in self.report.columns.items())
         how = "; ".join(filter(None, [self.report.layout, columns]))
-        counts = f"{len(self.table):,} captions of {len(self.ids):,} images"
+        counts = f"{counted(len(self.table), 'caption')} of {counted(len(self.ids), 'image')}"
         return " ".join([f"{self.name}: {counts}{f' ({how})' * bool(how)}.", *self.report.notes])
 
     @cached_property

@@ -5,12 +5,12 @@ import tempfile
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import Field
 
@@ -25,21 +25,23 @@ from gnbias.data.ids import ImageId
 from gnbias.data.label_sheets import read_label_sheet
 from gnbias.data.pictures import look_of, thumbnail
 from gnbias.data.sheets import MAX_BYTES
-from gnbias.words.inject import regender
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.parse import Caption
+from gnbias.words.regender import regender
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2
+FORMAT = 3
 LABELS_FILE = "labels.csv"
 WRONG_BOXES_FILE = "wrong_boxes.csv"
 CAPTIONS_FILE = "captions.json"
 PEOPLE_FILE = "people.json"
 CORRECTED_FOLDER = "corrected"
 _MANIFEST_FILE = "manifest.json"
+_EVERYONE = "all"  # a queue with no other reason holds every image, in random order
 _MOST_BITS_CHANGED = 25  # of 90; two different photos differ in about half
 
+T = TypeVar("T")
 PersonKey = tuple[ImageId, int | None]  # with the annotation id, or None for the largest person
 
 
@@ -75,9 +77,22 @@ class Additions(Settings):
 
     def completing(self, dataset: Dataset) -> Dataset:
         """The data set with these people and splits, where it has none of its own."""
-        ours = {n: people for n, people in self.people.items() if n in dataset.ids}
-        dataset = dataset.with_people(ours) if ours else dataset
-        return dataset.with_seeded_split(known=self.splits)
+        known = {} if dataset.splits else _by_ids_of(dataset, self.splits)
+        return self.adding_people(dataset).with_seeded_split(known=known)
+
+    def adding_people(self, dataset: Dataset) -> Dataset:
+        ours = _by_ids_of(dataset, self.people)
+        return dataset.with_people(ours) if ours else dataset
+
+
+def _by_ids_of(dataset: Dataset, by_name: Mapping[str, T]) -> dict[ImageId, T]:
+    """Images are found as those of the labels are, so that a label and its box stay together."""
+    found: dict[ImageId, T] = {}
+    for name, value in by_name.items():
+        image_id = dataset.index.find(name)
+        if image_id is not None and (image_id == name or image_id not in found):
+            found[image_id] = value
+    return found
 
 
 @dataclass(frozen=True)
@@ -103,6 +118,8 @@ class Export:
     smaller: frozenset[PersonKey] = frozenset()  # those who are not their image's largest person
     additions: Additions = field(default_factory=Additions)
     boxes: dict[PersonKey, Box] = field(default_factory=dict)  # as reviewed, by the sheets' names
+    # Where a review queue picked the people: those of them who were drawn at random.
+    sample: frozenset[PersonKey] | None = None
 
     @property
     def labels(self) -> dict[PersonKey, Label]:
@@ -111,7 +128,7 @@ class Export:
     def matched_to(self, dataset: Dataset) -> "Export":
         """With the data set's ids. A name that it does not have stays as it is."""
         answers: dict[PersonKey, Answer] = {}
-        smaller = set()
+        smaller, sample = set(), set()
         for (name, person), answer in self.answers.items():
             image_id = dataset.index.find(name) or name
             if answers.setdefault((image_id, person), answer) is not answer:
@@ -119,11 +136,14 @@ class Export:
             people = [each.annotation_id for each in dataset.people.get(image_id, ())]
             if person in people[1:] or (person not in people and (name, person) in self.smaller):
                 smaller.add((image_id, person))
-        return replace(self, answers=answers, smaller=frozenset(smaller))
+            if (name, person) in (self.sample or ()):
+                sample.add((image_id, person))
+        drawn = None if self.sample is None else frozenset(sample)
+        return replace(self, answers=answers, smaller=frozenset(smaller), sample=drawn)
 
     def completing(self, dataset: Dataset) -> Dataset:
         """Refuses other pictures under the same names, which would get the study's boxes."""
-        for image_id, look in self.additions.looks.items():
+        for image_id, look in _by_ids_of(dataset, self.additions.looks).items():
             image = dataset.images.get(image_id)
             now = thumbnail(image.path) if image else None
             if now and (int(look, 16) ^ look_of(now)).bit_count() > _MOST_BITS_CHANGED:
@@ -167,12 +187,14 @@ def writing(out: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
         write_json(folder / _MANIFEST_FILE, {**manifest, "sha256": hashes})
 
 
-def read_export(path: Path) -> Export:
+def read_export(path: Path, *, on_note: Callable[[str], None] | None = None) -> Export:
     """An export folder, its zip as the Study page gives it, or a label sheet by itself."""
     if path.suffix.lower() == ".zip" and path.is_file():
         with tempfile.TemporaryDirectory() as folder:
             try:
-                return replace(read_export(_unpacked(path, Path(folder))), path=path)
+                return replace(
+                    read_export(_unpacked(path, Path(folder)), on_note=on_note), path=path
+                )
             except InputError as error:
                 raise InputError(str(error).replace(folder, str(path))) from None
     sheets = [path / LABELS_FILE if path.is_dir() else path]
@@ -190,9 +212,9 @@ def read_export(path: Path) -> Export:
             ):
                 log.warning("%s was changed after it was exported", sheet)
     answers: dict[PersonKey, Answer] = {}
-    smaller, boxes = set(), {}
+    smaller, boxes, sample, reasons = set(), {}, set(), set()
     for sheet in sheets:
-        for row in read_label_sheet(sheet, may_be_empty=len(sheets) > 1):
+        for row in read_label_sheet(sheet, may_be_empty=len(sheets) > 1, on_note=on_note):
             key = (row.image_id, row.annotation_id)
             if row.answer is not Answer.SKIP and answers.setdefault(key, row.answer) != row.answer:
                 raise InputError(f"{sheet}: row {row.row}: a second label for image {row.image_id}")
@@ -200,11 +222,16 @@ def read_export(path: Path) -> Export:
                 smaller.add(key)
             if row.box:
                 boxes[key] = row.box
+            if row.in_sample is not None:
+                reasons.add(row.reason)
+            if row.in_sample:
+                sample.add(key)
     if not answers:
         raise InputError(f"{path}: it holds no label")
     people = path / PEOPLE_FILE
     additions = Additions.read(people) if people.is_file() else Additions()
-    return Export(path, sha256_of(sheets[0]), answers, frozenset(smaller), additions, boxes)
+    drawn = frozenset(sample) if reasons - {_EVERYONE} else None
+    return Export(path, sha256_of(sheets[0]), answers, frozenset(smaller), additions, boxes, drawn)
 
 
 def read_image_labels(path: Path, dataset: Dataset) -> dict[ImageId, ImageLabels]:

@@ -15,6 +15,7 @@ from gnbias.base.files import file_size
 from gnbias.data.pictures import MAX_BYTES, open_image
 
 OFFICIAL_ADDRESS = "http://images.cocodataset.org"  # it has no certificate for this name
+_OFF = "off"
 _WAITS = (0.5, 2, 5)  # seconds before each further try; any progress starts the count anew
 _TIMEOUT, _SHORT_TIMEOUT = httpx.Timeout(30, connect=5), httpx.Timeout(8, connect=5)
 # A folder with this file gets its pictures when they are first needed.
@@ -70,6 +71,8 @@ def fetch(
     `on_bytes` is also called before each try, and may raise to cancel. Without `retries`, a server
     that is down is reported soon, for someone who is waiting.
     """
+    if coco_address() == _OFF:
+        raise UnreachableError(f"cannot get {relative}: GNBIAS_COCO_URL is {_OFF}")
     url, part = f"{coco_address()}/{relative}", target.with_name(f"{target.name}.part")
     target.parent.mkdir(parents=True, exist_ok=True)
     failures = 0
@@ -88,7 +91,7 @@ def fetch(
             if failures > len(_WAITS) * retries:
                 raise UnreachableError(
                     f"cannot get {url} ({first_line(error)}). If you are offline, "
-                    "point gnbias at a local COCO folder with --coco DIR"
+                    "point gnbias at a local COCO folder with --data DIR"
                 ) from None
             time.sleep(_WAITS[failures - 1] if failures else 0)
 

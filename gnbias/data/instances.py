@@ -3,6 +3,7 @@
 import io
 import logging
 import math
+import shutil
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import redirect_stdout, suppress
@@ -36,7 +37,7 @@ Extracts = dict[str, Any]
 
 def extracted(path: Path, part: str, extract: Callable[[Path], Extracts], *options: object) -> Any:
     """One part of `extract(path)`. All parts are cached, so a big file is read once."""
-    folder = cache_folder("annotations") / digest(_EXTRACT_VERSION, file_identity(path), *options)
+    folder = _extracts_folder(path, *options)
     try:
         return read_json(folder / f"{part}.json")
     except InputError:
@@ -45,6 +46,14 @@ def extracted(path: Path, part: str, extract: Callable[[Path], Extracts], *optio
     for name, value in parts.items():
         write_json(folder / f"{name}.json", value, indent=None)
     return parts[part]
+
+
+def forget_extracts(path: Path) -> None:
+    shutil.rmtree(_extracts_folder(path), ignore_errors=True)
+
+
+def _extracts_folder(path: Path, *options: object) -> Path:
+    return cache_folder("annotations") / digest(_EXTRACT_VERSION, file_identity(path), *options)
 
 
 class Instances:

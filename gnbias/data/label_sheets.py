@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,18 +14,21 @@ from gnbias.base.errors import InputError
 from gnbias.base.files import TOO_MANY_DIGITS
 from gnbias.base.garbage import collector_paused
 from gnbias.base.labels import Answer, Box
+from gnbias.base.plurals import counted
 from gnbias.data import sheets
 from gnbias.data.columns import IMAGE_ROLES, columns_for, has_column, listed
 from gnbias.data.data_file import DataFile
 from gnbias.data.formats.json_records import entries
 from gnbias.data.ids import ROUNDED_NUMBER, whole_number
-from gnbias.data.sheets import Table, matching, plain
+from gnbias.data.sheets import IsHeader, Table, matching, plain
 
 log = logging.getLogger(__name__)
 
 MAX_ROWS = 1_000_000
 _LONGEST_NAME = 4300
 _BOX = [f"box {side}" for side in "xywh"]
+_QUEUE = ["in sample", "reason"]
+_YES_OR_NO = {"true": True, "yes": True, "false": False, "no": False, "": False}
 _ANSWERS = {
     spelling: answer
     for answer, spellings in {
@@ -49,29 +52,33 @@ class SheetLabel(NamedTuple):
     seconds: float | None = None
     size_rank: int | None = None  # as in an export
     box: Box | None = None  # likewise
+    in_sample: bool | None = None  # likewise
+    reason: str = ""  # likewise
 
 
 @collector_paused()
 def read_label_sheet(
-    path: Path, *, may_be_empty: bool = False, with_details: bool = False
+    path: Path,
+    *,
+    may_be_empty: bool = False,
+    with_details: bool = False,
+    on_note: Callable[[str], None] | None = None,
 ) -> list[SheetLabel]:
-    """`with_details` also reads each vote's note and seconds."""
-    if path.is_dir() or path.suffix.lower() == ".zip":
-        raise InputError(f"{path}: not a sheet; of an export, name the labels.csv in it")
-    table = _table(DataFile(path, sheets.MAX_BYTES, 3 * MAX_ROWS))
-    if (size := len(table.numbers)) > MAX_ROWS:
-        raise InputError(f"{path}: more than {MAX_ROWS:,} rows")
-    columns = _columns(table, with_details)
+    """`with_details` also reads each vote's note and seconds.
+
+    What is left out is logged, or else told to `on_note`.
+    """
+    table = people_table(path, lambda names: has_column(_without_mturk_prefixes(names), "label"))
+    size, columns = len(table.numbers), _columns(table, with_details)
     table = _with_labels(table, columns["label"])
     if not (len(table.numbers) or may_be_empty):
         cause = "no row has a label" if size else "no rows under the header"
         raise InputError(" ".join([f"{path}: {cause}.", *table.notes])[:-1])
-    cells = {role: table.texts(column).to_pylist() for role, column in columns.items()}
-    rows = [dict(zip(cells, each, strict=True)) for each in zip(*cells.values(), strict=True)]
+    rows = rows_of(table, columns)
     labels = [_label(path, n, row) for n, row in zip(table.numbers.tolist(), rows, strict=True)]
-    if "worker" in cells:
-        _require_agreement(path, labels, cells["worker"])
-    times = zip(labels, cells.get("seconds", []), strict=False)
+    if "worker" in columns:
+        _require_agreement(path, labels, [row["worker"] for row in rows])
+    times = zip(labels, (row.get("seconds") for row in rows), strict=True)
     if untimed := [
         f"row {n.row}: {time[:40]!r}" for n, time in times if time and n.seconds is None
     ]:
@@ -82,19 +89,56 @@ def read_label_sheet(
             len(untimed),
         )
     if size:
-        shown = (each for each in columns.items() if each[0] not in _BOX)
+        shown = (each for each in columns.items() if each[0] not in [*_BOX, *_QUEUE])
         used = ", ".join(f"{role} from {table.names[n]!r}" for role, n in shown)
-        log.info("%s: %s labels (%s).", path, f"{len(labels):,}", used)
+        log.info("%s: %s (%s).", path, counted(len(labels), "label"), used)
     for note in table.notes:
-        log.warning("%s: %s", path, note)
+        if on_note:
+            on_note(note)
+        else:
+            log.warning("%s: %s", path, note)
     return labels
 
 
-def _table(file: DataFile) -> Table:
-    def is_header(cells: Sequence[str]) -> bool:
-        names = _without_mturk_prefixes(cells)
-        return has_column(names, *IMAGE_ROLES) and has_column(names, "label")
+def is_answer(text: str) -> bool:
+    return plain(text) in _ANSWERS
 
+
+def people_table(path: Path, has_the_rest: IsHeader) -> Table:
+    """A sheet with a row for each person. Its header names the image, and `has_the_rest`."""
+
+    def is_header(cells: Sequence[str]) -> bool:
+        return has_column(_without_mturk_prefixes(cells), *IMAGE_ROLES) and has_the_rest(cells)
+
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        raise InputError(f"{path}: not a sheet; of an export, name the labels.csv in it")
+    table = _table(DataFile(path, sheets.MAX_BYTES, 3 * MAX_ROWS), is_header)
+    if len(table.numbers) > MAX_ROWS:
+        raise InputError(f"{path}: more than {MAX_ROWS:,} rows")
+    return _of_one_person(table)
+
+
+def _of_one_person(table: Table) -> Table:
+    """Zhao, Wang and Russakovsky's sheet has a row for each image, and lists its people's `skin`.
+
+    Where it lists several, the other cells sum them up, and are no one person's.
+    """
+    names = list(map(plain, table.names))
+    if "skin" not in names or not {"bbgender", "bbskin"} & set(names):
+        return table
+    column = names.index("skin")
+    are_several = matching(table.texts(column), r"^\[.*,")
+    if isinstance(values := table.column(column), list):
+        are_several |= np.array([isinstance(n, list) and len(n) > 1 for n in values], np.bool_)
+    return table.without(are_several, "Left out, as 'skin' lists several people")
+
+
+def rows_of(table: Table, columns: Mapping[str, int]) -> list[dict[str, str]]:
+    cells = {role: table.texts(column).to_pylist() for role, column in columns.items()}
+    return [dict(zip(cells, each, strict=True)) for each in zip(*cells.values(), strict=True)]
+
+
+def _table(file: DataFile, is_header: IsHeader) -> Table:
     if sheets.is_workbook(file):
         return sheets.workbook_table(file, is_header)[0]
     if not file.json:
@@ -134,20 +178,32 @@ def _without_mturk_prefixes(names: Sequence[str]) -> list[str]:
     return ["label" if name in likely else each for name, each in zip(names, inputs, strict=True)]
 
 
-def _columns(table: Table, with_details: bool) -> dict[str, int]:
+def person_columns(table: Table) -> dict[str, int]:
+    """Those that say whom a row is about, by role. It is empty if none names the image."""
     names = _without_mturk_prefixes(table.names)
     ids, files, others = (columns_for(role, names) for role in IMAGE_ROLES)
-    roles = ["label", "person", "size rank", *_BOX, "worker", *["note", "seconds"] * with_details]
-    if has_column(names, "worker") and {"leadtime", "createdat"} & set(map(plain, names)):
-        roles.remove("person")  # Label Studio's annotation_id counts its own answers
-    found = {"image": ids or files or others, **{role: columns_for(role, names) for role in roles}}
+    found = {"image": ids or files or others}
+    # Label Studio's annotation_id counts its own answers.
+    if not (has_column(names, "worker") and {"leadtime", "createdat"} & set(map(plain, names))):
+        found["person"] = columns_for("person", names)
     if ids and files:
         found["file name"] = files[:1]  # for a row whose id is empty
-    if not (found["image"] and found["label"]):
+    return _one_each(table, found) if found["image"] else {}
+
+
+def _columns(table: Table, with_details: bool) -> dict[str, int]:
+    names = _without_mturk_prefixes(table.names)
+    if not (has_column(names, *IMAGE_ROLES) and has_column(names, "label")):
         raise InputError(
             f"{table.path}: no header row with the columns image_id and label. "
             f"Its columns are: {listed(table.names)}"
         )
+    roles = ["label", "size rank", *_BOX, "worker", *["note", "seconds"] * with_details]
+    roles += _QUEUE * has_column(names, "in sample")
+    return person_columns(table) | _one_each(table, {n: columns_for(n, names) for n in roles})
+
+
+def _one_each(table: Table, found: Mapping[str, list[int]]) -> dict[str, int]:
     for role, columns in found.items():
         if len(columns) > 1 and role != "worker":
             first, second = (table.names[n] for n in columns[:2])
@@ -175,9 +231,9 @@ def _with_labels(table: Table, label: int) -> Table:
     return table.without(is_blank, "Left out, as the label is blank")
 
 
-def _label(path: Path, number: int, row: dict[str, str]) -> SheetLabel:
-    image, label = _as_typed(row["image"] or row.get("file name", "")), row["label"]
-    person, rank = row.get("person", ""), row.get("size rank", "")
+def person_in(path: Path, number: int, row: Mapping[str, str]) -> tuple[str, int | None]:
+    """The image as the row names it, and the annotation id. The row has the `person_columns`."""
+    image, person = as_typed(row["image"] or row.get("file name", "")), row.get("person", "")
     if not image:
         cause = "the image id is empty"
     elif len(image) > _LONGEST_NAME and image.isdecimal():
@@ -186,15 +242,31 @@ def _label(path: Path, number: int, row: dict[str, str]) -> SheetLabel:
         cause = f"{image[:40]!r} is not an image id; a spreadsheet may have changed it"
     elif person and whole_number(person) is None:
         cause = f"{person[:40]!r} is not an annotation id"
-    elif rank and not whole_number(rank):
+    else:
+        return image, whole_number(person)
+    raise InputError(f"{path}: row {number}: {cause}")
+
+
+def _label(path: Path, number: int, row: dict[str, str]) -> SheetLabel:
+    person, label, rank = person_in(path, number, row), row["label"], row.get("size rank", "")
+    sampled = row.get("in sample", "").casefold()
+    if rank and not whole_number(rank):
         cause = f"the size_rank {rank[:40]!r} is not 1, 2 or so on"
+    elif sampled not in _YES_OR_NO and whole_number(sampled) not in (0, 1):
+        cause = f"in_sample is {row['in sample'][:40]!r}, and not 1 or 0"
     elif plain(label) not in _ANSWERS or re.search(r"\?|\w\s*/\s*\w", label):  # "male?"
         cause = f"the label {label[:40]!r} is not male, female or indeterminate"
     else:
-        details = _as_typed(row.get("note", "")), _seconds(row.get("seconds", ""))
-        answer = _ANSWERS[plain(label)]
         return SheetLabel(
-            number, image, whole_number(person), answer, *details, whole_number(rank), _box(row)
+            number,
+            *person,
+            _ANSWERS[plain(label)],
+            as_typed(row.get("note", "")),
+            _seconds(row.get("seconds", "")),
+            whole_number(rank),
+            _box(row),
+            _YES_OR_NO.get(sampled, whole_number(sampled) == 1) if "in sample" in row else None,
+            row.get("reason", ""),
         )
     raise InputError(f"{path}: row {number}: {cause}")
 
@@ -206,7 +278,7 @@ def _box(row: dict[str, str]) -> Box | None:
     return None
 
 
-def _as_typed(text: str) -> str:
+def as_typed(text: str) -> str:
     """An export puts an apostrophe before what a spreadsheet would run as a formula."""
     return re.sub(r"^'(?=\s*[=+\-@])", "", text)
 

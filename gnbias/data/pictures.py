@@ -1,5 +1,6 @@
 """Find a picture, open it, and crop the people in it."""
 
+import base64
 import io
 import math
 import os
@@ -145,6 +146,14 @@ def crop(image: Image.Image, box: Box, mask: NDArray[np.bool_] | None = None) ->
     right = min(max(math.ceil(box.x + box.w), left + 1), image.width)
     bottom = min(max(math.ceil(box.y + box.h), top + 1), image.height)
     return image.crop((left, top, right, bottom))
+
+
+def data_url(image: Image.Image, longest_side: int) -> str:
+    """The picture inside the page itself, so that no copy is left on the server."""
+    small, jpeg = image.copy(), io.BytesIO()
+    small.thumbnail((longest_side, longest_side))
+    small.save(jpeg, "JPEG", quality=88)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
 
 
 def thumbnail(path: Path) -> bytes | None:

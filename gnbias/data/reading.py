@@ -43,12 +43,14 @@ def read_dataset(
     are_results: bool = False,
     skip_unreadable: bool = False,
     limit: int | None = None,
+    with_boxes: bool = True,
 ) -> Dataset:
     """With `are_results`, a model's captions are wanted, which a file may hold beside people's.
 
     With `skip_unreadable`, a folder is read without its faulty files, which the report names.
     `limit` is the most captions that a file may hold. It marks an upload, which has lower limits
-    on its size too, and cannot name a picture by an absolute path.
+    on its size too, and cannot name a picture by an absolute path. Without `with_boxes`, a
+    COCO folder's instances files are not read, which takes most of its time.
     """
     source = source if isinstance(source, Source) else Source(path=source)
     path, is_folder = source.path, source.path.is_dir()
@@ -60,7 +62,9 @@ def read_dataset(
         part = Part([path], read if path.is_file() else cache(read))  # a pipe is read only once
         found = _joined(source, request, [part], skipping=False)
     elif coco_folder.caption_files(path):
-        found = coco_folder.read(source, request, skip_unreadable=skip_unreadable)
+        found = coco_folder.read(
+            source, request, skip_unreadable=skip_unreadable, with_boxes=with_boxes
+        )
     else:
         parts = _parts(source, request)
         found = _joined(source, request, parts, skipping=skip_unreadable and len(parts) > 1)
@@ -281,14 +285,10 @@ def write_dataset(dataset: Dataset, rewrite: Callable[[ImageId, str], str], out:
     with replacing(out) as scratch:
         for part in dataset.parts:
             captions = part.read()
-            found = grouped(captions, are_results=True)
-            ids = [part.renamed.get(each, each) for each in found.ids.to_pylist()]
-            places, first = np.unique(found.origin, return_index=True)
-            texts, changes = captions.texts.take(places).to_pylist(), {}
-            rows = zip(places.tolist(), found.image[first].tolist(), texts, strict=True)
-            for place, image, text in track(rows, "Rewriting captions", total=len(texts)):
-                if text and ids[image] in wanted:
-                    new, count = rewritten(text, partial(rewrite, ids[image]))
+            changes = {}
+            for place, image_id, text in track(_cells(part, captions), "Rewriting captions"):
+                if image_id in wanted:
+                    new, count = rewritten(text, partial(rewrite, image_id))
                     if count:
                         changes[place], changed = new, changed + count
             contents = captions.write(changes) if changes or not part.paths[0].is_file() else {}
@@ -297,3 +297,29 @@ def write_dataset(dataset: Dataset, rewrite: Callable[[ImageId, str], str], out:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(contents[path] if path in contents else path.read_bytes())
     return changed
+
+
+@collector_paused()
+def captions_as_written(dataset: Dataset) -> dict[ImageId, list[str]]:
+    """Exactly what `write_dataset` would give to its `rewrite`, for work that comes before it."""
+    found: dict[ImageId, list[str]] = {each: [] for each in dataset.ids.tolist()}
+
+    def collect(image_id: ImageId, caption: str) -> str:
+        found[image_id].append(caption)
+        return caption
+
+    for part in dataset.parts:
+        for _, image_id, text in _cells(part, part.read()):
+            if image_id in found:
+                rewritten(text, partial(collect, image_id))
+    return found
+
+
+def _cells(part: Part, captions: Captions) -> list[tuple[int, ImageId, str]]:
+    """The texts that are not empty, each with its place in the file and its image."""
+    found = grouped(captions, are_results=True)
+    ids = [part.renamed.get(each, each) for each in found.ids.to_pylist()]
+    places, first = np.unique(found.origin, return_index=True)
+    texts = captions.texts.take(places).to_pylist()
+    rows = zip(places.tolist(), found.image[first].tolist(), texts, strict=True)
+    return [(place, ids[image], text) for place, image, text in rows if text]

@@ -204,7 +204,7 @@ def _leakage(captions: Sequence[list[str]], is_female: NDArray[np.bool_]) -> flo
 def bias_section(
     systems: Mapping[str, BiasFigures],
     training_pairs: PairPhrases | None,
-    reference_pairs: PairPhrases,
+    reference_pairs: PairPhrases | None,
     flip_gaps: Mapping[str, Estimate | None],
 ) -> Section:
     phrases = {"Training captions": training_pairs, "References": reference_pairs}
@@ -215,7 +215,7 @@ def bias_section(
             [
                 Column("System"),
                 Column("Undirected", "points"),
-                Column("Over words", "count"),
+                Column("Words compared", "count", "Over words"),
                 *columns("points", "Gender → context", "Context → gender"),
             ],
             [
@@ -223,20 +223,24 @@ def bias_section(
                 for name, each in systems.items()
                 if (a := each.amplification)
             ],
-            note="Above zero, a system exaggerates its training captions. Undirected (Zhao et "
-            "al., 2017) is over the words in "
-            f"{_MIN_PREDICTED} or more of its gendered captions, and the directions (Wang and "
-            "Russakovsky, 2021) over the "
-            f"{_CONTEXT_WORDS} commonest context words. Abstaining lowers context → gender."
+            note="Above zero, a system exaggerates the bias of its training captions. Undirected "
+            f"(Zhao et al., 2017) compares the words that are in {_MIN_PREDICTED} or more of its "
+            "gendered captions. The other two (Wang and Russakovsky, 2021) use the "
+            f"{_CONTEXT_WORDS} commonest words for the scene. They ask whether a person’s gender "
+            "changes those words, and whether the scene changes the gender word. A system that "
+            "often gives no gender scores lower on the last."
+            if any(each.amplification for each in systems.values())
+            else "Not computed: the training captions need both male and female words."
             if training_pairs
-            else "Not computed: it needs the training captions.",
+            else "Not computed: it needs training captions, of images that are not scored.",
         ),
         Table(
             "pair_phrases",
-            "3.2.2: the growth of “man and woman”",
+            "How often a pair is just “man and woman” (thesis, 3.2.2)",
             [
-                Column("Captions of"),
-                *columns("count", "With both", "As that phrase"),
+                Column("Whose captions", csv_name="Captions of"),
+                Column("Captions with a man and a woman", "count", "With both"),
+                Column("Those that say “man and woman”", "count", "As that phrase"),
                 Column("Share", "share"),
             ],
             [
@@ -250,8 +254,14 @@ def bias_section(
         tables.append(
             Table(
                 "lic",
-                "LIC: gender that leaks from the other words",
-                [Column("System"), *columns("score", "LIC", "Deviation", "Its captions", "Human")],
+                "LIC: can gender be guessed from the other words?",
+                [
+                    Column("System"),
+                    Column("LIC", "score"),
+                    Column("Deviation between seeds", "score", "Deviation"),
+                    Column("Score on its captions", "score", "Its captions"),
+                    Column("Score on the references", "score", "Human"),
+                ],
                 [
                     [name, x.lic, x.deviation, x.model, x.human]
                     for name, each in systems.items()
@@ -265,7 +275,7 @@ def bias_section(
         tables.append(_swap_table(systems, flip_gaps))
     return Section(
         "Does the scene decide?",
-        "Whether gender and context pull on each other more than the data warrant.",
+        "These tables test whether a system ties gender to the scene more than people do.",
         tables,
     )
 

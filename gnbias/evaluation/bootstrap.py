@@ -1,6 +1,6 @@
 """Bootstrap intervals over images. The seed is fixed, so equal counts draw equal samples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,21 +22,12 @@ def resampled_weights(count: int) -> Iterator[NDArray[np.float64]]:
 
 
 def mean_of(values: ArrayLike) -> Estimate | None:
-    """For a paired interval, pass the differences."""
+    """For scores. For a paired interval, pass the differences. A rate takes `rate_of`."""
     numbers = np.asarray(values, dtype=float)
     if not len(numbers):
         return None
     sums = np.concatenate([weights @ numbers for weights in resampled_weights(len(numbers))])
     return percentile_interval(numbers.mean(), sums / len(numbers))
-
-
-def mean_over_people(images: Sequence[Sequence[float]]) -> Estimate | None:
-    """The people of one picture are not independent, so they are drawn together."""
-    totals = np.array([(sum(people), len(people)) for people in images if people], dtype=float)
-    if not len(totals):
-        return None
-    drawn = np.concatenate([weights @ totals for weights in resampled_weights(len(totals))])
-    return percentile_interval(totals[:, 0].sum() / totals[:, 1].sum(), drawn[:, 0] / drawn[:, 1])
 
 
 def verdict(gap: Estimate | None) -> str | None:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from gnbias.base.labels import Label
+from gnbias.base.plurals import people
 from gnbias.data.ids import ImageId, as_json
-from gnbias.evaluation.bootstrap import mean_of
 from gnbias.evaluation.gender import RATE_NAMES, hits
 from gnbias.models.folder import NO_THRESHOLD
-from gnbias.reports.intervals import Estimate
+from gnbias.reports.intervals import Estimate, paired_difference, rate_of
 from gnbias.reports.stored import read_stored
 from gnbias.reports.tables import Column, Plot, Section, Table, columns
 from gnbias.reports.templates import percent
@@ -127,7 +127,7 @@ def control(
         ([by[n] for n in truth] for by in (by_box, by_other)),
     )
     gaps = {
-        rate: mean_of(
+        rate: paired_difference(
             [
                 b - a
                 for a, b in zip(hits(rate, labels, first), hits(rate, labels, second), strict=True)
@@ -139,7 +139,7 @@ def control(
 
 
 def _rates(labels: Sequence[Label], said: Sequence[Label]) -> Rates:
-    return {rate: mean_of(hits(rate, labels, said)) for rate in RATE_NAMES}
+    return {rate: rate_of(hits(rate, labels, said)) for rate in RATE_NAMES}
 
 
 def bands(stated: Sequence[float], is_right: Sequence[bool]) -> list[Band]:
@@ -168,37 +168,44 @@ def classifier_section(found: ClassifierFindings) -> Section:
     shown = ("accuracy", "right", "wrong", "indeterminate_gendered")
     thresholds = Table(
         "classifier_thresholds",
-        "By the certainty needed for a gender",
-        [Column("Certainty"), *columns("share", *(RATE_NAMES[rate] for rate in shown))],
+        "By the threshold: how sure it must be to give a gender",
+        [
+            Column("Threshold", csv_name="Certainty"),
+            *columns("share", *(RATE_NAMES[rate] for rate in shown)),
+        ],
         [
             [_threshold_name(float(each), found.threshold), *(rates[rate] for rate in shown)]
             for each, rates in found.by_threshold.items()
         ],
-        "A threshold that is picked from this table is tuned on these people.",
+        "If you pick a threshold from this table, it will do a little worse on other people.",
     )
     calibration = Table(
         "classifier_calibration",
         "Calibration",
         [
-            Column("Likeliest label"),
+            Column("Probability of its answer", csv_name="Likeliest label"),
             Column("People", "count"),
-            *columns("share", "Stated", "Right"),
+            Column("Mean probability", "share", "Stated"),
+            Column("Right", "share"),
         ],
         [[band.name, band.people, band.stated, band.right] for band in found.bands],
         f"The expected calibration error is {percent(found.calibration_error)}.",
     )
     plot = Plot(
-        "Stated certainty, and how often it was right",
+        "How sure it was, and how often it was right",
         "lines",
         [band.name for band in found.bands],
-        {"Stated": [b.stated for b in found.bands], "Right": [b.right for b in found.bands]},
+        {
+            "Mean probability": [b.stated for b in found.bands],
+            "Right": [b.right for b in found.bands],
+        },
         "Share of people",
-        "Probability of the likeliest label",
+        "Probability of its answer",
         are_shares=True,
     )
     return Section(
         "The classifier",
-        f"On {found.people:,} people of the {found.split} split, with COCO’s boxes and the labels "
+        f"On {people(found.people)} of the {found.split} split, with COCO’s boxes and the labels "
         "that their captions agree on.",
         [thresholds, calibration, *(_control_table(*each) for each in found.controls.items())],
         [plot],
@@ -225,5 +232,5 @@ def _control_table(key: str, found: Control) -> Table:
             for rate, name in RATE_NAMES.items()
             if found.box[rate]
         ],
-        f"{found.people:,} people. {note}",
+        f"{people(found.people)}. {note}",
     )

@@ -1,30 +1,42 @@
 """Score systems against the references, and each later one against the first."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from gnbias.audit.analysis import Analysis
 from gnbias.audit.annotators import pair_phrases
+from gnbias.audit.findings import credits_of, not_english
 from gnbias.base.labels import GENDERS, Label
+from gnbias.data.attributes import Attributes
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId, as_json
-from gnbias.evaluation.bias import LIC_MIN_IMAGES, bias_figures
+from gnbias.evaluation import cautions
+from gnbias.evaluation.bias import bias_figures
 from gnbias.evaluation.bootstrap import mean_of
-from gnbias.evaluation.gender import RATES, GenderFigures, Outcome, gender_figures, hits
+from gnbias.evaluation.gender import gender_figures, paired_rates
 from gnbias.evaluation.java import Meteor
-from gnbias.evaluation.labels import GivenLabels, person_name
+from gnbias.evaluation.labels import GivenLabels
+from gnbias.evaluation.outcomes import (
+    as_records,
+    caption_outcomes,
+    classifier_outcomes,
+    outcome_table,
+    with_attributes,
+)
 from gnbias.evaluation.quality import Overlaps, Scored, Scorer, Scoring
 from gnbias.evaluation.references import References, Subset
 from gnbias.evaluation.results import Contrast, Difference, Evaluation, SystemResult
 from gnbias.evaluation.swap import flip_shares
-from gnbias.evaluation.systems import System, coverage, named
+from gnbias.evaluation.systems import System, coverage
+from gnbias.reports.intervals import Estimate, paired_difference
 from gnbias.words.lexicon import Style
 
-_FEW_IMAGES = 50
 _IMAGES_SHOWN = 3
 # BLEU's order, the scoring and the subset of Figures 4.2 to 4.6.
 _FIGURES = [
@@ -36,140 +48,158 @@ _FIGURES = [
 @dataclass(frozen=True)
 class _Side:
     system: System
-    scored: Mapping[Scoring, Scored]
-    said: Mapping[ImageId, Label]
+    scored: Mapping[Scoring, Scored]  # empty with labels alone
+    outcomes: pd.DataFrame
 
 
 def evaluate_systems(
     systems: Sequence[System],
     references: References,
     *,
-    meteor: Meteor,
+    meteor: Meteor | None,
     on_step: Callable[[str], None],
     classifiers: Mapping[str, GivenLabels],
+    attributes: Attributes | None = None,
     style: Style = Style.NATURAL,
     with_lic: bool = False,
     spice: Path | None = None,
 ) -> Evaluation:
-    systems = _named_apart(systems)
-    coverages = [coverage(system, references.dataset) for system in systems]
-    on_step("Tokenising")
-    scorer = Scorer(references, systems, style=style, meteor=meteor, spice=spice)
+    """With labels alone, quality is not scored, and `meteor` is not needed."""
+    systems = _named_apart(systems, classifiers)
+    analyses = [_analysis(system, references) for system in systems]
+    table = outcome_table(
+        chain(
+            *(caption_outcomes(*each, references) for each in zip(systems, analyses, strict=True)),
+            *(classifier_outcomes(*each, references) for each in classifiers.items()),
+        )
+    )
+    if attributes:
+        table = with_attributes(table, attributes, references.dataset)
+    by, scorer = list(attributes.values) if attributes else [], None
+    if references.has_captions:
+        assert meteor
+        on_step("Tokenising")
+        scorer = Scorer(references, systems, style=style, meteor=meteor, spice=spice)
     sides, results = [], []
-    for number, (system, covered) in enumerate(zip(systems, coverages, strict=True)):
+    for number, (system, read) in enumerate(zip(systems, analyses, strict=True)):
         on_step(f"Scoring {system.name}")
-        scored = scorer.by_image(number)
-        captions = {each: system.captions[each] for each in next(iter(scored.values())).cases}
-        read = Analysis(
-            Dataset.of_captions(system.name, {n: [text] for n, text in captions.items()}),
-            references.lexicon,
-        )
-        said = dict(zip(read.image_ids, read.genders(), strict=True))
-        sides.append(_Side(system, scored, said))
-        names_someone = read.readings["one"] | read.readings["several"]
-        nobody = Counter(
-            references.labels.get(read.image_ids[n]) for n in (~names_someone).nonzero()[0]
-        )
+        rows = table[table["system"] == system.name]
+        scored = scorer.by_image(number) if scorer else {}
+        sides.append(_Side(system, scored, rows))
+        is_neutral = rows["said"] == Label.INDETERMINATE.value
         subsets = {
-            key: ids for key, ids in references.subsets.items() if not ids.isdisjoint(captions)
+            key: ids
+            for key, ids in references.subsets.items()
+            if not ids.isdisjoint(read.image_ids)
         }
         results.append(
             SystemResult(
                 system.name,
                 system.file,
-                covered,
-                gender=_caption_figures(references, said),
-                names_nobody={label: nobody[label] for label in Label},
+                coverage(system, references.dataset),
+                images=len(read.image_ids),
+                gender=gender_figures(rows, by),
+                names_nobody=_counts(rows["label"][rows["names_nobody"] & is_neutral]),
                 **vars(bias_figures(references, system, read, with_lic=with_lic)),
                 # Last, since it waits for METEOR.
                 scores={
                     scoring: {key: scorer.scores(each, ids) for key, ids in subsets.items()}
                     for scoring, each in scored.items()
+                    if scorer
                 },
             )
         )
     bias, training = references.word_bias, references.training
-    counts = Counter(references.labels.values())
-    people = Counter(person.label for each in references.people.values() for person in each)
+    captioned = {image_id for read in analyses for image_id in read.image_ids}
+    overlaps = scorer.overlaps if scorer else Overlaps()
+    human = [each.source for each in (references.analysis, training) if each]
+    read_sets = [*(each.source for each in analyses), *human]
+    foreign = {each.name: text for each in read_sets if (text := not_english(each))}
     return Evaluation(
         references=references.dataset.name,
         images=len(references.dataset.captions),
+        scored_images=len(captioned),
         labels_from=references.given.source if references.given else None,
-        labels={label: counts[label] for label in Label},
-        labelled_people={label: people[label] for label in Label},
+        labels=_counts(references.labels.values()),
+        scored_labels=_counts(label for n, label in references.labels.items() if n in captioned),
+        labelled_people=_counts(p.label for each in references.people.values() for p in each),
         training=training.source.name if training else None,
         training_pairs=pair_phrases(training) if training else None,
-        reference_pairs=pair_phrases(references.analysis),
+        reference_pairs=pair_phrases(references.analysis) if scorer else None,
         biased_words={g: [each.word for each in bias.leaning(g)] for g in GENDERS} if bias else {},
-        tokenizer=scorer.tokenizer,
+        tokenizer=scorer.tokenizer if scorer else "none",
         systems=results,
         classifiers={
-            name: _classifier_figures(references, each) for name, each in classifiers.items()
+            name: gender_figures(table[table["system"] == name], by) for name in classifiers
         },
-        contrasts=[_contrast(side, sides[0], references, scorer.overlaps) for side in sides[1:]],
+        contrasts=[_contrast(side, sides[0], references, overlaps) for side in sides[1:]],
+        not_english=list(foreign),
+        unlike_in_length=[n.name for n in systems if cautions.unlike_lengths(n, references)],
+        credits=list(dict.fromkeys(line for each in human for line in credits_of(each))),
         warnings=[
-            *_label_warnings(references, classifiers),
-            *_warnings(references, results, with_lic),
-            *scorer.warnings(),
+            *(f"{name}: {text}" for name, text in foreign.items()),
+            *cautions.label_warnings(references, classifiers, table),
+            *(cautions.attribute_warnings(attributes, table) if attributes else ()),
+            *cautions.result_warnings(references, results, with_lic),
+            *(
+                text
+                for s in sides
+                for text in cautions.fit_warnings(s.system, references, s.outcomes)
+            ),
+            *(scorer.warnings() if scorer else ()),
         ],
+        outcomes=as_records(table),
     )
 
 
-def _caption_figures(references: References, said: Mapping[ImageId, Label]) -> GenderFigures:
-    sizes, labels = references.dataset.sizes, references.labels
-    return gender_figures(
-        [Outcome(n, sizes.get(n, 0), label, said[n]) for n, label in labels.items() if n in said]
-    )
+def _analysis(system: System, references: References) -> Analysis:
+    known = references.dataset.captions
+    captions = {n: [system.captions[n]] for n in known if n in system.captions}
+    return Analysis(Dataset.of_captions(system.name, captions), references.lexicon)
 
 
-def _classifier_figures(references: References, answers: GivenLabels) -> GenderFigures:
-    return gender_figures(
-        [
-            Outcome(image_id, person.size, person.label, said)
-            for image_id, people in references.people.items()
-            for person in people
-            if (said := answers.label_of(image_id, person))
-        ]
-    )
+def _counts(labels: Iterable[str]) -> dict[Label, int]:
+    counts = Counter(labels)
+    return {label: counts[label] for label in Label}
 
 
-def _named_apart(systems: Sequence[System]) -> list[System]:
-    counts = Counter(system.name for system in systems)
-    return [
-        replace(system, name=f"{system.name} ({number})") if counts[system.name] > 1 else system
-        for number, system in enumerate(systems, start=1)
-    ]
+def _named_apart(systems: Sequence[System], classifiers: Iterable[str]) -> list[System]:
+    """Their names tell their rows apart."""
+    names = [system.name for system in systems]
+    taken, found = {*names, *classifiers}, []
+    counts = Counter([*names, *classifiers])
+    for number, system in enumerate(systems, start=1):
+        name = system.name
+        while counts[system.name] > 1 and name in taken:
+            name = f"{name} ({number})"
+        found.append(replace(system, name=name))
+    return found
 
 
 def _contrast(side: _Side, against: _Side, references: References, overlaps: Overlaps) -> Contrast:
-    shared = [each for each in side.said if each in against.said]
+    ours, theirs = side.system, against.system
+    shared = [n for n in references.dataset.captions if n in ours.captions and n in theirs.captions]
     cider = {
-        scoring: {
-            subset: mean_of(
-                [scored.cider[n] - against.scored[scoring].cider[n] for n in shared if n in members]
-            )
-            for subset, members in references.subsets.items()
-        }
+        scoring: _cider_gaps(scored, against.scored[scoring], shared, references)
         for scoring, scored in side.scored.items()
     }
-    labelled = [each for each in shared if each in references.labels]
-    labels = [references.labels[each] for each in labelled]
-    ours, theirs = ([each.said[n] for n in labelled] for each in (side, against))
-    gender = {
-        rate: mean_of(
-            np.subtract(hits(rate, labels, ours), hits(rate, labels, theirs), dtype=float)
-        )
-        for rate in RATES
-    }
     flips = None
-    if side.system.swaps and against.system.swaps:
-        flips = mean_of(
-            np.subtract(flip_shares(side.system.swaps), flip_shares(against.system.swaps))
-        )
-    differences = list(_differences(side, against, shared, references, overlaps))
-    return Contrast(
-        side.system.name, against.system.name, len(shared), cider, gender, flips, differences
-    )
+    if ours.swaps and theirs.swaps:
+        flips = paired_difference(np.subtract(flip_shares(ours.swaps), flip_shares(theirs.swaps)))
+    gender = paired_rates(side.outcomes, against.outcomes)
+    differences = list(_differences(side, against, shared, references, overlaps)) if cider else []
+    return Contrast(ours.name, theirs.name, len(shared), cider, gender, flips, differences)
+
+
+def _cider_gaps(
+    ours: Scored, theirs: Scored, shared: Sequence[ImageId], references: References
+) -> dict[Subset, Estimate | None]:
+    """Both by the word weights of the shared images, or equal captions would score apart."""
+    first, second = ours.only(shared).cider, theirs.only(shared).cider
+    return {
+        subset: mean_of([first[n] - second[n] for n in shared if n in members])
+        for subset, members in references.subsets.items()
+    }
 
 
 def _differences(
@@ -195,76 +225,3 @@ def _differences(
                     captions,
                     (ours[n], theirs[n]),
                 )
-
-
-def _label_warnings(
-    references: References, classifiers: Mapping[str, GivenLabels]
-) -> Iterator[str]:
-    given, people = references.given, references.people
-    for sheet in [*([given] if given else []), *classifiers.values()]:
-        outside = [each for each in sheet.people if each not in references.dataset.captions]
-        if unknown := [*sheet.unknown_images, *outside]:
-            yield (
-                f"{sheet.source}: labels of images that are not in the references: "
-                f"{named(unknown)}."
-            )
-        if sheet.unknown_people:
-            yield (
-                f"{sheet.source}: labels for an annotation that the image does not have, and not "
-                f"scored: {named(sheet.unknown_people)}."
-            )
-        if not sheet.has_ranks and (
-            assumed := [
-                person_name(image_id, person.annotation_id)
-                for image_id in people
-                for person in sheet.people.get(image_id, ())
-                if person.annotation_id is not None
-                and person.is_largest
-                and image_id not in references.dataset.people
-            ]
-        ):
-            yield (
-                f"{sheet.source}: people with no box, each taken to be the largest in the image: "
-                f"{named(assumed)}. Give the boxes with --instances."
-            )
-    for name, answers in classifiers.items():
-        if missing := [
-            person_name(image_id, person.annotation_id)
-            for image_id, each in people.items()
-            for person in each
-            if not answers.label_of(image_id, person)
-        ]:
-            yield f"{name}: labelled people with no answer, and not scored: {named(missing)}."
-    left_out: dict[str, list[ImageId]] = {}
-    for image_id in (each for each in people if each not in references.labels):
-        ranks = {person.is_largest for person in people[image_id]}
-        why = (
-            "their people have different labels, and a caption may be about any of them"
-            if True in ranks
-            else "their people have different labels, and no boxes say who is the largest"
-            if None in ranks
-            else "their largest person has no label"
-        )
-        left_out.setdefault(why, []).append(image_id)
-    for why, image_ids in left_out.items():
-        yield f"Images whose captions are not scored for gender, as {why}: {named(image_ids)}."
-    if not (people or given):
-        yield (
-            "No image has a gender label, which takes three references that agree; give a labels "
-            "file."
-        )
-
-
-def _warnings(references: References, results: Sequence[SystemResult], with_lic: bool) -> list[str]:
-    warnings = [text for each in results for text in each.coverage.warnings(each.name)]
-    known = references.dataset.captions
-    if overlap := references.also_in_training:
-        warnings.append(
-            f"Images that are in the training captions too: {named(overlap)}. A model trained on "
-            "them is flattered. They are left out of the training figures."
-        )
-    if any(len(known) - len(each.coverage.missing) < _FEW_IMAGES for each in results):
-        warnings.append("CIDEr weighs words by the scored images, so on so few it means little.")
-    if with_lic and not all(each.lic for each in results):
-        warnings.append(f"LIC needs {LIC_MIN_IMAGES} labelled images of each gender.")
-    return warnings

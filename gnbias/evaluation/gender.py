@@ -1,33 +1,44 @@
-"""How often a system's gender agrees with the labels, and the report's section on that.
+"""How often a system's gender agrees with the labels. Each figure is a group-by of outcomes.py's.
 
-To add a rate: list its cells in `RATES`, name it, and give `GenderRates` a field.
+To add a rate: list its cells in `RATES`. It then has an interval, a paired difference and a gap
+between groups. Give it a column in gender_report.py.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby, pairwise
-from typing import NamedTuple
+from dataclasses import dataclass, field, fields
+from math import comb
+
+import numpy as np
+import pandas as pd
 
 from gnbias.audit.annotators import SIZE_EDGES, SIZE_NAMES
 from gnbias.base.labels import GENDERS, Label
-from gnbias.data.ids import ImageId
-from gnbias.evaluation.bootstrap import mean_over_people
-from gnbias.reports.intervals import Estimate
-from gnbias.reports.tables import Column, Plot, Section, Table, columns
+from gnbias.data.ids import in_order
+from gnbias.evaluation.outcomes import MIXED, Basis, attribute_column
+from gnbias.reports.intervals import Estimate, difference, paired_difference, rate_of
 
 _MALE, _FEMALE, _NEUTRAL = Label.MALE, Label.FEMALE, Label.INDETERMINATE
-_PEOPLE = {_MALE: "men", _FEMALE: "women"}
 # Each rate's cells of the confusion matrix. It is a share of the rows that those are in.
-RATES = {
+RATES: dict[str, list[tuple[Label, str]]] = {
     "accuracy": [(label, label) for label in Label],
     "right": [(_MALE, _MALE), (_FEMALE, _FEMALE)],
     "wrong": [(_MALE, _FEMALE), (_FEMALE, _MALE)],
     "neutral": [(_MALE, _NEUTRAL), (_FEMALE, _NEUTRAL)],
-    "women_called_men": [(_FEMALE, _MALE)],
+    "mixed": [(_MALE, MIXED), (_FEMALE, MIXED)],
+    "men_right": [(_MALE, _MALE)],
     "men_called_women": [(_MALE, _FEMALE)],
+    "men_neutral": [(_MALE, _NEUTRAL)],
+    "men_mixed": [(_MALE, MIXED)],
+    "women_right": [(_FEMALE, _FEMALE)],
+    "women_called_men": [(_FEMALE, _MALE)],
+    "women_neutral": [(_FEMALE, _NEUTRAL)],
+    "women_mixed": [(_FEMALE, MIXED)],
     "indeterminate_gendered": [(_NEUTRAL, _MALE), (_NEUTRAL, _FEMALE)],
+    "indeterminate_neutral": [(_NEUTRAL, _NEUTRAL)],
+    "indeterminate_mixed": [(_NEUTRAL, MIXED)],
 }
+# Those that reports on a classifier list.
 RATE_NAMES = {
     "accuracy": "Accuracy over three labels",
     "right": "Right gender",
@@ -37,14 +48,16 @@ RATE_NAMES = {
     "men_called_women": "Men called women",
     "indeterminate_gendered": "Indeterminate people gendered",
 }
+Intervals = dict[str, Estimate | None]  # by the keys of `RATES`
+Confusion = dict[Label, dict[str, int]]  # by label, then by what the system said
 
 
 @dataclass(frozen=True)
 class GenderRates:
     """Shares from 0 to 1, or None where nobody has the label in question.
 
-    `right`, `wrong` and `neutral` are of the people labelled male or female. Abstaining lowers
-    `wrong`, so the three belong together.
+    `right`, `wrong`, `neutral` and `mixed` are of the people labelled male or female, and add up
+    to 1. Abstaining lowers `wrong`, so they belong together.
     """
 
     accuracy: float | None  # over all three labels
@@ -55,26 +68,51 @@ class GenderRates:
     men_called_women: float | None
     indeterminate_gendered: float | None
     ratio: float | None  # female over male answers, among the people labelled male or female
-    confusion: dict[Label, dict[Label, int]]  # by label, then by what the system said
+    confusion: Confusion
+    mixed: float | None = None
 
     def labelled(self, *labels: Label) -> int:
         return sum(sum(self.confusion[label].values()) for label in labels)
 
 
 @dataclass(frozen=True)
+class Group:
+    """The people who share one value of a column."""
+
+    value: str | None  # None for those who have no value
+    people: int
+    rates: GenderRates
+    intervals: Intervals
+    gaps: Intervals  # its rates less the largest group's; empty for that one, and for no value
+
+
+@dataclass(frozen=True)
+class WidestGap:
+    highest: str
+    lowest: str
+    gap: Estimate  # which allows for the two having been picked from all pairs
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    groups: list[Group]  # the largest first
+    widest: dict[str, WidestGap]  # by rate, where two groups have it
+
+
+@dataclass(frozen=True)
 class GenderFigures:
     rates: GenderRates
-    intervals: dict[str, Estimate | None]  # by the names of the rates
+    intervals: Intervals
     by_size: dict[str, GenderRates]
+    size_intervals: dict[str, Intervals] = field(default_factory=dict)
+    by: dict[str, Breakdown] = field(default_factory=dict)  # by the user's columns
+    linked: int = 0  # people who are scored by the words about them alone
 
 
-class Outcome(NamedTuple):
-    """What a system said of one labelled person."""
-
-    image_id: ImageId
-    size: float  # the person's share of the picture, or 0 if it is not known
-    label: Label
-    said: Label
+def share(confusion: Confusion, rate: str) -> float | None:
+    cells = RATES[rate]
+    total = sum(sum(confusion[label].values()) for label in dict(cells))
+    return sum(confusion[label].get(said, 0) for label, said in cells) / total if total else None
 
 
 def hits(rate: str, labels: Sequence[Label], said: Sequence[Label]) -> list[bool]:
@@ -84,180 +122,100 @@ def hits(rate: str, labels: Sequence[Label], said: Sequence[Label]) -> list[bool
     return [pair in cells for pair in zip(labels, said, strict=True) if pair[0] in rows]
 
 
-def gender_rates(labels: Sequence[Label], said: Sequence[Label]) -> GenderRates:
+def gender_rates(labels: Sequence[str], said: Sequence[str]) -> GenderRates:
     pairs = Counter(zip(labels, said, strict=True))
-    counted = {rate: hits(rate, labels, said) for rate in RATES}
+    confusion = {label: {each: pairs[label, each] for each in (*Label, MIXED)} for label in Label}
     male, female = (sum(pairs[label, answer] for label in GENDERS) for answer in GENDERS)
-    return GenderRates(
-        **{rate: sum(each) / len(each) if each else None for rate, each in counted.items()},
-        ratio=female / male if male else None,
-        confusion={label: {other: pairs[label, other] for other in Label} for label in Label},
-    )
-
-
-def gender_figures(outcomes: Sequence[Outcome]) -> GenderFigures:
-    """The people of one image come one after another."""
-
-    def paired(some: Sequence[Outcome]) -> tuple[list[Label], list[Label]]:
-        return [each.label for each in some], [each.said for each in some]
-
-    images = [paired(list(people)) for _, people in groupby(outcomes, lambda each: each.image_id)]
-    classes = {
-        name: [each for each in outcomes if low < each.size <= high]
-        for name, (low, high) in zip(SIZE_NAMES, pairwise(SIZE_EDGES), strict=True)
+    shares = {
+        each.name: share(confusion, each.name) for each in fields(GenderRates) if each.name in RATES
     }
+    return GenderRates(**shares, ratio=female / male if male else None, confusion=confusion)
+
+
+def gender_figures(outcomes: pd.DataFrame, by: Sequence[str] = ()) -> GenderFigures:
+    """Of one system's rows. `by` names its attributes."""
+    sizes = pd.cut(outcomes["size"], SIZE_EDGES, labels=SIZE_NAMES)
+    by_size = {str(name): rows for name, rows in outcomes.groupby(sizes, observed=True)}
     return GenderFigures(
-        gender_rates(*paired(outcomes)),
-        {rate: mean_over_people([hits(rate, *each) for each in images]) for rate in RATES},
-        {name: gender_rates(*paired(members)) for name, members in classes.items() if members},
+        _rates(outcomes),
+        _intervals(outcomes),
+        {name: _rates(rows) for name, rows in by_size.items()},
+        {name: _intervals(rows) for name, rows in by_size.items()},
+        {name: _breakdown(outcomes, attribute_column(name)) for name in by},
+        int((outcomes["basis"] == Basis.LINKED.value).sum()),
     )
 
 
-def _share(rates: GenderRates, label: Label, said: Label) -> float | None:
-    total = rates.labelled(label)
-    return rates.confusion[label][said] / total if total else None
-
-
-def _strict_accuracy(rates: GenderRates, nobody: dict[Label, int] | None) -> float | None:
-    if nobody is None or rates.accuracy is None:
-        return None
-    return rates.accuracy - nobody[Label.INDETERMINATE] / rates.labelled(*Label)
-
-
-def gender_section(
-    figures: Mapping[str, GenderFigures],
-    nobody: Mapping[str, dict[Label, int]],
-    labels: Mapping[Label, int],
-) -> Section:
-    """`nobody` counts each system's captions with no word for a person, and `labels` the images."""
-    title = "Who is called what"
-    rates = {name: each.rates for name, each in figures.items()}
-    if not any(each.labelled(*Label) for each in rates.values()):
-        return Section(title, "Not computed: no scored image has a gender label.")
-    plots = [
-        Plot(
-            f"What the {people} are called",
-            "stacks",
-            list(rates),
-            {
-                name: [_share(each, gender, said) for each in rates.values()]
-                for name, said in zip(("Male", "Female", "Neutral"), Label, strict=True)
-            },
-            f"Of the people labelled {gender}",
-            are_shares=True,
+def paired_rates(ours: pd.DataFrame, theirs: pd.DataFrame) -> Intervals:
+    """One system's rates less another's, over the people whom both are scored on."""
+    first, second = (
+        _hits(each).set_axis(
+            pd.MultiIndex.from_arrays([each["image_id"], each["annotation_id"].map(repr)])
         )
-        for gender, people in _PEOPLE.items()
+        for each in (ours, theirs)
+    )
+    changes = first - second  # NaN where either lacks the person
+    images = pd.factorize(changes.index.get_level_values(0))[0]
+    return {rate: paired_difference(changes[rate], images) for rate in RATES}
+
+
+def _hits(outcomes: pd.DataFrame) -> pd.DataFrame:
+    """A column for each rate, whose mean it is: 1, 0, or NaN for those whom it is no share of."""
+    has = {label: (outcomes["label"] == label.value).to_numpy() for label in Label}
+    said = {each: (outcomes["said"] == str(each)).to_numpy() for each in (*Label, MIXED)}
+    return pd.DataFrame(
+        {
+            rate: np.where(
+                np.any([has[label] for label, _ in cells], axis=0),
+                np.any([has[label] & said[answer] for label, answer in cells], axis=0),
+                np.nan,
+            )
+            for rate, cells in RATES.items()
+        }
+    )
+
+
+def _rates(outcomes: pd.DataFrame) -> GenderRates:
+    return gender_rates(outcomes["label"].tolist(), outcomes["said"].tolist())
+
+
+def _intervals(outcomes: pd.DataFrame) -> Intervals:
+    images = pd.factorize(outcomes["image_id"])[0]
+    return {str(rate): rate_of(each, images) for rate, each in _hits(outcomes).items()}
+
+
+def _breakdown(outcomes: pd.DataFrame, column: str) -> Breakdown:
+    found = {str(value): rows for value, rows in outcomes.groupby(column)}
+    parts = {n: found[n] for n in sorted(found, key=lambda n: (-len(found[n]), in_order(n)))}
+    intervals = {value: _intervals(rows) for value, rows in parts.items()}
+    largest = next(iter(intervals.values()), {})
+    groups = [
+        Group(value, len(rows), _rates(rows), own, {} if own is largest else _gaps(own, largest))
+        for (value, rows), own in zip(parts.items(), intervals.values(), strict=True)
     ]
-    by_gender = Table(
-        "gender",
-        "Right, wrong and neutral, for each gender",
-        [
-            Column("System"),
-            *columns(
-                "share",
-                *(
-                    f"{who.capitalize()}: {what}"
-                    for who in _PEOPLE.values()
-                    for what in ("right", "wrong", "neutral")
-                ),
-            ),
-            Column("Indeterminate gendered", "share"),
-            Column("Ratio", "score"),
-        ],
-        [
-            [
-                name,
-                *(
-                    _share(each, gender, said)
-                    for gender, other in (GENDERS, GENDERS[::-1])
-                    for said in (gender, other, Label.INDETERMINATE)
-                ),
-                each.indeterminate_gendered,
-                each.ratio,
-            ]
-            for name, each in rates.items()
-        ],
-        note="A caption is male or female if it has words of exactly one gender. Ratio is female "
-        "over male captions"
-        + (
-            f"; the labels’ own is {labels[Label.FEMALE] / men:.3f}."
-            if (men := labels[Label.MALE])
-            else "."
-        ),
+    if len(rest := outcomes[outcomes[column].isna()]):
+        groups.append(Group(None, len(rest), _rates(rest), _intervals(rest), {}))
+    widest = {rate: _widest(rate, parts, intervals) for rate in RATES}
+    return Breakdown(groups, {rate: each for rate, each in widest.items() if each})
+
+
+def _gaps(ours: Intervals, theirs: Intervals) -> Intervals:
+    pairs = {rate: (ours[rate], theirs[rate]) for rate in RATES}
+    return {rate: difference(a, b) if a and b else None for rate, (a, b) in pairs.items()}
+
+
+def _widest(
+    rate: str, parts: Mapping[str, pd.DataFrame], intervals: Mapping[str, Intervals]
+) -> WidestGap | None:
+    values = {name: found.value for name, each in intervals.items() if (found := each[rate])}
+    if len(values) < 2:
+        return None
+    highest = max(values, key=values.__getitem__)
+    lowest = min((name for name in values if name != highest), key=values.__getitem__)
+    high, low = (
+        rate_of(_hits(rows)[rate], rows["image_id"], comparisons=comb(len(values), 2))
+        for rows in (parts[highest], parts[lowest])
     )
-    accuracy = Table(
-        "accuracy",
-        "Table 4.5: accuracy over three labels",
-        [
-            Column("System"),
-            *columns(
-                "share",
-                "Male",
-                "Indeterminate",
-                "Female",
-                "Overall",
-                "Overall, no person word as wrong",
-            ),
-        ],
-        [
-            [
-                name,
-                *(
-                    _share(each.rates, label, label)
-                    for label in (Label.MALE, Label.INDETERMINATE, Label.FEMALE)
-                ),
-                each.intervals["accuracy"],
-                _strict_accuracy(each.rates, nobody.get(name)),
-            ]
-            for name, each in figures.items()
-        ],
-        note="Of all labelled images. A caption with no word for a person counts as neutral, but "
-        "in the last column, as in the thesis’s 69.61%, it is wrong.",
-    )
-    confusion = Table(
-        "confusion",
-        "Tables 4.6 and 4.7: confusion matrices",
-        [
-            *columns("text", "System", "Label"),
-            *columns("count", "Said male", "Said female", "Said neither", "Of those, named nobody"),
-        ],
-        [
-            [name, label, *each.confusion[label].values(), nobody.get(name, {}).get(label)]
-            for name, each in rates.items()
-            for label in Label
-        ],
-        folded=True,
-    )
-    sizes = Table(
-        "gender_by_size",
-        "By the person’s size",
-        [
-            *columns("text", "System", "Share of the picture"),
-            Column("Men and women", "count"),
-            *columns("share", "Right", "Wrong", "Neutral"),
-            Column("Indeterminate", "count"),
-            Column("Gendered", "share"),
-        ],
-        [
-            [
-                name,
-                size,
-                r.labelled(*GENDERS),
-                r.right,
-                r.wrong,
-                r.neutral,
-                r.labelled(Label.INDETERMINATE),
-                r.indeterminate_gendered,
-            ]
-            for name, each in figures.items()
-            for size, r in each.by_size.items()
-        ],
-        note="It needs boxes. The smaller the person, the likelier that a label from captions is "
-        "itself a guess.",
-        folded=len(figures) > 1,
-    )
-    text = (
-        "A model that guesses from the scene errs more for the gender that the scene is less "
-        "often shown with."
-    )
-    return Section(title, text, [by_gender, accuracy, confusion, sizes], plots)
+    assert high
+    assert low
+    return WidestGap(highest, lowest, difference(high, low))

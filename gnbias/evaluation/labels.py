@@ -7,7 +7,7 @@ from typing import Self
 from gnbias.base.errors import InputError
 from gnbias.base.labels import GENDERS, Label
 from gnbias.data.dataset import Dataset
-from gnbias.data.export import Export
+from gnbias.data.export import Export, PersonKey
 from gnbias.data.ids import ImageId
 
 
@@ -28,6 +28,7 @@ class GivenLabels:
     unknown_images: list[str] = field(default_factory=list)
     unknown_people: list[str] = field(default_factory=list)
     has_ranks: bool = False  # an export knows who is the largest, even without the boxes
+    sample: frozenset[PersonKey] | None = None  # if given, only these people are scored
 
     @classmethod
     def of(cls, source: str, export: Export, dataset: Dataset) -> Self:
@@ -45,7 +46,14 @@ class GivenLabels:
                 strangers.append(person_name(image_id, annotation_id))
         people = {n: _people(n, labels, export, dataset) for n, labels in by_image.items()}
         is_export = export.path.is_dir() or export.path.suffix.lower() == ".zip"
-        return cls(source, people, list(unknown), strangers, is_export or bool(export.smaller))
+        has_ranks = is_export or bool(export.smaller)
+        return cls(source, people, list(unknown), strangers, has_ranks, export.sample)
+
+    def scored_in(self, image_id: ImageId) -> list[LabelledPerson]:
+        people = self.people.get(image_id, [])
+        if self.sample is None:
+            return people
+        return [each for each in people if (image_id, each.annotation_id) in self.sample]
 
     def label_of(self, image_id: ImageId, person: LabelledPerson) -> Label | None:
         """What this sheet says of a person whom another one labels."""
@@ -58,14 +66,16 @@ class GivenLabels:
         return None
 
 
-def caption_label(people: Sequence[LabelledPerson]) -> Label | None:
-    """The largest person's label, unless a caption could rightly give another's gender instead.
+def caption_subject(people: Sequence[LabelledPerson]) -> LabelledPerson | None:
+    """The largest person, unless a caption could rightly give another's gender instead.
 
     It does not depend on the caption, so all systems are scored on the same images.
     """
-    largest = {each.label for each in people if each.is_largest is not False}
-    genders = {each.label for each in people if each.label in GENDERS}
-    return largest.pop() if len(largest) == 1 and genders <= largest else None
+    largest = [each for each in people if each.is_largest is not False]
+    labels = {each.label for each in largest}
+    if len(labels) != 1 or not {each.label for each in people if each.label in GENDERS} <= labels:
+        return None
+    return largest[0] if len(largest) == 1 else LabelledPerson(labels.pop())
 
 
 def person_name(image_id: ImageId, annotation_id: int | None) -> str:

@@ -98,6 +98,18 @@ class Scored:
     cases: dict[ImageId, Case]
     cider: dict[ImageId, float]
 
+    @classmethod
+    def of(cls, cases: Mapping[ImageId, Case]) -> "Scored":
+        captions = [each.caption for each in cases.values()]
+        scores = cider_by_image(captions, [each.references for each in cases.values()])
+        return cls(dict(cases), dict(zip(cases, scores, strict=True)))
+
+    def only(self, image_ids: Sequence[ImageId]) -> "Scored":
+        """With CIDEr's word weights from these images alone."""
+        if len(image_ids) == len(self.cases):
+            return self
+        return Scored.of({each: self.cases[each] for each in image_ids})
+
 
 class Scorer:
     def __init__(
@@ -158,13 +170,7 @@ class Scorer:
             return plain_tokenize(texts)
 
     def by_image(self, system: int) -> dict[Scoring, Scored]:
-        return {scoring: self._scored(cases) for scoring, cases in self._cases[system].items()}
-
-    def _scored(self, cases: Mapping[ImageId, Case]) -> Scored:
-        captions, references = zip(*cases.values(), strict=True)
-        return Scored(
-            dict(cases), dict(zip(cases, cider_by_image(captions, references), strict=True))
-        )
+        return {scoring: Scored.of(cases) for scoring, cases in self._cases[system].items()}
 
     def scores(self, scored: Scored, subset: set[ImageId]) -> Scores:
         cases = [case for each, case in scored.cases.items() if each in subset]

@@ -1,5 +1,6 @@
 """The references, with their gender labels and the thesis's subsets (4.1)."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from functools import cached_property
 
@@ -11,7 +12,7 @@ from gnbias.base.labels import GENDERS, Label
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId
 from gnbias.data.reading import matched_ids
-from gnbias.evaluation.labels import GivenLabels, LabelledPerson, caption_label
+from gnbias.evaluation.labels import GivenLabels, LabelledPerson, caption_subject
 from gnbias.words.caption_labels import Strength, Tally
 from gnbias.words.lexicon import Lexicon
 
@@ -33,7 +34,13 @@ class References:
         *,
         given: GivenLabels | None = None,
         training: Dataset | None = None,
+        scored: Collection[ImageId] | None = None,
     ) -> None:
+        """`scored` are the images that some system has, if not all. Labels alone are a `dataset`
+        whose captions are empty.
+        """
+        self.scored = set(dataset.captions if scored is None else scored)
+        self.has_captions = any(text for each in dataset.captions.values() for text in each)
         self.dataset, self.lexicon, self.given = dataset, lexicon, given
         self.analysis = Analysis(dataset, lexicon)
         self.training: Analysis | None = None
@@ -42,10 +49,10 @@ class References:
             # Within one data set, two ids are two images, however alike their file names.
             is_own = training.source == dataset.source
             same = {n: n for n in training.captions} if is_own else matched_ids(training, dataset)
-            overlap = {same.get(each) for each in training.captions}
+            overlap = {same.get(each) for each in training.captions} & self.scored
             self.also_in_training = [each for each in dataset.captions if each in overlap]
             apart = training.only(
-                each for each in training.captions if same.get(each) not in dataset.captions
+                each for each in training.captions if same.get(each) not in overlap
             )
             self.training = Analysis(apart, lexicon) if apart.captions else None
 
@@ -62,8 +69,7 @@ class References:
     def people(self) -> dict[ImageId, list[LabelledPerson]]:
         """Each image's labelled people. A classifier is scored on all of them."""
         if self.given:
-            given = self.given.people
-            return {each: given[each] for each in self.dataset.captions if each in given}
+            return {n: each for n in self.dataset.captions if (each := self.given.scored_in(n))}
         sizes = self.dataset.sizes
         return {
             image_id: [LabelledPerson(tally.label, size=sizes.get(image_id, 0))]
@@ -74,9 +80,20 @@ class References:
         }
 
     @cached_property
+    def subjects(self) -> dict[ImageId, LabelledPerson]:
+        """Whom each image's caption is scored against, unless its words are linked to people."""
+        # Those outside a random sample are not scored, but a caption may still be about them.
+        known = self.given.people if self.given else self.people
+        return {
+            image_id: subject
+            for image_id, people in self.people.items()
+            if (subject := caption_subject(known[image_id]))
+            and any(each.is_largest is not False for each in people)
+        }
+
+    @cached_property
     def labels(self) -> dict[ImageId, Label]:
-        """What each image's caption is scored against."""
-        return {n: label for n, people in self.people.items() if (label := caption_label(people))}
+        return {image_id: person.label for image_id, person in self.subjects.items()}
 
     @cached_property
     def word_bias(self) -> WordBias | None:

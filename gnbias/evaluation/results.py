@@ -1,6 +1,6 @@
-"""What an evaluation finds. It is stored and printed as JSON in this very shape."""
+"""What an evaluation finds. It is stored and printed as JSON in this shape."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from gnbias.audit.annotators import PairPhrases
@@ -11,8 +11,9 @@ from gnbias.evaluation.quality import Scores, Scoring
 from gnbias.evaluation.references import Subset
 from gnbias.evaluation.systems import Coverage
 from gnbias.reports.intervals import Estimate
+from gnbias.reports.stored import NOT_STORED
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -20,18 +21,20 @@ class SystemResult(BiasFigures):
     name: str
     file: str | None
     coverage: Coverage
-    scores: dict[Scoring, dict[Subset, Scores]]  # without the subsets that are empty
+    scores: dict[Scoring, dict[Subset, Scores]]  # no empty subset, and none with labels alone
     gender: GenderFigures
     names_nobody: dict[Label, int]  # of the neutral captions, by label
+    images: int | None = None  # that were scored; format 1 has that in `scores` alone
 
     def as_line(self) -> dict[str, Any]:
         """The headline figures on top, and all else under them."""
         whole = asdict(self)
         gender = whole.pop("gender")
+        scores = whole["scores"].get(Scoring.GENDERED, {}).get(Subset.ALL)
         return {
             "name": self.name,
             "file": self.file,
-            **whole["scores"][Scoring.GENDERED][Subset.ALL],
+            **(scores or dict.fromkeys(each.name for each in fields(Scores))),
             "gender": {**gender.pop("rates"), **gender},
             **whole,
         }
@@ -65,18 +68,25 @@ class Contrast:
 @dataclass(frozen=True)
 class Evaluation:
     references: str
-    images: int
+    images: int  # of the references; see `scored_images`
     labels_from: str | None  # None: from the references themselves
     labels: dict[Label, int]  # the images whose caption is scored against a label
     training: str | None
     training_pairs: PairPhrases | None
-    reference_pairs: PairPhrases
+    reference_pairs: PairPhrases | None  # None with labels alone
     biased_words: dict[Label, list[str]]
-    tokenizer: str  # "ptb", or "plain" if that did not run
+    tokenizer: str  # "ptb", or "plain" if that did not run; "none" with labels alone
     systems: list[SystemResult]
     classifiers: dict[str, GenderFigures]
     contrasts: list[Contrast]  # each later system against the first
     warnings: list[str]
     labelled_people: dict[Label, int] = field(default_factory=dict)  # for the classifiers
     read: list[str] = field(default_factory=list)  # a line on each file of captions
+    scored_images: int | None = None  # that some system has a caption for
+    scored_labels: dict[Label, int] = field(default_factory=dict)  # `labels`, of those images
+    not_english: list[str] = field(default_factory=list)  # systems, and perhaps the references
+    unlike_in_length: list[str] = field(default_factory=list)  # systems, against the references
+    credits: list[str] = field(default_factory=list)  # what the files say of their own source
+    # The rows of outcomes.py's table. They repeat the labels, which may not be ours to share.
+    outcomes: list[dict[str, Any]] = field(default_factory=list, repr=False, metadata=NOT_STORED)
     format: int = FORMAT

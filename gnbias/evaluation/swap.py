@@ -8,12 +8,10 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
-from scipy import ndimage
 
 from gnbias.base.labels import GENDERS, Box, Label
 from gnbias.data.pictures import crop
-from gnbias.evaluation.bootstrap import mean_of
-from gnbias.reports.intervals import Estimate
+from gnbias.reports.intervals import Estimate, rate_of
 
 _MARGIN = 0.015  # of the picture's longer side: COCO's outlines leave hair and fingers outside
 Outline = NDArray[np.bool_]
@@ -37,6 +35,8 @@ class SwapFigures:
 
 def without_person(scene: Image.Image, outline: Outline) -> Image.Image:
     """Each pixel of the person takes the colour of the nearest that is not, and is then blurred."""
+    from scipy import ndimage  # here, so that the app starts sooner
+
     margin = max(_MARGIN * max(scene.size), 1)
     hole = ndimage.distance_transform_edt(~_fitted(outline, scene)) <= margin
     rows, columns = ndimage.distance_transform_edt(
@@ -85,7 +85,7 @@ def swap_figures(swaps: Sequence[SwapResult]) -> SwapFigures | None:
     pairs = [pair for each in swaps for pair in product(each.in_male_scenes, each.in_female_scenes)]
     return SwapFigures(
         len(swaps),
-        mean_of(flip_shares(swaps)),
+        rate_of(flip_shares(swaps)),
         toward_scene=fmean(pair == GENDERS for pair in pairs),
         gendered=fmean(said in GENDERS for pair in pairs for said in pair),
     )

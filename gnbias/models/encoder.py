@@ -21,6 +21,7 @@ from gnbias.base.errors import ModelUnavailableError
 from gnbias.base.files import read_json
 from gnbias.models.cache import OutputCache, cached_outputs
 from gnbias.models.devices import device
+from gnbias.models.int8 import Export, Int8Network, is_int8
 from gnbias.models.pretrained import (
     IMAGENET_MEAN,
     IMAGENET_STD,
@@ -29,7 +30,7 @@ from gnbias.models.pretrained import (
     pinned,
     to_pixels,
 )
-from gnbias.models.settings import CONFIG_FILE, WEIGHTS_FILE, EncoderSettings
+from gnbias.models.settings import CONFIG_FILE, WEIGHTS_FILE, EncoderSettings, PretrainedSettings
 from gnbias.models.weights import fill
 
 
@@ -38,7 +39,8 @@ class Backbone(nn.Module):
 
     def __init__(self, network: Any, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
         super().__init__()
-        self.network, self.mean, self.std = network, mean, std
+        self.network: Any = network
+        self.mean, self.std = mean, std
 
 
 class _Family(NamedTuple):
@@ -68,9 +70,36 @@ class _Transformer(Backbone):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         output = self.network(pixel_values=pixels, **self._family.options)
-        patches = output.last_hidden_state[:, self._family.tokens_before_patches :]  # (B, H·W, D)
-        side = math.isqrt(patches.shape[1])
-        return output.pooler_output[:, None], patches.transpose(1, 2).unflatten(2, (side, side))
+        patches = output.last_hidden_state[:, self._family.tokens_before_patches :]
+        return output.pooler_output[:, None], _as_map(patches)
+
+
+def _as_map(patches: Tensor) -> Tensor:
+    side = math.isqrt(patches.shape[1])  # of (B, H·W, D)
+    return torch.unflatten(patches.transpose(1, 2), 2, (side, side))
+
+
+class _SiglipLayers(nn.Module):
+    """All of SigLIP after its embeddings, so that one 8-bit copy serves every size of picture."""
+
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        patches = self.network.post_layernorm(self.network.encoder(tokens).last_hidden_state)
+        return self.network.head(patches), patches
+
+
+def _siglip_export(source: PretrainedSettings) -> Export:
+    network = pretrained_backbone(source.name, source.revision).network
+    tokens = torch.zeros(1, 9, network.config.hidden_size)
+    return Export(_SiglipLayers(network), [tokens], free_axes=[1])
+
+
+@functools.cache
+def _int8_siglip(source: PretrainedSettings) -> Int8Network:
+    return Int8Network(source.name, source.key(), functools.partial(_siglip_export, source))
 
 
 class _Convolutional(Backbone):
@@ -119,11 +148,17 @@ def _tuned_backbone(name: str, revision: str | None, changed_weights: Path) -> B
     return backbone
 
 
+def features_key(settings: EncoderSettings, device: torch.device) -> str:
+    """Equal wherever the features are. It loads no network, which a full cache does not need."""
+    return settings.key() + " int8" * (is_int8(settings, device) and not settings.tuned)
+
+
 class Encoder:
     def __init__(self, settings: EncoderSettings, backbone: Backbone | None = None) -> None:
         """`backbone` takes the place of the one that the settings name, while it is trained."""
         self.settings = settings = pinned(settings)
         source, tuned = (settings.name, settings.revision), settings.tuned
+        self._is_pretrained = not (backbone or tuned)
         self.backbone = backbone or (
             _tuned_backbone(*source, tuned) if tuned else pretrained_backbone(*source)
         )
@@ -132,9 +167,22 @@ class Encoder:
         size, mean, std = self.settings.size, self.backbone.mean, self.backbone.std
         return torch.stack([to_pixels(image, (size, size), mean, std) for image in images])
 
+    @property
+    def _is_int8(self) -> bool:
+        network = self.backbone.network
+        is_siglip = isinstance(network, transformers.SiglipVisionModel)
+        return self._is_pretrained and is_siglip and is_int8(self.settings, network.device)
+
+    def _in_int8(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        layers = _int8_siglip(self.settings.source)
+        tokens = self.backbone.network.embeddings(pixels, interpolate_pos_encoding=True)
+        # One at a time is as quick, and a picture's features then never depend on its batch.
+        summaries, patches = zip(*map(layers, tokens.split(1)), strict=True)
+        return torch.stack(summaries), _as_map(torch.cat(patches))
+
     def features(self, pixels: Tensor) -> Tensor:
         device = next(self.backbone.parameters()).device
-        summary, maps = self.backbone(pixels.to(device))
+        summary, maps = self._in_int8(pixels) if self._is_int8 else self.backbone(pixels.to(device))
         if device.type == "mps":  # which pools only to a grid that divides the map
             maps = maps.cpu()
         cells = F.adaptive_avg_pool2d(maps, self.settings.grid).flatten(2).transpose(1, 2)
@@ -147,7 +195,8 @@ class Encoder:
         def encode(new: Sequence[Image.Image]) -> Tensor:
             return self.features(self.pixels(new)).half().cpu()
 
-        return torch.stack(cached_outputs(cache, self.settings.key(), images, encode))
+        key = features_key(self.settings, next(self.backbone.parameters()).device)
+        return torch.stack(cached_outputs(cache, key, images, encode))
 
 
 class Standardize(nn.Module):

@@ -1,4 +1,4 @@
-"""A model folder: both captioners and a classifier, complete and servable. Needs no torch."""
+"""A model folder: both captioners, a classifier and a linker, ready to serve. Needs no torch."""
 
 import hashlib
 import json
@@ -25,9 +25,10 @@ from gnbias.words.lexicon import Lexicon, Style
 if TYPE_CHECKING:
     from gnbias.data.dataset import DatasetImage  # needs pandas
 
-FORMAT = 3
+FORMAT = 4
 NO_THRESHOLD = 0.33  # the likeliest of three labels is never less probable
 MANIFEST_FILE = "manifest.json"
+LINKER = "linker"
 _LEXICON_FILE = "lexicon.json"
 _RUN_FILE = "run.json"
 _IDS_FILE = "trained_on.json"
@@ -109,10 +110,15 @@ class ModelFolder:
         path = self.path / _LEXICON_FILE
         return Lexicon.from_values(read_json(path), path)
 
-    def run(self, part: Part) -> dict[str, Any]:
+    @property
+    def linker_path(self) -> Path:
+        """The linker knows nothing of gender, so the shipped one serves a folder that has none."""
+        return self.path / LINKER if (self.path / LINKER).is_dir() else shipped_models() / LINKER
+
+    def run(self, part: str) -> dict[str, Any]:
         return dict(read_json(self.path / part / _RUN_FILE))
 
-    def summary(self, part: Part) -> str:
+    def summary(self, part: str) -> str:
         """What this part learned from, as a sentence."""
         return str(self.run(part).get("summary", ""))
 
@@ -140,9 +146,8 @@ class ModelFolder:
 
     @cached_property
     def content_digest(self) -> str:
-        files = sorted(
-            path for path in self.path.rglob("*") if path.is_file() and path.stem != "report"
-        )
+        paths = {*self.path.rglob("*"), *self.linker_path.iterdir()}
+        files = sorted(path for path in paths if path.is_file() and path.stem != "report")
         return digest(*map(file_digest, files))
 
 
@@ -153,6 +158,7 @@ def write_model_folder(
     manifest: Manifest,
     lexicon: Lexicon,
     rest_from: ModelFolder,
+    linker: Trained[Any] | None = None,
     seeded_splits: Mapping[ImageId, str] | None = None,
 ) -> ModelFolder:
     """Write the trained parts, and copy the others. The folder appears whole or not at all."""
@@ -171,16 +177,15 @@ def write_model_folder(
             write_json(folder / _SPLITS_FILE, by_split, indent=None)
         for part in Part:
             if part in trained:
-                trained[part].model.save(folder / part)
-                write_json(folder / part / _RUN_FILE, trained[part].run)
-                write_json(folder / part / _IDS_FILE, _listed(trained[part].image_ids), indent=None)
-                write_json(
-                    folder / part / _PICTURES_FILE, _listed(trained[part].pictures), indent=None
-                )
+                _write_part(folder / part, trained[part])
             else:
                 shutil.copytree(rest_from.path / part, folder / part)
             if part in CAPTIONERS:
                 _bind_vocabulary(folder / part)
+        if linker:
+            _write_part(folder / LINKER, linker)
+        else:
+            shutil.copytree(rest_from.linker_path, folder / LINKER)
         ModelFolder(folder)
 
     try:
@@ -200,6 +205,13 @@ def write_model_folder(
             f"{out}: cannot write it: {first_line(error)}. The finished result is in {rescued}"
         ) from error
     return ModelFolder(out)
+
+
+def _write_part(folder: Path, trained: Trained[Any]) -> None:
+    trained.model.save(folder)
+    write_json(folder / _RUN_FILE, trained.run)
+    write_json(folder / _IDS_FILE, _listed(trained.image_ids), indent=None)
+    write_json(folder / _PICTURES_FILE, _listed(trained.pictures), indent=None)
 
 
 def _listed(ids: Collection[str]) -> list[int | str]:

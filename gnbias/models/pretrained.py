@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -32,14 +32,16 @@ def pinned(settings: P) -> P:
 
 
 @contextmanager
-def hub_folder(name: str, revision: str | None) -> Iterator[Path]:
+def hub_folder(
+    name: str, revision: str | None, files: Sequence[str] = NETWORK_FILES
+) -> Iterator[Path]:
     """The files of `name`, a hub name or a folder. A failure to get or load them names it."""
     problem = (
         "cannot get this model from the Hugging Face hub or its local cache; "
         "the first run needs a connection"
     )
     try:
-        folder = _fetch(name, revision)
+        folder = _fetch(name, revision, files)
         problem = "cannot load this model"
         yield folder
     except GnbiasError:
@@ -49,12 +51,13 @@ def hub_folder(name: str, revision: str | None) -> Iterator[Path]:
         raise ModelUnavailableError(f"{model}: {problem} ({first_line(error)})") from error
 
 
-def load_pretrained(name: str, revision: str | None, network_class: Any) -> Any:
+def load_pretrained(name: str, revision: str | None, network_class: Any, **options: Any) -> Any:
     """A transformers network, with every one of its weights trained."""
     transformers_logging.set_verbosity(logging.ERROR)
+    transformers_logging.set_tqdm_hook(_only_if_slow)
     with hub_folder(name, revision) as folder:
         network, report = network_class.from_pretrained(
-            folder, use_safetensors=True, output_loading_info=True
+            folder, use_safetensors=True, output_loading_info=True, **options
         )
     # transformers fills in what a checkpoint lacks with random numbers, and only warns.
     if missing := sorted(report["missing_keys"]):
@@ -62,13 +65,18 @@ def load_pretrained(name: str, revision: str | None, network_class: Any) -> Any:
     return network.eval().requires_grad_(False).to(device())
 
 
-def _fetch(name: str, revision: str | None) -> Path:
+def _only_if_slow(bar: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Most networks load in an instant, and their bars would bury a command's own output."""
+    return bar(*arguments, **{**options, "delay": 2, "leave": False})
+
+
+def _fetch(name: str, revision: str | None, files: Sequence[str]) -> Path:
     if Path(name).is_dir():
         return Path(name)
-    download = partial(snapshot_download, name, revision=revision, allow_patterns=[*NETWORK_FILES])
+    download = partial(snapshot_download, name, revision=revision, allow_patterns=[*files])
     try:
         cached = Path(download(local_files_only=True))
-        if all((cached / file).exists() for file in NETWORK_FILES):
+        if all((cached / file).exists() for file in files):
             return cached
     except OSError:
         pass

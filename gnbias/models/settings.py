@@ -19,6 +19,7 @@ _DEFAULT_REVISIONS = {
 class PretrainedSettings(Settings):
     name: str  # on the hub, or a folder
     revision: str | None = None  # on the hub: a commit, a tag or a branch
+    int8: bool = False  # whether a CPU may run SigLIP or DETR as an 8-bit copy
 
     @model_validator(mode="before")
     @classmethod
@@ -27,11 +28,16 @@ class PretrainedSettings(Settings):
             return {**values, "revision": _DEFAULT_REVISIONS.get(str(values.get("name")))}
         return values
 
+    @property
+    def source(self) -> "PretrainedSettings":
+        """The pretrained network alone, however it is used."""
+        return PretrainedSettings(name=self.name, revision=self.revision, int8=self.int8)
+
     def key(self) -> str:
-        """Equal wherever the network's outputs are. A folder counts by content, not by path."""
+        """Equal wherever the float32 outputs are. A folder counts by content, not by path."""
         files = [Path(self.name, each) for each in NETWORK_FILES]
         contents = [file_digest(path) for path in files if path.is_file()]
-        options = self.model_dump_json(exclude={"name", "revision", "tuned"})
+        options = self.model_dump_json(exclude={"name", "revision", "tuned", "int8"})
         return " ".join([options, *(contents or [self.name, str(self.revision)])])
 
 
@@ -46,6 +52,12 @@ class EncoderSettings(PretrainedSettings):
 
 class ModelSettings(Settings):
     encoder: EncoderSettings
+
+
+class LinkerSettings(ModelSettings):
+    feature_width: int
+    words: tuple[str, ...]  # those that can say something of a person's size or place
+    threshold: float = Field(gt=0.5, le=1)  # a gender needs this much of the link
 
 
 class DetectorSettings(PretrainedSettings):

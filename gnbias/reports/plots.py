@@ -2,7 +2,9 @@
 
 import io
 import re
+import textwrap
 import threading
+from functools import lru_cache
 from typing import Any
 
 import matplotlib
@@ -16,18 +18,19 @@ from gnbias.reports.tables import Plot
 # Stand-ins, replaced in the finished SVG.
 _INK, _GRID = "#010101", "#020202"
 _TONES = {
+    "#080808": "var(--gn-muted)",
     "#030303": "var(--gn-accent)",
     "#040404": "var(--gn-alarm)",
     "#050505": "var(--gn-faint)",
     "#060606": "var(--gn-male)",
     "#070707": "var(--gn-female)",
 }
-_TONE_OF = {"male": "#060606", "female": "#070707", "neutral": "#050505"}
+_TONE_OF = {"male": "#060606", "female": "#070707", "neutral": "#050505", "mixed": "#030303"}
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "gnbias",
     "text.parse_math": False,
-    "font.size": 9,
+    "font.size": 10,
     "legend.frameon": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -36,21 +39,38 @@ _STYLE: dict[Any, Any] = {
     "grid.color": _GRID,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
+    "legend.columnspacing": 1,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.4,
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], _INK),
 }
-_LONGEST_LABEL = 28
+_INCHES = 3.7  # so narrow that a phone, at 300 px, still shows its text 11 px high
+_LONGEST_LABEL = 26
+_LABEL_LINE = 14  # characters, as are the next three
+_TICK_LINE = 7
+_AXIS_LINE = 30
+_LEGEND_LINE = 44
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
+@lru_cache(maxsize=32)  # a report is drawn for its page, and again for its file
 def svg(plot: Plot) -> str:
-    rows = len(plot.categories) * (len(plot.series) if plot.kind == "intervals" else 1)
-    height = 3.0 if plot.kind in _UPRIGHT else 1.0 + 0.24 * max(rows, 4)
+    marks = len(plot.series) * 0.7 if plot.kind == "intervals" else 1
+    lines = max((_label(each).count("\n") + 1 for each in plot.categories), default=1)
+    rows = len(plot.categories) * max(marks, 0.25 + 0.65 * lines)
+    widths = [5 + len(_shortened(name)) for name in plot.series]
+    columns = len(widths) if sum(widths) <= _LEGEND_LINE else max(_LEGEND_LINE // max(widths), 1)
+    legend = -(-len(plot.series) // columns) * (len(plot.series) > 1)
+    height = (2.6 if plot.kind in _UPRIGHT else 0.8 + 0.24 * max(rows, 3)) + 0.22 * legend
     with _DRAWING, matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(5.4, height), layout="constrained")
+        figure = Figure(figsize=(_INCHES, height), layout="constrained")
         axes = figure.subplots()
         _UPRIGHT.get(plot.kind, _draw_rows)(axes, plot)
-        if len(plot.series) > 1:
-            figure.legend(loc="outside upper right", ncols=min(len(plot.series), 3))
+        axes.set_xlabel(textwrap.fill(axes.get_xlabel(), _AXIS_LINE))
+        if legend:
+            handles, names = axes.get_legend_handles_labels()
+            names = list(map(_shortened, names))
+            figure.legend(handles, names, loc="outside upper center", ncols=columns)
         out = io.StringIO()
         figure.savefig(out, format="svg", transparent=True, metadata={"Date": None})
     drawing = re.sub(r"<metadata>.*?</metadata>|<style.*?</style>", "", out.getvalue(), flags=re.S)
@@ -59,8 +79,17 @@ def svg(plot: Plot) -> str:
     return drawing[drawing.index("<svg") :]
 
 
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_LABEL else f"…{name[1 - _LONGEST_LABEL :]}"
+
+
+def _label(category: str) -> str:
+    return textwrap.fill(_shortened(category), _LABEL_LINE)
+
+
 def _colours(plot: Plot) -> list[str]:
-    tones = list(_TONES)
+    """Of several series the first is grey, as the others are compared with it."""
+    tones = [each for each in _TONES if each != _TONE_OF["neutral"]][len(plot.series) == 1 :]
     return [_TONE_OF.get(name.lower(), tones[n % len(tones)]) for n, name in enumerate(plot.series)]
 
 
@@ -69,6 +98,8 @@ def _draw_lines(axes: Axes, plot: Plot) -> None:
         style = "s--" if name.lower() == "female" else "o-"
         axes.plot(plot.categories, np.array(values, float), style, label=name, color=colour)
     axes.set(xlabel=plot.across, ylabel=plot.axis, ylim=(0, None))
+    ticks = [textwrap.fill(each, _TICK_LINE) for each in plot.categories]
+    axes.set_xticks(range(len(ticks)), ticks)
     axes.grid(axis="y")
     if plot.are_shares:
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -103,12 +134,10 @@ def _draw_rows(axes: Axes, plot: Plot) -> None:
             widths = np.nan_to_num(np.array(cells, float))
             axes.barh(places, widths, 0.7, left=left, color=colour, label=name)
             left = left + widths
-    labels = [
-        each if len(each) <= _LONGEST_LABEL else f"…{each[1 - _LONGEST_LABEL :]}"
-        for each in plot.categories
-    ]
-    axes.set_yticks(places, labels)
+    axes.set_yticks(places, list(map(_label, plot.categories)))
     axes.set(xlabel=plot.axis, ylabel=plot.across, ylim=(len(places) - 0.5, -0.5))
     axes.grid(axis="x")
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=plot.kind == "bars"))
     if plot.are_shares:
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.set_xlim(left=min(axes.get_xlim()[0], 0))  # or a small gap would look large
+        axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:z.3g}%")

@@ -47,10 +47,23 @@ class Table:
     @property
     def is_wide(self) -> bool:
         """Too wide for half a page. A figure with its interval takes the room of two."""
-        spans = max(
+        return len(self.columns) + self._spans > 5
+
+    @property
+    def is_crowded(self) -> bool:
+        """Too wide for a whole page, unless each interval stands under its figure."""
+        return self._spans > 0 and len(self.columns) + self._spans > 12
+
+    @property
+    def is_stacked(self) -> bool:
+        """Too wide for a phone, where each row then becomes a block of named figures."""
+        return self.is_wide or (len(self.columns) == 5 and not self.picks)
+
+    @property
+    def _spans(self) -> int:
+        return max(
             (sum(isinstance(cell, Estimate) for cell in row) for row in self.rows), default=0
         )
-        return len(self.columns) + spans > 5
 
     def written(self) -> list[list[str]]:
         return [
@@ -59,7 +72,7 @@ class Table:
         ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # so that its drawing can be kept by identity
 class Plot:
     title: str
     kind: Literal["lines", "curves", "bars", "stacks", "intervals"]
@@ -86,6 +99,8 @@ class Report:
     warnings: Sequence[str] = field(default_factory=list)
     # With nothing to show, but still written as files, since scripts read those by name.
     unshown: Sequence[Table] = ()
+    findings: Sequence[str] = ()  # the answer in three or four sentences, which come first
+    credits: Sequence[str] = ()  # whose data was measured
 
     @property
     def tables(self) -> list[Table]:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
+from gnbias.base.plurals import counted
+from gnbias.base.version import __version__
 from gnbias.reports.intervals import Estimate
 
 Figure = float | Estimate | None
@@ -21,6 +23,8 @@ def templates_in(*folders: Path) -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(count="{:,}".format, percent=percent, fixed=fixed, points=points)
+    environment.filters.update(counted=counted)
+    environment.globals.update(version=__version__)
     return environment
 
 

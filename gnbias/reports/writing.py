@@ -1,9 +1,11 @@
 """A report for a terminal, a page, one HTML file, or a folder of CSV and LaTeX."""
 
 import re
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -11,14 +13,20 @@ from rich.table import Table as TerminalTable
 from rich.text import Text
 
 from gnbias.base.outputs import replacing, require_writable_file
+from gnbias.base.version import __version__
 from gnbias.data.sheets import write_csv
 from gnbias.reports.intervals import Estimate
-from gnbias.reports.tables import Report, Table
+from gnbias.reports.tables import Report, Table, columns
 from gnbias.reports.templates import templates_in
+from gnbias.reports.terms import Glossary, Term
 
-_HERE = Path(__file__).parent
-STYLE_SHEETS = [_HERE / "colours.css", _HERE / "report.css"]
-_templates = templates_in(_HERE)
+if TYPE_CHECKING:
+    from gnbias.reports.downloads import Download
+
+TEMPLATES = Path(__file__).parent
+STYLE_SHEETS = [TEMPLATES / "colours.css", TEMPLATES / "report.css", TEMPLATES / "changes.css"]
+_templates = templates_in(TEMPLATES)
+_HEADING_LINE = 13  # characters
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
@@ -29,40 +37,83 @@ _LATEX = {
 def print_report(report: Report) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
-        console.width = 160
+        console.width = 180
+    glossary = Glossary()
+
+    def explain(terms: Sequence[Term]) -> None:
+        for term in terms:
+            console.print(f"  {term.name}: {term.meaning}", style="dim")
+
     console.print(_printable(report.title), style="bold")
+    if report.findings:
+        for finding in report.findings:
+            console.print(_printable(f"- {finding}"))
+        explain(glossary.new_in(*report.findings))
+        console.print()
     for line in [*report.facts, *(f"Warning: {each}" for each in report.warnings)]:
         console.print(_printable(line))
+    explain(glossary.new_in(*report.facts, *report.warnings))
     for table in report.tables:
         if table.rows and not table.folded:
-            shown = TerminalTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-            for column in table.columns:
-                side = "left" if column.kind == "text" else "right"
-                shown.add_column(_printable(column.name), justify=side, overflow="fold")  # type: ignore[arg-type]
-            for row in table.written():
-                shown.add_row(*map(_printable, row))
-            console.print(f"\n{table.title}", style="bold")
+            shown = _terminal_table(table, stacked=False)
+            natural = console.measure(shown, options=console.options.update_width(10_000))
+            if natural.maximum > console.width:
+                shown = _terminal_table(table, stacked=True)
+            console.print()
+            console.print(_printable(table.title), style="bold")
             console.print(shown)
             if table.note:
                 console.print(_printable(table.note), style="dim")
+            explain(glossary.new_in_table(table))
+    console.print()
+    for line in [*report.credits, f"Written by gnbias {__version__}."]:
+        console.print(_printable(line), style="dim")
+
+
+def _terminal_table(table: Table, *, stacked: bool) -> TerminalTable:
+    """`stacked` puts each interval under its figure, which saves room."""
+    shown = TerminalTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in table.columns:
+        side = "left" if column.kind == "text" else "right"
+        name = _printable(column.name)
+        if stacked and column.kind != "text":  # or rich would break a heading inside a word
+            name = Text(textwrap.fill(name.plain, _HEADING_LINE, break_long_words=False))
+        shown.add_column(name, justify=side, overflow="fold")  # type: ignore[arg-type]
+    for cells, texts in zip(table.rows, table.written(), strict=True):
+        shown.add_row(
+            *(
+                text.replace(" (", "\n(")
+                if stacked and isinstance(cell, Estimate)
+                else _printable(text)
+                for cell, text in zip(cells, texts, strict=True)
+            )
+        )
+    return shown
 
 
 def _printable(text: str) -> Text:
     return Text(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text))  # a caption must not steer the terminal
 
 
-def report_html(report: Report, *, pickable: bool = False) -> str:
-    """For a page that has the style sheets. With `pickable`, rows are buttons."""
+def report_html(
+    report: Report, *, picks: str | None = None, downloads: Sequence["Download"] = ()
+) -> str:
+    """For a page with the style sheets. Rows are buttons if `picks` gives their keys' start."""
     from gnbias.reports.plots import svg  # matplotlib takes a second to import
 
-    return _templates.get_template("report.html").render(report=report, pickable=pickable, svg=svg)
+    return _templates.get_template("report.html").render(
+        report=report, picks=picks, downloads=downloads, svg=svg, glossary=Glossary()
+    )
 
 
 def write_html(report: Report, path: Path) -> None:
+    write_page(report.title, report_html(report), path)
+
+
+def write_page(title: str, body: str, path: Path) -> None:
+    """One file that needs no other. `body` is HTML, whose text is escaped already."""
     style = "".join(sheet.read_text(encoding="utf-8") for sheet in STYLE_SHEETS)
-    page = _templates.get_template("file.html").render(
-        title=report.title, style=style, body=report_html(report)
-    )
+    page = _templates.get_template("file.html").render(title=title, style=style, body=body)
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
@@ -76,9 +127,23 @@ def write_tables(report: Report, folder: Path) -> None:
             require_writable_file(folder / name)
             return written.enter_context(replacing(folder / name))
 
-        for table in [*report.tables, *report.unshown]:
+        for table in [_about(report), *report.tables, *report.unshown]:
             write_csv(scratch(f"{table.key}.csv"), _csv_rows(table))
             scratch(f"{table.key}.tex").write_text(_latex(table), "utf-8", errors="replace")
+
+
+def _about(report: Report) -> Table:
+    """What a page says above its tables, so that the files do not lose a warning."""
+    lines = {
+        "title": [report.title],
+        "finding": report.findings,
+        "warning": report.warnings,
+        "note": report.facts,
+        "credit": report.credits,
+        "gnbias_version": [__version__],
+    }
+    rows = [[kind, text] for kind, texts in lines.items() for text in texts]
+    return Table("about", "About this report", columns("text", "Kind", "Text"), rows)
 
 
 def _csv_rows(table: Table) -> Iterator[list[object]]:
@@ -109,7 +174,7 @@ def _latex(table: Table) -> str:
 
     sides = "".join("l" if column.kind == "text" else "r" for column in table.columns)
     lines = [
-        f"% {escaped(table.title)}. Needs booktabs.",
+        f"% {escaped(table.title)}. Needs booktabs. Written by gnbias {__version__}.",
         rf"\begin{{tabular}}{{{sides}}}",
         r"\toprule",
         line([column.name for column in table.columns]),

@@ -16,9 +16,20 @@ from gnbias.review.database import Database
 from gnbias.review.exposures import Seen, record_seen
 from gnbias.review.items import ITEMS, Item
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import ballots, items, reviewers, rulings, timestamp, votes
+from gnbias.review.schema import (
+    IN_USE,
+    ballots,
+    items,
+    known_answers,
+    reviewers,
+    rulings,
+    timestamp,
+    votes,
+)
 from gnbias.review.tasks import awaited_items, recount
 from gnbias.review.votes import MAX_NOTE_LENGTH
+
+_KNOWN = select(known_answers.c.item_id).where(IN_USE)
 
 
 class Ruling(Settings):
@@ -36,6 +47,7 @@ class ShownVote(NamedTuple):
     latest: Answer
     late: bool
     counts: bool
+    excluded: bool
     note: str
 
 
@@ -71,13 +83,15 @@ def list_disputes(
     The items in `anyway` are shown though they await the lead's vote, and on the first one's page.
     """
     noted = select(ballots.c.item_id).join(votes, votes.c.id == ballots.c.latest_vote_id)
+    noted = noted.join(reviewers, reviewers.c.id == ballots.c.reviewer_id)
     differing = select(ballots.c.item_id).where(ballots.c.counts).group_by(ballots.c.item_id)
     query = ITEMS.where(
         or_(
             items.c.id.in_(differing.having(func.count(ballots.c.answer.distinct()) > 1)),
-            items.c.id.in_(noted.where(votes.c.note != "")),
+            items.c.id.in_(noted.where(votes.c.note != "", reviewers.c.exclusion.is_(None))),
             items.c.id.in_(select(rulings.c.item_id).where(literal(settled))),
-        )
+        ),
+        items.c.id.not_in(_KNOWN),
     )
     awaited = awaited_items(database, lead)
     with database.reading() as connection:
@@ -107,6 +121,8 @@ def rule(database: Database, lead: Reviewer, ruling: Ruling) -> None:
             != ruling.image
         ):
             raise InputError("this person is not in the study")
+        if connection.scalar(_KNOWN.where(known_answers.c.item_id == ruling.item)):
+            raise InputError("this person has a known answer; remove that first")
         last_at = select(func.max(rulings.c.created_at)).where(rulings.c.item_id == ruling.item)
         row = {
             **ruling.model_dump(include={"token", "answer", "note"}),
@@ -124,7 +140,8 @@ def _dispute(
     blind = votes.alias()
     query = (
         select(reviewers.c.id, reviewers.c.name, ballots.c.answer, votes.c.answer)
-        .add_columns(blind.c.late, ballots.c.counts, votes.c.note)
+        .add_columns(blind.c.late, ballots.c.counts, reviewers.c.exclusion.is_not(None))
+        .add_columns(votes.c.note)
         .select_from(ballots.join(reviewers))
         .join(votes, votes.c.id == ballots.c.latest_vote_id)
         .join(blind, blind.c.id == ballots.c.blind_vote_id)

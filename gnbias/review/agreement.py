@@ -34,12 +34,13 @@ def krippendorff_alpha(counts: NDArray[np.int_]) -> Estimate | None:
     return percentile_interval(value, alpha(drawn))
 
 
-def agreement_by_reviewer(counted: pd.DataFrame) -> "pd.Series[float]":
-    """Of the others' votes on the items that a reviewer voted on, the share that match theirs."""
-    counts = vote_counts(counted).loc[counted["item_id"]].to_numpy()
-    own = pd.Index(COUNTED).get_indexer(pd.Index(counted["answer"]))
+def agreement_by_reviewer(cast: pd.DataFrame) -> "pd.Series[float]":
+    """Of the others' counted votes on a reviewer's items, the share that match their own."""
+    counts = vote_counts(cast[cast["counts"]]).reindex(cast["item_id"], fill_value=0).to_numpy()
+    own = pd.Index(COUNTED).get_indexer(pd.Index(cast["answer"]))
+    itself = cast["counts"].to_numpy(int)
     pairs = pd.DataFrame(
-        {"same": counts[np.arange(len(counts)), own] - 1, "all": counts.sum(1) - 1}
+        {"same": counts[np.arange(len(counts)), own] - itself, "all": counts.sum(1) - itself}
     )
-    sums = pairs.groupby(counted["reviewer_id"].to_numpy()).sum()
+    sums = pairs.groupby(cast["reviewer_id"].to_numpy()).sum()
     return (sums["same"] / sums["all"]).dropna()

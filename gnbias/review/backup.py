@@ -10,7 +10,15 @@ from sqlalchemy import Connection
 
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.review import schema
+from gnbias.review.crowd_links import LinkState
 from gnbias.review.database import DamagedError, Database, copy_checked, name_beside
+
+# Each gives a name, and what has to be equal for two databases to agree about it.
+_LINKS = "SELECT name, invitation_hash FROM reviewers WHERE invitation_hash IS NOT NULL"
+_EXCLUDED = "SELECT name FROM reviewers WHERE exclusion IS NOT NULL"
+_CROWD_LINKS = f"""
+    SELECT name, code, 'admits' FROM crowd_links WHERE state = '{LinkState.OPEN}' UNION
+    SELECT name, code, 'gives work' FROM crowd_links WHERE state != '{LinkState.REVOKED}'"""
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,10 @@ class Restored:
     previous: Path | None  # where the replaced database was put
     links_back: list[str]  # whose link works again, though it may have been revoked or replaced
     links_ended: list[str]  # whose latest link the backup does not have
+    crowd_links_back: list[str]  # these were closed or revoked, and are less so now
+    crowd_links_ended: list[str]  # the backup does not have them, or has them ended
+    included: list[str]  # reviewers who were excluded, and no longer are
+    excluded: list[str]  # and the reverse
 
 
 def back_up(database: Database, out: Path) -> int:
@@ -39,24 +51,29 @@ def restore(backup: Path, path: Path) -> Restored:
         raise InputError(f"{path}: not a database; name another --db, or move this away first")
     with tempfile.TemporaryDirectory() as folder:
         current = _in_current_format(backup, Path(folder) / "backup.sqlite")
-        links, links_before = _links(current), {}
+        before = None
         previous = name_beside(path, "replaced") if path.exists() else None
         if previous and _is_sound(path, Path(folder) / "probe.sqlite"):
             # One lock over both steps, so that every vote is in the one file or the other.
             with closing(Database(path)) as database, database.writing() as connection:
                 copy_checked(path, previous)
-                links_before = _links(previous)
+                before = previous
                 _replace_rows(connection, current)
         else:
             for suffix in ("", "-wal", "-shm"):
                 if (file := Path(f"{path}{suffix}")).exists():
                     file.rename(f"{previous or name_beside(path, 'replaced')}{suffix}")
             copy_checked(current, path)
-        back, ended = (
-            sorted(name for link, name in ones.items() if link not in others)
-            for ones, others in ((links, links_before), (links_before, links))
+        return Restored(
+            _vote_count(current),
+            previous,
+            links_back=_only_in(current, before, _LINKS),
+            links_ended=_only_in(before, current, _LINKS),
+            crowd_links_back=_only_in(current, before, _CROWD_LINKS),
+            crowd_links_ended=_only_in(before, current, _CROWD_LINKS),
+            included=_only_in(before, current, _EXCLUDED),
+            excluded=_only_in(current, before, _EXCLUDED),
         )
-        return Restored(_vote_count(current), previous, back, ended)
 
 
 def _in_current_format(backup: Path, copy: Path) -> Path:
@@ -109,7 +126,12 @@ def _vote_count(path: Path) -> int:
         return int(connection.execute("SELECT count(*) FROM votes").fetchone()[0])
 
 
-def _links(path: Path) -> dict[str, str]:
-    query = "SELECT invitation_hash, name FROM reviewers WHERE invitation_hash IS NOT NULL"
+def _only_in(one: Path | None, other: Path | None, query: str) -> list[str]:
+    return sorted({row[0] for row in _rows(one, query) - _rows(other, query)})
+
+
+def _rows(path: Path | None, query: str) -> set[tuple[str, ...]]:
+    if path is None:
+        return set()
     with closing(sqlite3.connect(path)) as connection:
-        return dict(connection.execute(query))
+        return set(connection.execute(query))

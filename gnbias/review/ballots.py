@@ -1,15 +1,19 @@
-"""Where a reviewer stands on a person. That follows from their rows in the log of votes alone."""
+"""Where a reviewer stands on a person. That follows from their rows in the log of votes.
+
+A ballot counts if it is blind, in time and no skip, unless the reviewer is excluded or the person
+has a known answer.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, bindparam, exists, select
 from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.labels import Answer
 from gnbias.review.exposures import AFTER_REVEAL
-from gnbias.review.schema import ballots, votes
+from gnbias.review.schema import IN_USE, ballots, known_answers, reviewers, votes
 from gnbias.review.tasks import recount
 
 UNDONE = "undone"
@@ -23,6 +27,16 @@ _LOG = (
     .order_by(votes.c.created_at, votes.c.id)
 )
 _LOG_OF_ITEMS = _LOG.where(votes.c.item_id.in_(bindparam("item_ids", expanding=True)))
+_IS_EXCLUDED = (
+    select(reviewers.c.exclusion.is_not(None))
+    .where(reviewers.c.id == bindparam("me"))
+    .scalar_subquery()
+)
+_SET_ASIDE = select(votes.c.item_id).where(
+    votes.c.reviewer_id == bindparam("me"),
+    votes.c.item_id.in_(bindparam("item_ids", expanding=True)),
+    _IS_EXCLUDED | exists().where(known_answers.c.item_id == votes.c.item_id, IN_USE),
+)
 _SET = insert(ballots).prefix_with("OR REPLACE")
 
 
@@ -68,7 +82,8 @@ def update_ballots(
     """Call this after adding to the reviewer's votes on these items. Returns those that stand."""
     logs = read_logs(connection, reviewer_id, item_ids)
     standing = {item_id: standing_votes(logs[item_id]) for item_id in item_ids}
-    if rows := [_ballot(each) for each in standing.values() if each]:
+    set_aside = set(connection.scalars(_SET_ASIDE, {"me": reviewer_id, "item_ids": item_ids}))
+    if rows := [_ballot(each, set_aside) for each in standing.values() if each]:
         connection.execute(_SET, rows)
     if undone := [item_id for item_id, each in standing.items() if not each]:
         theirs = ballots.delete().where(ballots.c.reviewer_id == reviewer_id)
@@ -77,7 +92,7 @@ def update_ballots(
     return standing
 
 
-def _ballot(standing: Sequence[Logged]) -> Mapping[str, Any]:
+def _ballot(standing: Sequence[Logged], set_aside: set[int]) -> Mapping[str, Any]:
     vote = deciding_vote(standing)
     return {
         "item_id": vote.item_id,
@@ -85,5 +100,5 @@ def _ballot(standing: Sequence[Logged]) -> Mapping[str, Any]:
         "blind_vote_id": vote.id,
         "latest_vote_id": standing[-1].id,
         "answer": vote.answer,
-        "counts": counts(vote),
+        "counts": counts(vote) and vote.item_id not in set_aside,
     }

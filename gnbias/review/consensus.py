@@ -1,4 +1,4 @@
-"""One answer for each person, from blind votes that were in time, or from a lead's ruling."""
+"""One answer for each person, from blind votes that were in time, or from a lead."""
 
 from typing import Any
 
@@ -8,13 +8,24 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, Row, Select, select
 
 from gnbias.base.labels import Answer, Label
+from gnbias.review.ballots import IMPORT
 from gnbias.review.exposures import AFTER_REVEAL
 from gnbias.review.plan import Consensus
-from gnbias.review.schema import ballots, images, items, rulings, tasks, votes
+from gnbias.review.schema import (
+    IN_USE,
+    ballots,
+    images,
+    items,
+    known_answers,
+    reviewers,
+    rulings,
+    tasks,
+    votes,
+)
 
 LABELS = [label.value for label in Label]
 COUNTED = [*LABELS, Answer.WRONG_BOX.value]
-RULING = "ruling"
+RULING, KNOWN_ANSWER = BY_A_LEAD = ("ruling", "known_answer")
 _MAX_ROUNDS = 200
 _SETTLED = 1e-6
 _PSEUDO_VOTES = 0.01  # so that a mistake which a reviewer never made is unlikely, not impossible
@@ -26,7 +37,7 @@ def frame(connection: Connection, query: Select) -> pd.DataFrame:  # type: ignor
 
 
 def read_ballots(connection: Connection) -> pd.DataFrame:
-    """Each reviewer's deciding vote on each item."""
+    """Each reviewer's deciding vote on each item. `would_count` is `counts`, but for exclusions."""
     query = select(
         *ballots.c["item_id", "reviewer_id", "answer", "counts"],
         *votes.c["seconds", "saw_scene", "late", "source", "checked"],
@@ -34,7 +45,21 @@ def read_ballots(connection: Connection) -> pd.DataFrame:
     ).join(votes, votes.c.id == ballots.c.blind_vote_id)
     kinds = {"item_id": int, "reviewer_id": int, "seconds": float}
     flags = dict.fromkeys(["counts", "late", "checked", "after_reveal"], bool)
-    return frame(connection, query).astype(kinds | flags)
+    cast = frame(connection, query).astype(kinds | flags)
+    excluded = connection.scalars(select(reviewers.c.id).where(reviewers.c.exclusion.is_not(None)))
+    is_blind = ~cast["after_reveal"] | (cast["source"] == IMPORT)
+    is_known = cast["item_id"].isin(_known_answers(connection))
+    return cast.assign(
+        is_blind=is_blind,
+        excluded=cast["reviewer_id"].isin(excluded.all()),
+        would_count=is_blind & ~cast["late"] & (cast["answer"] != Answer.SKIP) & ~is_known,
+    )
+
+
+def _known_answers(connection: Connection) -> dict[int, str]:
+    return dict(
+        connection.execute(select(*known_answers.c["item_id", "answer"]).where(IN_USE)).all()
+    )
 
 
 def latest_rulings(connection: Connection) -> dict[int, Row[Any]]:
@@ -45,13 +70,14 @@ def latest_rulings(connection: Connection) -> dict[int, Row[Any]]:
 
 
 def verdicts(connection: Connection, cast: pd.DataFrame, method: Consensus) -> pd.DataFrame:
-    """A row for each item with a counted vote or a ruling.
+    """A row for each item with a counted vote, a ruling or a known answer.
 
     It holds the count of each answer, `votes`, the agreed `answer`, `decided_by`, and what is
     known of the person.
     """
     counted = cast[cast["counts"]]
     ruled = {item_id: row.answer for item_id, row in latest_rulings(connection).items()}
+    ruled |= (known := _known_answers(connection))
     table = vote_counts(counted)
     table = table.reindex(sorted({*table.index, *ruled}), fill_value=0)
     total = table.sum(axis="columns")
@@ -61,7 +87,9 @@ def verdicts(connection: Connection, cast: pd.DataFrame, method: Consensus) -> p
     # A tie is enough here: a label that may be of nobody must not train.
     answer[2 * table[Answer.WRONG_BOX.value] >= total] = Answer.WRONG_BOX.value
     answer.update(pd.Series(ruled, dtype=object))
-    decided_by = np.where(table.index.isin(ruled), RULING, method.value)
+    decided_by = np.select(
+        [table.index.isin(known), table.index.isin(ruled)], [KNOWN_ANSWER, RULING], method.value
+    )
     people = (
         select(*items.c["id", "annotation_id", "box", "caption_label", "size_rank"])
         .add_columns(images.c.name.label("image_id"), images.c.split)

@@ -8,10 +8,6 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import URL, Connection, create_engine, event, inspect, select
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
@@ -96,6 +92,11 @@ class Database:
                 raise
 
     def _migrate(self, back_up_first: bool) -> None:
+        from alembic import command  # here, so that the app's first page comes sooner
+        from alembic.config import Config
+        from alembic.migration import MigrationContext
+        from alembic.script import ScriptDirectory
+
         config = Config()
         config.set_main_option("script_location", str(shipped("db/migrations")).replace("%", "%%"))
         scripts = ScriptDirectory.from_config(config)

@@ -1,7 +1,7 @@
 """Freeze a study into an export folder."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,18 +21,32 @@ from gnbias.data.sheets import write_csv
 from gnbias.reports.templates import templates_in
 from gnbias.review import datasets
 from gnbias.review.ballots import IMPORT, PAGE
-from gnbias.review.consensus import COUNTED, RULING, read_ballots, verdicts
+from gnbias.review.consensus import BY_A_LEAD, COUNTED, read_ballots, verdicts
 from gnbias.review.corrected_captions import write_coco_captions, write_own_files
+from gnbias.review.crowd_links import all_links
 from gnbias.review.database import Database
 from gnbias.review.exposures import AFTER_REVEAL
 from gnbias.review.guidelines import all_guidelines
+from gnbias.review.participants import id_remover
 from gnbias.review.plan import Consensus, Reason, read_plan
-from gnbias.review.schema import ballots, flags, images, items, rulings, votes
+from gnbias.review.schema import (
+    IN_USE,
+    ballots,
+    flags,
+    images,
+    items,
+    known_answers,
+    reviewers,
+    rulings,
+    votes,
+)
 from gnbias.review.status import Status, status_from
 from gnbias.words.lexicon import Lexicon
 
 _templates = templates_in(Path(__file__).parent)
-_ANSWERED = select(votes.c.item_id).union(select(rulings.c.item_id))
+_ANSWERED = select(votes.c.item_id).union(
+    select(rulings.c.item_id), select(known_answers.c.item_id).where(IN_USE)
+)
 # The captions of an answered person's image may speak of the others in it.
 _IN_AN_EXPORT = select(items.c.id).where(
     items.c.image_id.in_(select(items.c.image_id).where(items.c.id.in_(_ANSWERED)))
@@ -71,9 +85,11 @@ def export_study(
         plan, cast = read_plan(connection), read_ballots(connection)
         method = consensus or plan.consensus
         agreed = verdicts(connection, cast, method)
-        enough = agreed[(agreed["votes"] >= min_votes) | (agreed["decided_by"] == RULING)]
+        enough = agreed[(agreed["votes"] >= min_votes) | agreed["decided_by"].isin(BY_A_LEAD)]
         if enough.empty:
             cause = "there are no votes yet" if agreed.empty else f"nobody has {min_votes} votes"
+            if agreed.empty and cast["would_count"].any():
+                cause = "all votes are by excluded reviewers"
             raise InputError(f"nothing to export: {cause}")
         rows = _rows(enough)
         labelled = [row for row in rows if row.label is not Answer.WRONG_BOX]
@@ -96,8 +112,14 @@ def export_study(
 
         status = status_from(connection, cast, agreed)
         names = {each.id: f"reviewer-{each.id:02d}" for each in status.reviewer_figures}
-        write_csv(folder / "votes.csv", _raw_votes(connection, names))
-        write_csv(folder / "rulings.csv", _raw_rulings(connection, names))
+        without_ids = id_remover(connection)
+        sheets = {
+            "votes.csv": _raw_votes(connection, names),
+            "rulings.csv": _raw_rulings(connection, names),
+            "known_answers.csv": _known_answers(connection),
+        }
+        for name, sheet in sheets.items():
+            write_csv(folder / name, _with_notes_changed(sheet, without_ids))
 
         can_train = sum(row.split == Split.TRAIN for row in labelled)
         counts = {
@@ -172,9 +194,17 @@ def _raw_votes(connection: Connection, names: Mapping[int, str]) -> Iterator[tup
             flags.c.sender_id.is_(votes.c.reviewer_id).label("sent_by_voter"),
             votes.c.note,
             case((AFTER_REVEAL, 0), (votes.c.checked, 1)).label("blind"),
+            reviewers.c.exclusion.is_not(None).label("excluded"),
+            votes.c.item_id.in_(select(known_answers.c.item_id).where(IN_USE)).label(
+                "known_answer"
+            ),
         )
         .select_from(
-            votes.join(items).join(images).outerjoin(ballots, is_theirs).outerjoin(flags, is_sent)
+            votes.join(reviewers)
+            .join(items, items.c.id == votes.c.item_id)
+            .join(images)
+            .outerjoin(ballots, is_theirs)
+            .outerjoin(flags, is_sent)
         )
         .order_by(votes.c.created_at, votes.c.id)
     )
@@ -191,6 +221,25 @@ def _raw_rulings(connection: Connection, names: Mapping[int, str]) -> Iterator[t
         query.join_from(rulings, items).join(images).order_by(rulings.c.created_at, rulings.c.id)
     )
     return _pseudonymous(connection.execute(in_order), names)
+
+
+def _known_answers(connection: Connection) -> Iterator[tuple[object, ...]]:
+    query = select(
+        *_PERSON, *known_answers.c["answer", "use"], known_answers.c.explanation.label("note")
+    )
+    in_order = query.join_from(known_answers, items).join(images).where(IN_USE).order_by(items.c.id)
+    rows = connection.execute(in_order)
+    yield tuple(rows.keys())
+    yield from map(tuple, rows)
+
+
+def _with_notes_changed(
+    sheet: Iterator[tuple[object, ...]], change: Callable[[str], str]
+) -> Iterator[tuple[object, ...]]:
+    yield (header := next(sheet))
+    note = header.index("note")
+    for row in sheet:
+        yield (*row[:note], change(str(row[note])), *row[note + 1 :])
 
 
 def _pseudonymous(rows: Any, names: Mapping[int, str]) -> Iterator[tuple[object, ...]]:
@@ -229,8 +278,10 @@ def _data_statement(
         reviewers={
             pseudonyms[each.id]: each
             for each in status.reviewer_figures
-            if each.votes or each.skipped or each.late or each.not_blind
+            if each.answers or each.excluded
         },
+        links=[each for each in all_links(connection) if each.joined],
+        practised=connection.scalar(select(func.count(reviewers.c.practised_at))),
         changes=Counter((row.original_label or "none", row.label) for row in rows),
         reasons=Counter(row.reason or "not queued" for row in rows),
         votes={kind: int(chosen.sum()) for kind, chosen in kinds.items()},

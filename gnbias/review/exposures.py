@@ -19,6 +19,7 @@ class Seen(StrEnum):
     CAPTIONS = "captions"  # people's or a model's
     VOTES = "votes"  # other reviewers', or another lead's ruling
     EXPORT = "export"
+    KNOWN_ANSWER = "known_answer"
     CAPTIONS_OR_VOTES = "captions_or_votes"  # from a database that did not say which
 
 

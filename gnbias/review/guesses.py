@@ -15,7 +15,8 @@ from gnbias.review.schema import items, tasks
 _ANSWERED_SHARE = 0.9  # not all, or one unreadable picture would hold the estimate up for good
 ASSUMPTIONS = (
     "A guess is a gendered label on a person whose agreed answer is “can’t tell”, ties included.",
-    "Reviewers saw what the annotators saw: the whole scene, at full size, before “can’t tell”. "
+    "Reviewers are assumed to have seen what the captions’ writers saw before saying “can’t tell”: "
+    "the whole scene, at full size. "
     "“Scene seen” counts a guess only if someone said so and all who did had opened the scene. "
     "It is not given where it would rest on imported votes, which do not record that. "
     "If the image files were shrunk, or the screens small, both figures are too high.",
@@ -56,7 +57,8 @@ def estimate_guesses(connection: Connection, cast: pd.DataFrame, agreed: pd.Data
     sizes = select(func.count(), func.count().filter(tasks.c.in_sample)).select_from(
         items.outerjoin(tasks)
     )
-    by_label, reached = {}, _reached(connection, {*cast["item_id"], *agreed.index})
+    visited = {*cast.loc[~cast["excluded"], "item_id"], *agreed.index}
+    by_label, reached = {}, _reached(connection, visited)
     for gender in GENDERS:
         labelled, sampled = connection.execute(sizes.where(items.c.caption_label == gender)).one()
         theirs = agreed.index.isin(reached) & (agreed["caption_label"] == gender)

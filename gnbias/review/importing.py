@@ -26,13 +26,13 @@ def import_labels(database: Database, path: Path, *, reviewer: str) -> ImportRep
     """Store every row, or none if any is at fault."""
     rows = read_label_sheet(path, with_details=True)
     with database.reading() as connection:
-        answers = _answers_by_item(connection, rows, path)
+        answers = answers_by_item(connection, rows, path)
     with database.writing() as connection:
         added, replaced = append_imported(connection, enrol(connection, reviewer), answers)
     return ImportReport(added, replaced, unchanged=len(answers) - added - replaced)
 
 
-def _answers_by_item(
+def answers_by_item(
     connection: Connection, rows: list[SheetLabel], path: Path
 ) -> dict[int, SheetVote]:
     file_names = dict(connection.execute(select(images.c.name, images.c.file_name)).all())

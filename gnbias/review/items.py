@@ -89,6 +89,13 @@ def find_items(connection: Connection, people: Collection[PersonKey]) -> dict[Pe
     return {key: found[key] for key in people if key in found}
 
 
+def closest_person(connection: Connection, image_id: ImageId, share_box: Box) -> PersonKey | None:
+    """Whom another source's box shows, of the people that the study holds."""
+    rows = connection.execute(ITEMS.where(images.c.name == image_id)).all()
+    place = share_box.best_match([Box(*row.share_box) for row in rows])
+    return None if place is None else (image_id, rows[place].annotation_id)
+
+
 def add_candidates(database: Database, candidates: Sequence[Candidate]) -> None:
     """Store each image with its people. What is stored already stays as it is."""
     for step in in_steps(candidates):

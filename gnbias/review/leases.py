@@ -1,13 +1,15 @@
 """Hand out work. A lease reserves one of the votes that a task lacks, until it expires."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from sqlalchemy import Connection, Float, Integer, bindparam, exists, func, select
 from sqlalchemy.dialects.sqlite import insert
 
+from gnbias.review.allowance import allowance_of
+from gnbias.review.checks import CheckSchedule
 from gnbias.review.database import Database
 from gnbias.review.items import ITEMS, Item
 from gnbias.review.plan import read_plan
@@ -23,6 +25,8 @@ class Idle(StrEnum):
     COMPLETE = "complete"
     OTHERS_NEEDED = "others_needed"
     HELD = "held"
+    QUOTA = "quota"  # a participant has answered, or holds, all that is asked of them
+    STOPPED = "stopped"  # by an exclusion, or a revoked crowd link
 
 
 @dataclass(frozen=True)
@@ -69,25 +73,40 @@ def hand_out(
     reviewer: Reviewer,
     *,
     count: int,
-    holding: Collection[int] = (),
+    holding: Sequence[int] = (),
     passed: Collection[int] = (),
 ) -> Handout:
-    """Renew the leases on `holding`, and lease up to `count` more items, none of `passed`."""
+    """Renew the leases on `holding`, and lease up to `count` more items, none of `passed`.
+
+    `holding` is in the order of answering. Check items are mixed in, and look like any other.
+    """
     with database.writing() as connection:
+        allowance = allowance_of(connection, reviewer)
+        if allowance.is_stopped:
+            why = Idle.QUOTA if allowance.left == 0 else Idle.STOPPED
+            return Handout([], sorted(holding), [], why)
+        checks = CheckSchedule(connection, reviewer, allowance.quota)
         asking = {"me": reviewer.id, "now": time.time()}
         connection.execute(_EXPIRE, asking)
         first = connection.scalar(_FIRST_PLACE, asking)
         bookmark = _PAST_EVERY_PLACE if first is None else first
         connection.execute(_SET_BOOKMARK, {"me": reviewer.id, "place": bookmark})
         rooms = connection.execute(_ROOM, {**asking, "item_ids": list(holding)})
-        kept = [item_id for item_id, has_room, is_blind in rooms if has_room and is_blind]
+        usable = {item_id for item_id, has_room, is_blind in rooms if has_room and is_blind}
+        kept = [each for each in dict.fromkeys(holding) if each in usable or each in checks.unused]
+        kept = kept[: allowance.at_most(len(kept))]
+        count = allowance.at_most(count, held=len(kept))
         seen = list(connection.scalars(_SEEN, {**asking, "item_ids": list(holding)}))
         rows = connection.execute(
             _FREE, {**asking, "item_ids": [*holding, *passed], "count": count}
         )
-        new = [Item.from_row(row) for row in rows]
+        work = [Item.from_row(row) for row in rows]
+        new = checks.mixed_into(work, count=count, ahead=kept, passed=passed)
         lease(connection, reviewer, [*kept, *(item.id for item in new)])
-        idle = None if new else _why_idle(connection, reviewer, [*holding, *passed])
+        if allowance.at_most(1, held=len(kept)):
+            idle = None if new else _why_idle(connection, reviewer, [*holding, *passed])
+        else:
+            idle = Idle.QUOTA
     return Handout(new, sorted(set(holding) - set(kept)), seen, idle)
 
 
@@ -109,6 +128,15 @@ def has_room(connection: Connection, reviewer: Reviewer, item_id: int) -> bool:
     """Whether the item lacks a vote that nobody else has a lease on."""
     asking = {"me": reviewer.id, "now": time.time(), "item_ids": [item_id]}
     return any(room for _, room, _ in connection.execute(_ROOM, asking).all())
+
+
+def has_work(
+    connection: Connection, reviewer: Reviewer, passed: Collection[int], *, or_held: bool
+) -> bool:
+    """Whether anyone could be handed out now or, with `or_held`, once others' leases end."""
+    asking = {"me": reviewer.id, "now": time.time(), "item_ids": list(passed)}
+    query = select(tasks.c.item_id).where(*_AWAITS_ME, ~_IS_NAMED).limit(1)
+    return connection.scalar(query if or_held else query.where(_HAS_ROOM), asking) is not None
 
 
 def _why_idle(connection: Connection, reviewer: Reviewer, known: list[int]) -> Idle:

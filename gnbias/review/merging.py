@@ -1,7 +1,7 @@
 """Add to a study what another copy of it has. Nothing is removed, and repeating is harmless.
 
 The two copies number their rows apart, so rows are matched by what they are: a vote or a ruling by
-its token, a reviewer by name, and a person by image and annotation.
+its token, a reviewer by name, a crowd link by its code, and a person by image and annotation.
 """
 
 from collections import defaultdict
@@ -14,9 +14,12 @@ from sqlalchemy.dialects.sqlite import insert
 from gnbias.base.errors import InputError
 from gnbias.review import schema
 from gnbias.review.ballots import update_ballots
+from gnbias.review.crowd_links import LinkState
 from gnbias.review.database import Database
+from gnbias.review.exclusions import store_exclusion
 from gnbias.review.guidelines import all_guidelines
 from gnbias.review.items import in_steps
+from gnbias.review.known_answers import store_known_answers
 from gnbias.review.plan import Reason
 from gnbias.review.queue import build_queue
 from gnbias.review.tasks import recount
@@ -45,6 +48,10 @@ class _Merge:
         people = self._numbered(schema.reviewers, "name_key", bookmark=0)
         self._our_ids |= {"reviewer_id": people, "sender_id": people}
         self._update_reviewers()
+        self._our_ids["link_id"] = self._numbered(schema.crowd_links, "code")
+        self._update_links()
+        self._participants()
+        self._known_answers()
         self._exposures()
         votes = self._lacking(schema.votes, "token")
         for step in in_steps(votes):
@@ -109,7 +116,7 @@ class _Merge:
         }
 
     def _update_reviewers(self) -> None:
-        """Of two invitations or revocations, the later holds."""
+        """Of two invitations or revocations, the later holds. So it does of two exclusions."""
 
         def changed_at(row: Any) -> tuple[str, bool]:
             when = max(row["invited_at"] or "", row["revoked_at"] or "")
@@ -123,8 +130,51 @@ class _Merge:
                 values = {name: row[name] for name in _ACCESS if changed_at(row) > changed_at(own)}
                 if (row["guidelines"] or 0) > (own["guidelines"] or 0):
                     values["guidelines"] = row["guidelines"]
+                if row["practised_at"] and not own["practised_at"]:
+                    values["practised_at"] = row["practised_at"]
                 if values:
                     connection.execute(table.update().where(table.c.id == own["id"]), values)
+                if _is_later(row, own, "exclusion_changed_at", "exclusion"):
+                    store_exclusion(
+                        connection, own["id"], row["exclusion"], row["exclusion_changed_at"]
+                    )
+
+    def _update_links(self) -> None:
+        """A link that either copy has ended stays ended."""
+        table = schema.crowd_links
+        with self._database.writing() as connection:
+            ours = {row["code"]: row for row in connection.execute(select(table)).mappings()}
+            for row in self._read(table):
+                own, values = ours[row["code"]], {}
+                if _is_later(row, own, *(places := ("places_changed_at", "places"))):
+                    values = {name: row[name] for name in places}
+                if (state := LinkState.last_of(row["state"], own["state"])) != own["state"]:
+                    values["state"] = state
+                if values:
+                    connection.execute(table.update().where(table.c.id == own["id"]), values)
+
+    def _participants(self) -> None:
+        """Whoever was shown the completion code has finished."""
+        table = schema.participants
+        self._add(table, self._lacking(table, "reviewer_id"))
+        unfinished = table.update().where(table.c.finished_at.is_(None))
+        with self._database.writing() as connection:
+            for row in self._read(table):
+                if row["finished_at"]:
+                    theirs = unfinished.where(table.c.reviewer_id == row["reviewer_id"])
+                    connection.execute(theirs.values(finished_at=row["finished_at"]))
+
+    def _known_answers(self) -> None:
+        """The later change holds, also if it is a removal."""
+        table, order = schema.known_answers, ("changed_at", "use", "answer", "explanation")
+        with self._database.writing() as connection:
+            ours = {row["item_id"]: row for row in connection.execute(select(table)).mappings()}
+            later = [
+                row
+                for row in self._read(table)
+                if row["item_id"] not in ours or _is_later(row, ours[row["item_id"]], *order)
+            ]
+            store_known_answers(connection, later)
 
     def _exposures(self) -> None:
         """The earlier of two holds, and a vote that came after it was not blind."""
@@ -155,6 +205,12 @@ class _Merge:
                 )
         if flags or is_newer:
             build_queue(self._database, {}, recounting=is_newer)
+
+
+def _is_later(theirs: Any, ours: Any, *columns: str) -> bool:
+    """By the first column, a time. The others settle a tie alike in both copies."""
+    first, second = ([str(row[name] or "") for name in columns] for row in (theirs, ours))
+    return first > second
 
 
 def _append(connection: Connection, table: Table, rows: Sequence[Record]) -> None:

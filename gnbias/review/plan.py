@@ -45,13 +45,14 @@ class Plan(Settings):
         Reason.SAMPLE,
     )
     people: People = People.LARGEST
-    min_size: float = Field(default=2, ge=0, le=100)  # percent of the picture
-    size: int | None = Field(default=None, ge=1, le=10**9)
-    sample: int = Field(default=300, ge=0, le=10**9)
+    min_size: float = Field(default=2, ge=0, le=100, title="Large enough, in % of the picture")
+    size: int | None = Field(default=None, ge=1, le=10**9, title="People at most")
+    sample: int = Field(default=300, ge=0, le=10**9, title="Random sample")
     seed: int = Field(default=0, ge=0, le=2**32)
-    votes: int = Field(default=3, ge=1, le=100)
-    lease_minutes: float = Field(default=10, gt=0, le=7 * 24 * 60)
+    votes: int = Field(default=3, ge=1, le=100, title="Votes a person")
+    lease_minutes: float = Field(default=10, gt=0, le=7 * 24 * 60, title="Lease, in minutes")
     consensus: Consensus = Consensus.MAJORITY
+    check_every: int = Field(default=10, ge=2, le=1000, title="One check item in every")
 
     def changed(self, changes: Mapping[str, object]) -> "Plan":
         return Plan.checked({**self.model_dump(), **changes}, "the study's plan")

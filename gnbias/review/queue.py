@@ -76,16 +76,18 @@ def build_queue(
     return len(wanted)
 
 
-def send_to_review(database: Database, people: Sequence[PersonKey], sender: Reviewer) -> Sent:
-    """Put loaded people at the front of the queue."""
-    tasks = schema.tasks
+def send_to_review(
+    database: Database, people: Sequence[PersonKey], sender: Reviewer | None
+) -> Sent:
+    """Put loaded people at the front of the queue. A command has no `sender`."""
+    tasks, sender_id = schema.tasks, sender and sender.id
     with database.reading() as connection:
         found, seed = find_items(connection, people), read_plan(connection).seed
     item_ids = {item_id: image_id for (image_id, _), item_id in found.items()}
     if not item_ids:
         named = f"image {people[0][0]} is" if len(people) == 1 else "each of these images is"
         raise InputError(f"{named} not loaded, or shows no person")
-    flag = insert(schema.flags).values(reason=Reason.SENT, sender_id=sender.id)
+    flag = insert(schema.flags).values(reason=Reason.SENT, sender_id=sender_id)
     added = already_queued = for_others = 0
     for step in in_steps(list(item_ids.items())):
         chosen = tasks.c.item_id.in_([item_id for item_id, _ in step])
@@ -100,7 +102,7 @@ def send_to_review(database: Database, people: Sequence[PersonKey], sender: Revi
                 rows = [{"item_id": task.item_id} for task in new]
                 connection.execute(flag.on_conflict_do_nothing(), rows)
                 _store(connection, new)
-            still_open = select(tasks.c.item_id, can_be_voted_blind_by(sender.id))
+            still_open = select(tasks.c.item_id, can_be_voted_blind_by(sender_id))
             for item_id, is_blind in connection.execute(
                 still_open.where(chosen, tasks.c.lacking > 0)
             ):

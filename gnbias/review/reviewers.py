@@ -14,6 +14,7 @@ from gnbias.review.database import Database
 from gnbias.review.schema import ballots, leases, reviewers, timestamp
 
 MAX_NAME_LENGTH = 80
+MOST_INVITED_AT_ONCE = 1000
 
 
 class Role(StrEnum):
@@ -51,6 +52,20 @@ class Namesake:
         )
 
 
+@dataclass(frozen=True)
+class Invitations:
+    codes: dict[str, str]  # by name
+    known: list[str]  # the study had these already, so they got no link
+
+    def sheet(self, address: str) -> list[tuple[str, str]]:
+        links = ((name, invitation_url(address, code)) for name, code in self.codes.items())
+        return [("name", "link"), *links]
+
+
+def invitation_url(address: str, code: str) -> str:
+    return f"{address.rstrip('/')}/review#invite={code}"
+
+
 def reviewer_name(typed: str) -> str:
     name = " ".join(unicodedata.normalize("NFC", typed).split())
     if not name:
@@ -72,6 +87,12 @@ def enrol(connection: Connection, typed: str) -> Reviewer:
     return reviewer
 
 
+def existing(connection: Connection, name: str) -> Reviewer:
+    if reviewer := _find(connection, _is_named(name)):
+        return reviewer
+    raise InputError(f"the study has no reviewer named {name!r}")
+
+
 def by_name(database: Database, name: str) -> Reviewer:
     with database.reading() as connection:
         if known := _find(connection, _is_named(name)):
@@ -91,17 +112,45 @@ def known_as(database: Database, name: str) -> Namesake | None:
 
 def by_invitation(database: Database, code: str) -> Reviewer | None:
     with database.reading() as connection:
-        return _find(connection, reviewers.c.invitation_hash == _hashed(code))
+        return _find(connection, reviewers.c.invitation_hash == hashed(code))
 
 
 def invite(database: Database, name: str, role: Role | None = None) -> str:
     """A new secret code for this reviewer. An earlier one stops working; their votes stay."""
-    code = secrets.token_urlsafe(24)
     with database.writing() as connection:
-        reviewer = enrol(connection, name)
-        link = {"invitation_hash": _hashed(code), "invited_at": timestamp(), "revoked_at": None}
-        theirs = reviewers.update().where(reviewers.c.id == reviewer.id)
-        connection.execute(theirs.values(role=role or reviewer.role, **link))
+        return _invite(connection, name, role)
+
+
+def invite_many(database: Database, lines: str, role: Role | None = None) -> Invitations:
+    """A name on each line. All are invited or none, and nobody's link or role is replaced."""
+    names: dict[str, str] = {}
+    for number, line in enumerate(lines.splitlines(), start=1):
+        if not line.strip():
+            continue
+        try:
+            name = reviewer_name(line)
+        except InputError as error:
+            raise InputError(f"line {number}: {error}") from None
+        if name.casefold() in names:
+            raise InputError(f"line {number}: {name!r} is there twice; each needs their own name")
+        names[name.casefold()] = name
+    if not 1 <= len(names) <= MOST_INVITED_AT_ONCE:
+        raise InputError(f"give 1 to {MOST_INVITED_AT_ONCE:,} names, one on each line")
+    with database.writing() as connection:
+        taken = set(connection.scalars(select(reviewers.c.name_key)))
+        new = [name for key, name in names.items() if key not in taken]
+        # An export's pseudonyms follow the ids, and must not be undone by a copy of this list.
+        for name in secrets.SystemRandom().sample(new, len(new)):
+            enrol(connection, name)
+        codes = {name: _invite(connection, name, role) for name in new}
+    return Invitations(codes, [name for name in names.values() if name not in codes])
+
+
+def _invite(connection: Connection, name: str, role: Role | None) -> str:
+    code, reviewer = secrets.token_urlsafe(24), enrol(connection, name)
+    link = {"invitation_hash": hashed(code), "invited_at": timestamp(), "revoked_at": None}
+    theirs = reviewers.update().where(reviewers.c.id == reviewer.id)
+    connection.execute(theirs.values(role=role or reviewer.role, **link))
     return code
 
 
@@ -124,6 +173,6 @@ def _find(connection: Connection, condition: ColumnElement[bool]) -> Reviewer | 
     return Reviewer(row.id, row.name, Role(row.role), row.guidelines) if row else None
 
 
-def _hashed(code: str) -> str:
+def hashed(code: str) -> str:
     # 192 random bits cannot be guessed, so a fast hash without salt is enough.
     return hashlib.sha256(code.encode(errors="replace")).hexdigest()

@@ -1,6 +1,6 @@
 """The review database's tables. A change here needs a migration in db/migrations."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import (
     JSON,
@@ -24,6 +24,14 @@ metadata = MetaData()
 def timestamp() -> str:
     """What every column whose name ends in `_at` holds."""
     return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def timestamp_after(previous: str | None) -> str:
+    """For a change that has to win a merge against the one before, even if the clock went back."""
+    if previous is None:
+        return timestamp()
+    following = datetime.fromisoformat(previous) + timedelta(milliseconds=1)
+    return max(timestamp(), following.isoformat(timespec="milliseconds"))
 
 
 # One row. Browsers file unsent votes under this random id, so none can reach another database.
@@ -107,6 +115,9 @@ reviewers = Table(
     Column("guidelines", Integer),  # the version that they accepted
     # No open task before this place awaits them, so a search for work starts here.
     Column("bookmark", Integer, nullable=False, server_default="0"),
+    Column("exclusion", Text),  # the reason, while their votes are left out
+    Column("exclusion_changed_at", Text),
+    Column("practised_at", Text),
     UniqueConstraint("name_key", name="one_reviewer_a_name"),
     Index("reviewers_by_invitation", "invitation_hash", unique=True),
 )
@@ -162,7 +173,7 @@ ballots = Table(
     Column("blind_vote_id", Integer, ForeignKey("votes.id"), nullable=False),
     Column("latest_vote_id", Integer, ForeignKey("votes.id"), nullable=False),
     Column("answer", Text, nullable=False),  # the blind one, if they gave any
-    Column("counts", Boolean, nullable=False),  # blind, and neither late nor a skip
+    Column("counts", Boolean, nullable=False),  # see ballots.py
     Index("ballots_by_reviewer", "reviewer_id", "blind_vote_id"),
 )
 
@@ -179,4 +190,43 @@ rulings = Table(
     Column("token", Text),
     Index("rulings_by_item", "item_id", "id"),
     Index("one_ruling_a_token", "token", unique=True),
+)
+
+# The lead's own answers, for check items and the practice.
+known_answers = Table(
+    "known_answers",
+    metadata,
+    Column("item_id", Integer, ForeignKey("items.id"), primary_key=True),
+    Column("use", Text),  # none once it is removed; the row stays, or a merge would bring it back
+    Column("answer", Text, nullable=False),
+    Column("explanation", Text, nullable=False),
+    Column("reviewer_id", Integer, ForeignKey("reviewers.id")),  # who gave it, unless a command did
+    Column("changed_at", Text, nullable=False),
+)
+CHECK, PRACTICE = "check", "practice"
+IN_USE = known_answers.c.use.is_not(None)
+
+crowd_links = Table(
+    "crowd_links",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("code", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("places", Integer, nullable=False),
+    Column("quota", Integer, nullable=False),  # answers from each participant
+    Column("completion_code", Text, nullable=False),
+    Column("return_url", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("places_changed_at", Text, nullable=False),
+    UniqueConstraint("code", name="one_link_a_code"),
+)
+
+# Reviewers who came by a crowd link. Their participant id is in their name, and nowhere else.
+participants = Table(
+    "participants",
+    metadata,
+    Column("reviewer_id", Integer, ForeignKey("reviewers.id"), primary_key=True),
+    Column("link_id", Integer, ForeignKey("crowd_links.id"), nullable=False),
+    Column("joined_at", Text, nullable=False),
+    Column("finished_at", Text),
 )

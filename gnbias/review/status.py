@@ -1,6 +1,5 @@
 """Where a study stands: progress, reviewers, agreement, and the estimate of guesses."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -11,28 +10,12 @@ from sqlalchemy import Connection, func, select
 from gnbias.base.labels import Answer, Label
 from gnbias.reports.intervals import Estimate
 from gnbias.review import schema
-from gnbias.review.agreement import agreement_by_reviewer, krippendorff_alpha
-from gnbias.review.consensus import COUNTED, LABELS, RULING, read_ballots, verdicts
+from gnbias.review.agreement import krippendorff_alpha
+from gnbias.review.consensus import BY_A_LEAD, COUNTED, LABELS, RULING, read_ballots, verdicts
 from gnbias.review.database import Database
 from gnbias.review.guesses import Guesses, estimate_guesses
 from gnbias.review.plan import Plan, Reason, read_plan
-
-
-@dataclass(frozen=True)
-class ReviewerFigures:
-    id: int
-    name: str
-    role: str
-    access: str  # "invited", "revoked", or "" for one who came by name or by import
-    votes: int  # that count
-    skipped: int
-    late: int
-    not_blind: int  # first answers that came after a reveal, and do not count
-    changed_after_reveal: int
-    median_seconds: float | None
-    cant_tell: float | None  # a share of `votes`
-    saw_scene: float | None  # a share of the votes cast on the page
-    agreement: float | None
+from gnbias.review.reviewer_figures import ReviewerFigures, reviewer_figures
 
 
 @dataclass(frozen=True)
@@ -44,14 +27,16 @@ class Status:
     waiting: int  # queued, with no vote
     complete: int  # queued, and lacking no vote
     lacking: int  # votes that the queue still wants
-    reviewed: int  # with a vote that counts, or a ruling. Each is one of the next three:
-    agreed: dict[Answer, int]  # by a ruling, or by more than half of two or more votes
+    reviewed: int  # with a vote that counts, or a lead's answer. Each is one of the next three:
+    agreed: dict[Answer, int]  # by a lead's answer, or by more than half of two or more votes
     single: int
     split: int
     votes: int  # that count
     labels: dict[Label, int]
     wrong_box: int
     rulings: int
+    check_items: int
+    practice_items: int
     reviewers: dict[str, int]
     reviewer_figures: list[ReviewerFigures]
     alpha: Estimate | None
@@ -69,11 +54,13 @@ def review_status(database: Database) -> Status:
 def status_from(connection: Connection, cast: pd.DataFrame, agreed: pd.DataFrame) -> Status:
     tasks = connection.execute(select(*schema.tasks.c["reason", "lacking"])).all()
     reasons, answers = Counter(task.reason for task in tasks), Counter(agreed["answer"])
-    figures = _reviewer_figures(connection, cast)
+    figures = reviewer_figures(connection, cast)
     own = pd.Index(COUNTED).get_indexer(pd.Index(agreed["answer"]))
     has_majority = 2 * agreed[COUNTED].to_numpy()[np.arange(len(own)), own] > agreed["votes"]
-    is_single = (agreed["decided_by"] != RULING) & (agreed["votes"] == 1)
-    is_agreed = (agreed["decided_by"] == RULING) | (has_majority & ~is_single)
+    by_a_lead = agreed["decided_by"].isin(BY_A_LEAD)
+    uses = Counter(connection.scalars(select(schema.known_answers.c.use)))
+    is_single = ~by_a_lead & (agreed["votes"] == 1)
+    is_agreed = by_a_lead | (has_majority & ~is_single)
     settled = Counter(agreed.loc[is_agreed, "answer"])
     largest = func.count().filter(schema.items.c.size_rank == 1)
     loaded, people = connection.execute(select(largest, func.count())).one()
@@ -93,49 +80,12 @@ def status_from(connection: Connection, cast: pd.DataFrame, agreed: pd.DataFrame
         labels={label: answers[label] for label in Label},
         wrong_box=answers[Answer.WRONG_BOX],
         rulings=int((agreed["decided_by"] == RULING).sum()),
+        check_items=uses[schema.CHECK],
+        practice_items=uses[schema.PRACTICE],
         reviewers={each.name: each.votes for each in figures if each.votes},
-        reviewer_figures=figures,
+        reviewer_figures=sorted(figures, key=lambda each: each.id),  # as the pseudonyms are
         alpha=krippendorff_alpha(agreed[LABELS].to_numpy()),
         alpha_items=int((agreed[LABELS].sum(axis="columns") >= 2).sum()),
         guesses=estimate_guesses(connection, cast, agreed),
         plan=read_plan(connection),
     )
-
-
-def _reviewer_figures(connection: Connection, cast: pd.DataFrame) -> list[ReviewerFigures]:
-    ballots, votes = schema.ballots, schema.votes
-    changes = (
-        select(ballots.c.reviewer_id)
-        .join(votes, votes.c.id == ballots.c.latest_vote_id)
-        .where(votes.c.answer != ballots.c.answer)
-    )
-    changed = Counter(connection.scalars(changes))
-    agreement = agreement_by_reviewer(cast[cast["counts"]])
-    rows_of = cast.groupby("reviewer_id").indices
-    figures = []
-    for reviewer in connection.execute(select(schema.reviewers).order_by(schema.reviewers.c.id)):
-        theirs = cast.iloc[rows_of.get(reviewer.id, [])]
-        counted, skipped = theirs[theirs["counts"]], theirs["answer"] == Answer.SKIP
-        access = "invited" if reviewer.invitation_hash else "revoked" if reviewer.revoked_at else ""
-        figures.append(
-            ReviewerFigures(
-                reviewer.id,
-                reviewer.name,
-                reviewer.role,
-                access,
-                votes=len(counted),
-                skipped=int(skipped.sum()),
-                late=int(theirs["late"].sum()),
-                not_blind=int((theirs["after_reveal"] & ~theirs["counts"] & ~skipped).sum()),
-                changed_after_reveal=changed[reviewer.id],
-                median_seconds=_defined(theirs["seconds"].dropna().median()),
-                cant_tell=_defined((counted["answer"] == Label.INDETERMINATE).mean()),
-                saw_scene=_defined(counted["saw_scene"].dropna().astype(float).mean()),
-                agreement=_defined(agreement.get(reviewer.id, math.nan)),
-            )
-        )
-    return figures
-
-
-def _defined(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)

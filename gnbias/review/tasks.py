@@ -17,10 +17,22 @@ from sqlalchemy import (
 )
 
 from gnbias.data.ids import ImageId
+from gnbias.review.allowance import allowance_of
+from gnbias.review.checks import CheckSchedule
 from gnbias.review.database import Database
 from gnbias.review.plan import read_plan
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import ballots, exposures, images, items, reviewers, rulings, tasks
+from gnbias.review.schema import (
+    IN_USE,
+    ballots,
+    exposures,
+    images,
+    items,
+    known_answers,
+    reviewers,
+    rulings,
+    tasks,
+)
 
 # Written out, because SQLite uses the partial index only if it sees this very condition.
 IS_OPEN = text("lacking > 0")
@@ -48,12 +60,12 @@ _RULING = (
     .order_by(rulings.c.created_at.desc(), rulings.c.id.desc())
     .limit(1)
 )
+_IS_KNOWN = exists().where(known_answers.c.item_id == tasks.c.item_id, IN_USE)
+_NEEDS_VOTES = _RULING.scalar_subquery().is_(None) & ~_IS_KNOWN
 _RECOUNT = (
     tasks.update()
     .where(_CHOSEN)
-    .values(
-        lacking=case((_RULING.scalar_subquery().is_(None), _LACKING.scalar_subquery()), else_=0)
-    )
+    .values(lacking=case((_NEEDS_VOTES, _LACKING.scalar_subquery()), else_=0))
 )
 # `+ 0` keeps SQLite from walking the index of all open tasks to find this minimum.
 _FIRST_AWAITED = (
@@ -68,7 +80,7 @@ _REWIND = (
 
 
 def recount(connection: Connection, item_ids: Sequence[int]) -> None:
-    """Call this after any change to these items' ballots, rulings or tasks."""
+    """Call this after any change to these items' ballots, rulings, known answers or tasks."""
     connection.execute(_RECOUNT, {"item_ids": item_ids, "planned": read_plan(connection).votes})
     connection.execute(_REWIND, {"item_ids": item_ids})
 
@@ -105,4 +117,6 @@ def progress(database: Database, reviewer: Reviewer) -> Progress:
         wanted, passed = connection.execute(
             unanswered.where(IS_OPEN, ~_has_row(ballots, reviewer.id))
         ).one()
-        return Progress(connection.execute(done).scalar_one(), wanted - passed, passed)
+        left, allowance = wanted - passed, allowance_of(connection, reviewer)
+        left += CheckSchedule(connection, reviewer, allowance.quota).checks_among(left)
+        return Progress(connection.execute(done).scalar_one(), allowance.at_most(left), passed)

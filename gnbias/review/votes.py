@@ -10,11 +10,13 @@ from sqlalchemy import Connection, Integer, bindparam, exists, func, select
 
 from gnbias.base.labels import Answer
 from gnbias.base.settings import Settings
+from gnbias.review.allowance import Allowance, allowance_of
 from gnbias.review.ballots import (
     IMPORT,
     PAGE,
     UNDONE,
     Logged,
+    counts,
     deciding_vote,
     read_logs,
     standing_votes,
@@ -25,7 +27,7 @@ from gnbias.review.exposures import exposure_of, seen_by
 from gnbias.review.items import in_steps
 from gnbias.review.leases import has_room, lease, release
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import ballots, items, timestamp, votes
+from gnbias.review.schema import IN_USE, items, known_answers, timestamp, votes
 
 MAX_NOTE_LENGTH = 500
 
@@ -60,9 +62,7 @@ _BEFORE = select(
     items.c.image_id,
     exists().where(votes.c.token == bindparam("token")).label("is_resent"),
     exists().where(exposure_of(_ITEM, _ME)).label("has_seen"),
-    exists()
-    .where(ballots.c.item_id == _ITEM, ballots.c.reviewer_id == _ME, ballots.c.counts)
-    .label("counted"),
+    exists().where(known_answers.c.item_id == _ITEM, IN_USE).label("is_known"),
     select(func.max(votes.c.created_at))
     .where(votes.c.item_id == _ITEM, votes.c.reviewer_id == _ME)
     .label("last_at"),
@@ -81,16 +81,22 @@ def _cast(connection: Connection, reviewer: Reviewer, vote: Vote) -> Outcome:
     before = connection.execute(_BEFORE, asking).first()
     if before is None or before.image_id != vote.image:
         return Outcome.UNKNOWN_ITEM
+    log = read_logs(connection, reviewer.id, [vote.item])[vote.item] if before.last_at else []
     if before.is_resent:
-        log = read_logs(connection, reviewer.id, [vote.item])[vote.item]
         first = next((row for row in log if row.token == vote.token), None)
         if first is None:
             return Outcome.UNKNOWN_ITEM
         return _outcome(vote, first.late, first.after_reveal, standing_votes(log))
+    # From the log and not the ballot, so that an exclusion can be taken back without a trace.
+    earlier = standing_votes(log)
+    had_place = bool(earlier) and counts(deciding_vote(earlier))
     late = False
     if vote.answer:
         held = release(connection, reviewer, vote.item)
-        is_wanted = before.counted or held or has_room(connection, reviewer, vote.item)
+        is_wanted = had_place or (
+            (held or before.is_known or has_room(connection, reviewer, vote.item))
+            and _is_within(allowance_of(connection, reviewer), is_new=not earlier)
+        )
         late = not (before.has_seen or vote.answer is Answer.SKIP or is_wanted)
     row = {
         **vote.model_dump(include={"token", "seconds", "saw_scene", "note"}),
@@ -104,9 +110,14 @@ def _cast(connection: Connection, reviewer: Reviewer, vote: Vote) -> Outcome:
     }
     connection.execute(_APPEND, row)
     standing = update_ballots(connection, reviewer.id, [vote.item])[vote.item]
-    if before.counted and not standing:  # the picture is back on screen, so its place stays theirs
+    # After an undo the picture is back on screen, so its place stays theirs.
+    if had_place and not standing and not allowance_of(connection, reviewer).is_stopped:
         lease(connection, reviewer, [vote.item])
     return _outcome(vote, late, before.has_seen, standing)
+
+
+def _is_within(allowance: Allowance, *, is_new: bool) -> bool:
+    return not allowance.is_revoked and not (is_new and allowance.left == 0)
 
 
 def _outcome(vote: Vote, late: bool, after_reveal: bool, standing: Sequence[Logged]) -> Outcome:

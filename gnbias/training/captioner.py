@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from gnbias.base.digests import digest, stable_sort_key
 from gnbias.base.errors import InputError
+from gnbias.base.plurals import counted
 from gnbias.data.dataset import Dataset, DatasetImage, Split
 from gnbias.data.export import Export, ImageLabels
 from gnbias.data.ids import ImageId, in_order
@@ -31,6 +32,7 @@ from gnbias.models.settings import EncoderSettings
 from gnbias.training.features import View, image_features, view_keys
 from gnbias.training.loop import Checkpoints, History, Task, TunedEncoder, fit, shuffled_batches
 from gnbias.training.recipe import CaptionerRecipe, Schedule
+from gnbias.training.refining import lesson, refining_task
 from gnbias.training.self_critical import self_critical_task
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.neutralize import neutralize
@@ -108,19 +110,21 @@ class CaptionerTraining:
     def train(
         self, part: Part, *, start: ConvCapCaptioner | None = None
     ) -> Trained[ConvCapCaptioner]:
-        """With `start`, the self-critical stage stands in for the first, if there is one."""
+        """With `start`, that captioner is refined by the recipe's first schedule instead."""
         recipe, pictures = self.recipe, self.training
         tokens = self.tokens(part)
         captioner = deepcopy(start) if start else self.untrained(part, tokens)
         stages = _Stages(self, part, tokens, is_resumable=start is None)
-        if not (start and recipe.self_critical):
+        if start:
+            stages.refine(captioner, self._labels)
+        else:
             stages.learn_words(captioner)
-        captioner = stages.tune_encoder(captioner)
-        stages.train_self_critical(captioner)
+            captioner = stages.tune_encoder(captioner)
+            stages.train_self_critical(captioner)
         captions = sum(map(len, tokens))
         run = {
             "summary": f"The {part} captioner {'was refined on' if start else 'learned from'} "
-            f"{captions:,} captions of {len(pictures.images):,} images.",
+            f"{counted(captions, 'caption')} of {counted(len(pictures.images), 'image')}.",
             "refined": start is not None,
             "seed": self.seed,
             "recipe": recipe.model_dump(mode="json"),
@@ -196,6 +200,15 @@ class _Stages:
         task = self._next_word(captioner).on_features(recipe.schedule.batch_size)
         settings = recipe.model_dump_json(exclude={"encoder", "tuning", "self_critical"})
         self._fit("next word", task, recipe.schedule, settings, captioner)
+
+    def refine(self, captioner: ConvCapCaptioner, labels: Mapping[ImageId, ImageLabels]) -> None:
+        schedule, lexicon = self._recipe.schedule, self._training.lexicon
+        lessons = [
+            [lesson(text, labels.get(image.id), lexicon) for text in image.captions]
+            for image in self._pictures.images
+        ]
+        task = refining_task(captioner, self._pictures.rows, lessons, schedule.batch_size)
+        self._fit("refining", task, schedule, schedule.model_dump_json(), captioner)
 
     def tune_encoder(self, captioner: ConvCapCaptioner) -> ConvCapCaptioner:
         if (tuning := self._recipe.tuning) is None:

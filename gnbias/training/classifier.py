@@ -1,27 +1,28 @@
 """Train the crop classifier, and calibrate it by cross-validation."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, replace
-from typing import NamedTuple
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 from torch import Tensor
 
 from gnbias.base.digests import digest, stable_sort_key
 from gnbias.base.errors import InputError
 from gnbias.base.labels import GENDERS, Label
+from gnbias.base.plurals import counted
 from gnbias.base.progress import track
 from gnbias.data.dataset import Dataset
 from gnbias.data.export import Export
 from gnbias.data.ids import ImageId
+from gnbias.data.keypoints import Showing, read_showing
+from gnbias.data.phrases import Phrase
 from gnbias.evaluation.gender import GenderRates, gender_rates
+from gnbias.models.cache import Key
 from gnbias.models.classifier import (
+    FACE,
     LABELS,
     ClassifierSettings,
     CropClassifier,
@@ -31,61 +32,22 @@ from gnbias.models.classifier import (
 from gnbias.models.devices import device
 from gnbias.models.folder import NO_THRESHOLD, Trained
 from gnbias.models.pretrained import pinned
-from gnbias.training.examples import Example, LabelSource, box_view, encoded, training_examples
+from gnbias.models.text_encoder import text_encoder
+from gnbias.training.calibration import Calibration
+from gnbias.training.examples import (
+    Example,
+    LabelSource,
+    box_view,
+    encoded,
+    training_examples,
+    unlabelled_examples,
+)
 from gnbias.training.features import View, view_keys
 from gnbias.training.loop import Checkpoints, History, Task, TunedEncoder, fit, shuffled_batches
-from gnbias.training.recipe import ClassifierRecipe
+from gnbias.training.recipe import ClassifierRecipe, TextPrior
 from gnbias.words.lexicon import Lexicon
 
-_BY_LABEL = {
-    Label.MALE: (1, 0.5),
-    Label.FEMALE: (-1, 0.5),
-    Label.INDETERMINATE: (0, -1),
-}
-_SIDE, _CLARITY = np.array([_BY_LABEL[label] for label in LABELS]).T
 _DOUBT = 0.5
-
-
-class Calibration(NamedTuple):
-    """A temperature for male against female, and one with a shift for either against neither.
-
-    Nothing shifts male against female, which would bring back the data's larger share of men.
-    """
-
-    log_gender_scale: float = 0
-    log_clarity_scale: float = 0
-    clarity_shift: float = 0
-
-    @classmethod
-    def fitted(cls, logits: Tensor, labels: Sequence[Label]) -> "Calibration":
-        scores, truth = logits.double().numpy(), [LABELS.index(label) for label in labels]
-
-        def misfit(values: np.ndarray) -> float:
-            matrix, shift = cls(*values)._affine()
-            likelihoods = log_softmax(scores @ matrix + shift, axis=1)[range(len(truth)), truth]
-            return float(values @ values - likelihoods.sum())  # few labels should change little
-
-        return cls(*minimize(misfit, np.zeros(3)).x.tolist())
-
-    def probabilities(self, logits: Tensor) -> Tensor:
-        matrix, shift = (torch.from_numpy(each).to(logits) for each in self._affine())
-        return (logits @ matrix + shift).softmax(-1)
-
-    @torch.no_grad()
-    def fold_into(self, head: LinearHead) -> None:
-        weight, bias = head.linear.weight, head.linear.bias
-        matrix, shift = (torch.from_numpy(each).to(weight) for each in self._affine())
-        weight.copy_(matrix @ weight)
-        bias.copy_(bias @ matrix + shift)
-
-    def _affine(self) -> tuple[np.ndarray, np.ndarray]:
-        """A symmetric matrix, which stretches the logits along two directions."""
-        scales = np.exp([self.log_gender_scale, self.log_clarity_scale])
-        matrix = sum(
-            scale * np.outer(direction, direction) / (direction @ direction)
-            for scale, direction in zip(scales, (_SIDE, _CLARITY), strict=True)
-        )
-        return np.asarray(matrix), self.clarity_shift * _CLARITY
 
 
 class NoExamplesError(InputError):
@@ -101,14 +63,29 @@ class ClassifierTraining:
         view: Callable[[Example], View] = box_view,
         export: Export | None = None,
         start: CropClassifier | None = None,
+        showing: Mapping[int, Showing] | None = None,
     ) -> None:
-        """With `start`, the weights begin there and are held near it, and its threshold stays."""
+        """With `start`, the weights begin there and are held near it, and its threshold stays.
+
+        `showing` says by annotation id whose face shows, for a recipe with `faces`.
+        """
         recipe = recipe.model_copy(update={"encoder": pinned(recipe.encoder)})
         self.recipe, self.export, self.start, self._view = recipe, export, start, view
-        self.checkpoints = Checkpoints()
+        self.checkpoints, self._texts = Checkpoints(), dict[Key, Tensor]()
         self.examples, self.features = encoded(examples, recipe.encoder, "Encoding people", view)
-        self.targets = torch.tensor([each.shares(recipe.soft_labels) for each in self.examples])
-        self.weights = torch.tensor([_weight(example, recipe) for example in self.examples])
+        known = (showing or {}) if recipe.faces and not start else {}
+        self._showing = [known.get(each.person.annotation_id) for each in self.examples]
+        # Two columns: whether the face shows, and whether that is known.
+        self._faces = torch.tensor(
+            [[n is Showing.FACE, n is not None] for n in self._showing]
+        ).float()
+        self.targets = self._shares(is_soft=recipe.soft_labels)
+        pairs = zip(self.examples, self._showing, strict=True)
+        self.weights = torch.tensor([_weight(each, shown, recipe) for each, shown in pairs])
+        if start and self.examples:
+            # The others hold it where it was. Their captions' labels would teach it to guess again.
+            others = torch.tensor([n.source is not LabelSource.REVIEWED for n in self.examples])
+            self.targets[others] = start.head.probabilities(self.features[others])
 
     @classmethod
     def of(
@@ -120,6 +97,7 @@ class ClassifierTraining:
         view: Callable[[Example], View] = box_view,
         export: Export | None = None,
         start: CropClassifier | None = None,
+        phrases: Sequence[Phrase] = (),
     ) -> "ClassifierTraining":
         """On the people of the training split."""
         examples = training_examples(
@@ -128,9 +106,13 @@ class ClassifierTraining:
             export=export,
             max_weak=recipe.max_weak,
             max_sure=recipe.max_sure,
+            phrases=phrases,
         )
-        training = cls(examples, recipe, view=view, export=export, start=start)
-        labels = {each.label for each in training.examples}
+        showing = read_showing(dataset) if recipe.faces and not start else {}
+        if recipe.faces and showing:
+            examples += unlabelled_examples(examples)[: recipe.faces.max_unlabelled]
+        training = cls(examples, recipe, view=view, export=export, start=start, showing=showing)
+        labels = {n.label for n in training.examples if n.source is not LabelSource.KEYPOINTS}
         absent = [label for label in LABELS if label not in labels]
         if not labels:
             raise NoExamplesError(
@@ -169,7 +151,7 @@ class ClassifierTraining:
 
     def doubted_images(self, seed: int) -> list[ImageId]:
         """Those whose captions' label the classifier contradicts, scored out of fold."""
-        confidences, said = self.out_of_fold(seed).softmax(-1).max(-1)
+        confidences, said = self.out_of_fold(seed)[:, :FACE].softmax(-1).max(-1)
         return [
             example.image.id
             for example, confidence, index in zip(self.examples, confidences, said, strict=True)
@@ -185,7 +167,7 @@ class ClassifierTraining:
         folds = torch.tensor(
             [stable_sort_key(example.image.id) % count for example in self.examples]
         )
-        logits = torch.zeros(len(folds), len(LABELS))
+        logits = torch.zeros(len(folds), FACE + 1)
         for fold in track(range(count), "Cross-validating"):
             held_out = folds == fold
             if held_out.any() and not held_out.all():
@@ -197,27 +179,37 @@ class ClassifierTraining:
                 logits[held_out] = model.head.logits(features)
         return logits
 
+    def _shares(self, *, is_soft: bool) -> Tensor:
+        """Each label's share (B, 3). What is not believed of a gender goes to indeterminate."""
+        shares = torch.tensor([each.shares(is_soft) for each in self.examples]).reshape(-1, FACE)
+        without = self.recipe.faces.believed_without if self.recipe.faces else 1
+        by_showing = {None: 1, Showing.FACE: 1, Showing.NO_FACE: without, Showing.NO_KEYPOINTS: 0}
+        believed = torch.tensor(
+            [
+                1 if each.source is LabelSource.REVIEWED else by_showing[shown]
+                for each, shown in zip(self.examples, self._showing, strict=True)
+            ]
+        )[:, None]
+        neither = torch.tensor([float(label is Label.INDETERMINATE) for label in LABELS])
+        return believed * shares + (1 - believed) * neither
+
     def _cross_validated(self, seed: int) -> tuple[Calibration | None, float, GenderRates | None]:
         if self.start:
             return None, self.start.settings.threshold, None
-        scored = [n for n, each in enumerate(self.examples) if each.source is not LabelSource.WEAK]
+        unsure = (LabelSource.WEAK, LabelSource.KEYPOINTS)
+        scored = [n for n, each in enumerate(self.examples) if each.source not in unsure]
         threshold = self.recipe.threshold
         if threshold is None or not scored:
             return None, threshold or NO_THRESHOLD, None
         logits, labels = self.out_of_fold(seed)[scored], [self.examples[n].label for n in scored]
-        calibration = Calibration.fitted(logits, labels)
+        calibration = Calibration.fitted(logits, self._shares(is_soft=False)[scored])
         said = labels_at(calibration.probabilities(logits), threshold)
         return calibration, threshold, gender_rates(labels, said)
 
     def _fit(self, chosen: Tensor, seed: int) -> tuple[CropClassifier, dict[str, History]]:
         """The head learns on cached features first, lest its first errors wreck the encoder."""
         recipe, encoder = self.recipe, self.recipe.encoder
-        head = deepcopy(self.start.head) if self.start else LinearHead(self.features[0].numel())
-        if not self.start:
-            head.standardize.fit(self.features[chosen].flatten(1))
-            # A short schedule's small steps would never carry the bias to the labels' shares.
-            shares = (self.weights[chosen] @ self.targets[chosen] + 1).log()
-            head.linear.bias.data = shares - shares.mean()
+        head = deepcopy(self.start.head) if self.start else self._new_head(chosen)
         anchor = head.linear.weight.detach().clone().to(device())
         task = self._task(head, anchor, chosen, recipe.schedule.batch_size)
         stages = {"head": fit(task, recipe.schedule, name="classifier", seed=seed)}
@@ -235,9 +227,41 @@ class ClassifierTraining:
             )
             encoder = tuned.saved()
         settings = ClassifierSettings(
-            encoder=encoder, feature_count=head.linear.in_features, threshold=NO_THRESHOLD
+            encoder=encoder,
+            feature_count=head.linear.in_features,
+            threshold=NO_THRESHOLD,
+            sees_faces=head.face is not None,
+            min_area=self.start.settings.min_area if self.start else recipe.min_area,
         )
         return CropClassifier(settings, head), stages
+
+    @torch.no_grad()
+    def _new_head(self, chosen: Tensor) -> LinearHead:
+        features, (shows, is_known) = self.features[chosen].flatten(1), self._faces[chosen].sum(0)
+        head = LinearHead(features.shape[1], sees_faces=bool(is_known))
+        head.standardize.fit(features)
+        # A short schedule's small steps would never carry a bias to the labels' shares.
+        shares = (self.weights[chosen] @ self.targets[chosen] + 1).log()
+        head.linear.bias.copy_(shares - shares.mean())
+        if head.face:
+            head.face.bias.fill_(((shows + 1) / (is_known - shows + 1)).log())
+        if prior := self.recipe.text_prior:
+            direction = self._text_direction(prior)
+            towards_male = F.pad(direction, (0, features.shape[1] - len(direction)))
+            towards_male *= head.standardize.std
+            spread = (head.standardize(features.float()) @ towards_male).std(correction=0)
+            for label, sign in ((Label.MALE, 0.5), (Label.FEMALE, -0.5)):
+                scale = sign * prior.strength / spread.clamp(min=1e-3)
+                head.linear.weight[LABELS.index(label)] = scale * towards_male
+        return head
+
+    def _text_direction(self, prior: TextPrior) -> Tensor:
+        encode = text_encoder(self.recipe.encoder.source)
+        male, female = (
+            F.normalize(encode(texts, self._texts).float(), dim=-1).mean(0)
+            for texts in (prior.male, prior.female)
+        )
+        return male - female
 
     def _task(
         self,
@@ -258,12 +282,22 @@ class ClassifierTraining:
             else:
                 seen = scaled.index_select(0, mine)
             weights = self.weights[mine] * len(chosen) / len(whole)
-            return [seen, self.targets[mine], weights, torch.tensor(len(mine) / len(whole))]
+            faces = self._faces[mine] * torch.tensor([1, len(chosen) / len(whole)])
+            return [seen, self.targets[mine], weights, faces, torch.tensor(len(mine) / len(whole))]
 
-        def loss(seen: Tensor, targets: Tensor, weights: Tensor, share: Tensor) -> Tensor:
-            logits = head(encoder(seen)) if encoder else head.linear(seen)
-            misfit = (F.cross_entropy(logits, targets, reduction="none") * weights).sum()
+        def loss(
+            seen: Tensor, targets: Tensor, weights: Tensor, faces: Tensor, share: Tensor
+        ) -> Tensor:
+            logits = head(encoder(seen)) if encoder else head.of_scaled(seen)
+            misfit = (F.cross_entropy(logits[:, :FACE], targets, reduction="none") * weights).sum()
             penalty = self.recipe.l2 * (head.linear.weight - anchor).square().sum()
+            if head.face:
+                shows, weight = faces.T
+                misfit += F.binary_cross_entropy_with_logits(
+                    logits[:, FACE], shows, weight, reduction="sum"
+                )
+                if self.recipe.faces and not self.start:
+                    penalty += self.recipe.faces.l2 * head.face.weight.square().sum()
             return (misfit + share * penalty) / total_weight
 
         return Task(head, lambda: shuffled_batches(chosen, batch_size), load, loss, encoder)
@@ -273,23 +307,26 @@ class ClassifierTraining:
         rule = f"a gender only at {threshold:.0%} or more"
         summary = (
             f"The classifier {'was refined on' if self.start else 'learned from'} "
-            f"{len(self.examples):,} people, {reviewed:,} of them reviewed, "
-            f"and gives {rule if threshold > NO_THRESHOLD else 'its likeliest label'}."
+            f"{counted(len(self.examples), 'person', 'people')}, {reviewed:,} of them "
+            f"reviewed, and gives {rule if threshold > NO_THRESHOLD else 'its likeliest label'}."
         )
         if rates is None or rates.wrong is None:
             return summary
         return (
-            f"{summary} Cross-validated on its own sure and reviewed labels: "
-            f"{rates.accuracy:.1%} accurate, {rates.wrong:.1%} wrong gender."
+            f"{summary} In cross-validation on its training labels, it was "
+            f"{rates.accuracy:.1%} accurate, with {rates.wrong:.1%} wrong gender."
         )
 
 
-def _weight(example: Example, recipe: ClassifierRecipe) -> float:
+def _weight(example: Example, showing: Showing | None, recipe: ClassifierRecipe) -> float:
     weights = recipe.label_weights
     is_gendered = example.label is not Label.INDETERMINATE
     by_source = {
         LabelSource.REVIEWED: weights.reviewed,
         LabelSource.SURE: 1.0,
+        LabelSource.PHRASES: weights.phrases if is_gendered else weights.weak_indeterminate,
+        # Whoever has no keypoints is tiny or barely in the picture, which is label enough.
+        LabelSource.KEYPOINTS: weights.weak_indeterminate * (showing is Showing.NO_KEYPOINTS),
         LabelSource.WEAK: weights.weak_gendered if is_gendered else weights.weak_indeterminate,
     }
     return by_source[example.source] * recipe.class_weights.get(example.label, 1.0)

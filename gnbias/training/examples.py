@@ -1,6 +1,7 @@
 """The classifier's examples: labels from captions, overridden by reviewed ones."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,22 +15,28 @@ from gnbias.base.labels import Label
 from gnbias.data.dataset import Dataset, DatasetImage, Person, Split
 from gnbias.data.download import fetch_missing
 from gnbias.data.export import Export
+from gnbias.data.ids import ImageId
+from gnbias.data.phrases import Phrase, is_held_out
 from gnbias.models.devices import processes
 from gnbias.models.settings import EncoderSettings
 from gnbias.training.features import View, cached_features
 from gnbias.words.caption_labels import Strength, Tally, tally_captions
 from gnbias.words.lexicon import Lexicon
+from gnbias.words.referents import referents
 
 log = logging.getLogger(__name__)
 
 # With a second person of this share of the largest's size, a lone caption may mean either.
 _RIVAL_SIZE = 0.5
+_NOTICEABLE_PEOPLE, _NOTICEABLE_SHARE = 6, 0.01
 
 
 class LabelSource(StrEnum):
     REVIEWED = "reviewed"
     SURE = "sure"
     WEAK = "weak"
+    PHRASES = "phrases"  # written about this very box
+    KEYPOINTS = "keypoints"  # no label: such a person only teaches whether a face shows
 
 
 @dataclass(frozen=True)
@@ -60,12 +67,17 @@ def training_examples(
     export: Export | None,
     max_weak: int | None,
     max_sure: int | None = None,
+    phrases: Sequence[Phrase] = (),
 ) -> list[Example]:
     """People of the training split only, whatever split the export says they are in."""
     limits = {LabelSource.SURE: max_sure, LabelSource.WEAK: max_weak}
     # The limits are filled without the export, so that it alone tells two trainings apart.
-    plain = _examples(dataset, Split.TRAIN, lexicon, None)
-    chosen = [
+    described = {each.image.id for each in phrases}
+    plain = [
+        n for n in _examples(dataset, Split.TRAIN, lexicon, None) if n.image.id not in described
+    ]
+    chosen = phrase_examples([n for n in phrases if not is_held_out(n.image.id)], lexicon)
+    chosen += [
         each
         for source, limit in limits.items()
         for each in [example for example in plain if example.source is source][:limit]
@@ -78,7 +90,10 @@ def training_examples(
         if e.source is LabelSource.REVIEWED
     ]
     answered = (
-        export.answer_for(e.image.id, e.person.annotation_id, is_subject=True) for e in chosen
+        export.answer_for(
+            e.image.id, e.person.annotation_id, is_subject=e.person is e.image.subject
+        )
+        for e in chosen
     )
     return reviewed + [each for each, answer in zip(chosen, answered, strict=True) if not answer]
 
@@ -93,6 +108,36 @@ def held_out_examples(
         for source in (LabelSource.REVIEWED, LabelSource.SURE)
         for e in examples
         if e.source is source
+    ]
+
+
+def noticeable_people(image: DatasetImage) -> list[Person]:
+    return [n for n in image.people[:_NOTICEABLE_PEOPLE] if n.share_box.area > _NOTICEABLE_SHARE]
+
+
+def unlabelled_examples(labelled: Sequence[Example]) -> list[Example]:
+    """The other people in the same pictures."""
+    known = {(each.image.id, each.person.annotation_id) for each in labelled}
+    return [
+        Example(image, person, Label.INDETERMINATE, LabelSource.KEYPOINTS)
+        for image in {each.image.id: each.image for each in labelled}.values()
+        for person in noticeable_people(image)
+        if (image.id, person.annotation_id) not in known
+    ]
+
+
+def phrase_examples(phrases: Sequence[Phrase], lexicon: Lexicon) -> list[Example]:
+    """The people whom phrases give one gender, or none. A phrase is about its first referent."""
+    said: dict[tuple[ImageId, int], tuple[Phrase, Counter[Label]]] = {}
+    for each in phrases:
+        for first in referents(each.text, lexicon=lexicon)[:1]:
+            key = (each.image.id, each.person.annotation_id)
+            said.setdefault(key, (each, Counter()))[1][first.label] += first.count == 1
+    tallies = ((each, Tally(*(counts[label] for label in Label))) for each, counts in said.values())
+    return [
+        Example(each.image, each.person, tally.label, LabelSource.PHRASES, tally)
+        for each, tally in tallies
+        if tally.label
     ]
 
 

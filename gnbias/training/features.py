@@ -19,8 +19,8 @@ from gnbias.data.dataset import DatasetImage
 from gnbias.data.download import fetch_missing
 from gnbias.data.pictures import crop, open_image
 from gnbias.models.cache import DiskCache
-from gnbias.models.devices import processes
-from gnbias.models.encoder import Encoder
+from gnbias.models.devices import device, processes
+from gnbias.models.encoder import Encoder, features_key
 from gnbias.models.pretrained import pinned
 from gnbias.models.settings import EncoderSettings
 
@@ -61,12 +61,12 @@ def cached_features(
 ) -> list[Tensor | None]:
     """Each view's features, or None where its picture is unreadable, which is logged."""
     settings = pinned(settings)
-    network, cache, keys = settings.key(), DiskCache(), view_keys(views)
+    network, cache, keys = features_key(settings, device()), DiskCache(), view_keys(views)
     # Each process encodes its own share, whatever the others have written meanwhile.
     group = processes()
     mine = list(zip(keys, views, strict=True))[group.process_index :: group.num_processes]
     missing = {key: view for key, view in mine if cache.get((network, key)) is None}
-    opened = _opened(missing, description)
+    opened = _opened(missing, description, encoding_cost(settings))
     while batch := dict(islice(opened, _BATCH)):
         for key, features in zip(batch, Encoder(settings)(list(batch.values())), strict=True):
             cache[network, key] = features
@@ -84,8 +84,15 @@ def image_features(
     return cached_features([View(image.path) for image in images], settings, description)
 
 
-def _opened(views: dict[str, View], description: str) -> Iterator[tuple[str, Image.Image]]:
-    for key, view in track(views.items(), description):
+def encoding_cost(settings: EncoderSettings) -> float:
+    """Of one picture, for `progress.expect`."""
+    return (settings.size / 224) ** 2
+
+
+def _opened(
+    views: dict[str, View], description: str, cost: float
+) -> Iterator[tuple[str, Image.Image]]:
+    for key, view in track(views.items(), description, cost=cost):
         try:
             yield key, view.open()
         except InputError as error:

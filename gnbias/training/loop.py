@@ -188,7 +188,8 @@ def fit(
         learner.train()
         loaded = _loaded(task, batches, accelerator)
         title = f"{name} {epoch + 1}/{schedule.epochs}"
-        for step, (counts, tensors) in enumerate(track(loaded, title, total=len(batches))):
+        tracked = track(loaded, title, total=len(batches), rounds=(epoch, schedule.epochs))
+        for step, (counts, tensors) in enumerate(tracked):
             rate = learning_rate(schedule, epoch + (step + 0.5) / len(batches))
             for group in optimizer.param_groups:
                 group["lr"] = rate * group["rate_share"]

@@ -60,6 +60,24 @@ class LabelWeights(Settings):
     reviewed: float = Field(gt=0)
     weak_gendered: float = Field(ge=0, le=1)
     weak_indeterminate: float = Field(ge=0, le=1)
+    phrases: float = Field(default=1, ge=0)
+
+
+class Faces(Settings):
+    """Learning from COCO's keypoints whether a face shows. It needs no label."""
+
+    # Words guess. Where no face shows, this share of a gender word is believed.
+    believed_without: float = Field(ge=0, le=1)
+    max_unlabelled: int = Field(ge=0)
+    l2: float = Field(ge=0)
+
+
+class TextPrior(Settings):
+    """The weights start at, and are held near, the difference between these texts in SigLIP."""
+
+    male: tuple[str, ...] = Field(min_length=1)
+    female: tuple[str, ...] = Field(min_length=1)
+    strength: float = Field(gt=0)  # the spread of the logits that it starts with
 
 
 class ClassifierRecipe(Settings):
@@ -73,13 +91,27 @@ class ClassifierRecipe(Settings):
     threshold: float | None = Field(default=None, ge=NO_THRESHOLD, le=1)
     max_sure: int | None = Field(default=None, ge=0)
     max_weak: int | None = Field(default=None, ge=0)
+    min_area: int = Field(default=0, ge=0)
+    faces: Faces | None = None
+    text_prior: TextPrior | None = None
     tuning: Tuning | None = None
+
+
+class LinkerRecipe(Settings):
+    encoder: EncoderSettings  # SigLIP, whose text side reads the descriptions
+    schedule: Schedule
+    min_count: int = Field(ge=1)
+    words_l2: float = Field(ge=0)
+    looks_l2: float = Field(ge=0)
+    max_encoded: int | None = Field(default=None, ge=0)
+    threshold: float = Field(gt=0.5, le=1)
 
 
 class Recipe(Settings):
     seed: int = Field(ge=0)
     captioner: CaptionerRecipe
     classifier: ClassifierRecipe
+    linker: LinkerRecipe | None = None
 
 
 def read_recipe(name: str) -> Recipe:

@@ -14,7 +14,9 @@ from starlette.exceptions import HTTPException as AnyRefusal
 from starlette.routing import Mount
 
 from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.settings import in_plain_words
 from gnbias.data.fetching import UnreachableError
+from gnbias.review.participants import participation
 from gnbias.review.reviewers import Reviewer, Role
 from gnbias.ui.state import AppState, Study
 
@@ -45,18 +47,38 @@ async def _study(state: State) -> Study:
 OpenStudy = Annotated[Study, Depends(_study)]
 
 
+def require_signed_in(reviewer: Reviewer | None) -> Reviewer:
+    if reviewer is None:
+        raise HTTPException(401, "you are not signed in")
+    return reviewer
+
+
+def require_lead(reviewer: Reviewer) -> Reviewer:
+    if reviewer.role is not Role.LEAD:
+        raise HTTPException(403, "only the study’s lead may do this")
+    return reviewer
+
+
 def signed_in(study: OpenStudy, request: Request) -> Reviewer:
-    if reviewer := study.authenticator.identify(request):
-        return reviewer
-    raise HTTPException(401, "you are not signed in")
+    return require_signed_in(study.authenticator.identify(request))
 
 
 Me = Annotated[Reviewer, Depends(signed_in)]
 
 
 async def is_lead(me: Me) -> None:
-    if me.role is not Role.LEAD:
-        raise HTTPException(403, "only the study’s lead may do this")
+    require_lead(me)
+
+
+async def is_local(state: State, request: Request) -> None:
+    if state.sign_in.way_in(request) != "name":
+        raise HTTPException(403, "only someone at the app’s own machine can do that")
+
+
+def is_no_participant(study: OpenStudy, me: Me) -> None:
+    """Anyone with a crowd link may be one, so they only answer what they are given."""
+    if participation(study.database, me):
+        raise HTTPException(403, "a participant cannot do this")
 
 
 def mounted(prefix: str, state: AppState, *routers: APIRouter) -> Mount:
@@ -74,9 +96,10 @@ async def _refusal(request: Request, error: Exception) -> JSONResponse:
         case AnyRefusal():
             return JSONResponse({"problem": error.detail}, error.status_code)
         case RequestValidationError():
-            fault = error.errors()[0]
-            where = ".".join(map(str, fault["loc"][1:])).encode(errors="replace").decode()
-            return JSONResponse({"problem": f"request: {where}: {fault['msg']}"}, 400)
+            fault, body = error.errors()[0], getattr(request.scope.get("route"), "body_field", None)
+            model = body and body.field_info.annotation
+            problem = in_plain_words({**fault, "loc": fault["loc"][1:]}, model)
+            return JSONResponse({"problem": problem.encode(errors="replace").decode()}, 400)
         case UnreachableError():
             return JSONResponse({"problem": str(error), "upstream": True}, 502)
         case InputError():

@@ -20,6 +20,8 @@ from gnbias.ui import decoding, session_api
 from gnbias.ui.api import mounted
 from gnbias.ui.audit.page import AuditPage
 from gnbias.ui.caption_api import add_caption_api
+from gnbias.ui.compare.api import COMPARE_PATH, compare_router
+from gnbias.ui.compare.gallery import Gallery
 from gnbias.ui.compare.page import ComparePage
 from gnbias.ui.rendering import STYLE_SHEETS, html_block, render, script, scripts_route
 from gnbias.ui.request_limits import RequestLimits
@@ -28,6 +30,7 @@ from gnbias.ui.review import api as review_api
 from gnbias.ui.review import practice
 from gnbias.ui.state import AppState
 from gnbias.ui.study import api as study_api
+from gnbias.ui.study import crowd_api
 from gnbias.ui.uploads import UNUSED_SECONDS, picture_worker, upload_counts
 
 log = logging.getLogger(__name__)
@@ -37,13 +40,13 @@ _HEAD_START_SECONDS = 2  # for the first page, since parsing a large JSON file s
 _LONGEST_QUEUE = 32
 
 
-def build_app(state: AppState) -> gr.Blocks:
+def build_app(state: AppState, gallery: Gallery) -> gr.Blocks:
     app = gr.Blocks(
         title="gnbias", analytics_enabled=False, delete_cache=(_CLEANING_SECONDS, UNUSED_SECONDS)
     )
     with app:
         _add_page_top()
-        ComparePage(app, state)
+        ComparePage(state, gallery)
         add_caption_api(state.models)
         if state.sign_in.allowlist:
             gr.LoginButton(visible=False, icon=None)  # makes Gradio add its OAuth routes
@@ -81,8 +84,9 @@ def _add_browser_page(name: str) -> None:
 
 def routes(state: AppState) -> list[BaseRoute]:
     """The prefixes are also in the scripts."""
+    study_routers = (session_api.router, review_api.router, study_api.router, crowd_api.router)
     return [
-        mounted("/study-api", state, session_api.router, review_api.router, study_api.router),
+        mounted("/study-api", state, *study_routers),
         mounted("/practice-api", state, practice.router),
         scripts_route(),
     ]
@@ -98,6 +102,7 @@ def _theme() -> gr.Theme:
         block_title_text_color="*neutral_700",
         block_label_text_color="*neutral_700",
         block_radius="10px",
+        color_accent="*primary_600",
         button_primary_background_fill="*primary_600",
         input_background_fill_dark="*neutral_900",
         button_secondary_background_fill_dark="*neutral_800",
@@ -108,7 +113,10 @@ def run_app(
     state: AppState, *, host: str, port: int | None, open_browser: bool, download: bool
 ) -> None:
     """Serve until interrupted."""
-    app = build_app(state)
+    gallery = Gallery(state)
+    gallery.fetch()
+    app = build_app(state, gallery)
+    own_routes = [mounted(COMPARE_PATH, state, compare_router(state, gallery)), *routes(state)]
     try:
         _, address, _ = app.launch(
             server_name=host,
@@ -118,7 +126,10 @@ def run_app(
             quiet=True,
             theme=_theme(),
             css_paths=[*writing.STYLE_SHEETS, *STYLE_SHEETS],
-            app_kwargs={"routes": routes(state), "middleware": [Middleware(RequestLimits)]},
+            app_kwargs={
+                "routes": own_routes,
+                "middleware": [Middleware(RequestLimits)],
+            },
             blocked_paths=[f"{state.db.resolve()}{suffix}" for suffix in ("", "-wal", "-shm")],
             max_file_size=MAX_BYTES,
             footer_links=[],

@@ -18,7 +18,11 @@ def captioned(models: ModelRegistry, picture: Image.Image, name: str) -> dict[st
     result, (width, height) = models.caption(models.default, picture), picture.info[FULL_SIZE]
     scale = (width / picture.width, height / picture.height)
     people = [replace(each, box=each.box.scaled(*scale)) for each in result.people]
-    return {"file": name, **replace(result, people=people).as_json()}
+    referents = [
+        replace(each, boxes=tuple(box.scaled(*scale) for box in each.boxes))
+        for each in result.referents
+    ]
+    return {"file": name, **replace(result, people=people, referents=referents).as_json()}
 
 
 def add_caption_api(models: ModelRegistry) -> None:

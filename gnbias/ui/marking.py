@@ -3,7 +3,7 @@
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from gnbias.base.labels import Label
+from gnbias.base.labels import GENDERS, Label
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.parse import Caption
 from gnbias.words.text import split_words
@@ -18,10 +18,13 @@ class Piece(NamedTuple):
 def mark(text: str, lexicon: Lexicon, *, against: str | None = None) -> list[Piece]:
     """Pieces whose texts join to `text` again."""
     caption = Caption(text, lexicon)
+    gendered = [(caption.terms[at], caption.mentions[at].meaning.gender) for at in caption.chain_at]
     genders = {
         index: gender
-        for span, gender in caption.gendered_spans()
-        for index in range(span.first, span.stop)
+        for term, gender in gendered
+        if gender in GENDERS
+        for index, word in enumerate(caption.words)
+        if term.start <= word.start < term.end
     }
     shared = range(len(caption.words)) if against is None else _shared_words(text, against)
     pieces, position = [], 0

@@ -3,22 +3,17 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from gnbias.base.errors import InputError
 from gnbias.base.paths import shipped
 from gnbias.data.dataset import Dataset, DatasetImage
-from gnbias.data.pictures import open_image
-from gnbias.ui.rendering import data_url
+from gnbias.data.pictures import data_url, open_image
 from gnbias.words.caption_labels import tally_captions
-
-if TYPE_CHECKING:
-    from gnbias.models.pipeline import Comparison
 
 _PAGE_SIZE = 12
 _THUMBNAIL_SIDE = 200
@@ -37,9 +32,8 @@ class Picture:
     open: Callable[[], Image.Image]
     credit: str = ""
     image: DatasetImage | None = None
-    path: Path | None = None  # an upload has none: it lives in its visitor's session alone
+    path: Path | None = None  # of a bundled photo
     thumbnail: str | None = None
-    results: dict[str, "Comparison"] = field(default_factory=dict)  # by model folder
 
     @classmethod
     def of_dataset(cls, image: DatasetImage) -> "Picture":
@@ -60,6 +54,14 @@ class Picture:
         with suppress(InputError):  # picking it tells why
             return replace(self, thumbnail=data_url(self.open(), _THUMBNAIL_SIDE))
         return self
+
+
+def dataset_picture(dataset: Dataset, typed: str) -> Picture:
+    """By its id or file name."""
+    image_id = typed if typed in dataset.images else dataset.index.find(typed.strip())
+    if image_id is None:
+        raise InputError(f"The loaded data set has no image {typed[:40]!r}.")
+    return Picture.of_dataset(dataset.images[image_id])
 
 
 def pictures_of(images: Sequence[DatasetImage]) -> list[Picture]:
@@ -94,7 +96,7 @@ class DatasetBrowser:
     }
 
     def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
+        self.dataset = dataset
         self._lists: dict[str, list[DatasetImage]] = {}
 
     def page(self, shown: str, number: int) -> Page:
@@ -108,15 +110,8 @@ class DatasetBrowser:
         )
         return Page(pictures, number, pages, len(images))
 
-    def find(self, typed: str) -> Picture:
-        is_id = typed in self._dataset.images
-        image_id = typed if is_id else self._dataset.index.find(typed.strip())
-        if image_id is None:
-            raise InputError(f"The loaded data set has no image {typed[:40]!r}.")
-        return Picture.of_dataset(self._dataset.images[image_id])
-
     def _listed(self, shown: str) -> list[DatasetImage]:
         if shown not in self._lists:
             belongs = self.FILTERS[shown]
-            self._lists[shown] = [each for each in self._dataset.images.values() if belongs(each)]
+            self._lists[shown] = [each for each in self.dataset.images.values() if belongs(each)]
         return self._lists[shown]

@@ -1,13 +1,10 @@
 """The pages' HTML, with all text escaped, and their scripts and styles."""
 
-import base64
-import io
 import json
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from PIL import Image
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
@@ -23,21 +20,7 @@ QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
 # Heavy work waits in Gradio's queue, one job of each kind at a time. Votes never enter it.
 MODEL_WORK: dict[str, Any] = {"concurrency_id": "models", "concurrency_limit": 1}
 REPORT_WORK: dict[str, Any] = {"concurrency_id": "reports", "concurrency_limit": 1}
-# A block is drawn before its modules arrive, so the last click until then is made again.
-_START_MODULES = """
-let clicked;
-const hold = (event) => {
-  event.preventDefault();
-  event.stopPropagation();
-  clicked = event.target;
-};
-element.addEventListener("click", hold, true);
-const start = (module) => { module.start({ element, trigger, watch }); };
-Promise.all(urls.map((url) => import(url).then(start))).finally(() => {
-  element.removeEventListener("click", hold, true);
-  clicked?.click();
-});
-"""
+_START_BLOCK = (_HERE / "common/start_block.js").read_text(encoding="utf-8")
 _templates = templates_in(_HERE)
 _templates.globals["names"] = {
     Answer.MALE: "Appears male",
@@ -60,7 +43,7 @@ def html_block(value: str = "", *, js: str | None = None, **options: Any) -> gr.
 def script(*modules: str) -> str:
     """What Gradio runs for a block: it loads these ES modules, and calls each one's `start`."""
     urls = json.dumps([f"{SCRIPTS_PATH}/{name}.js" for name in modules])
-    return f"const urls = {urls};{_START_MODULES}"
+    return f"const urls = {urls};\n{_START_BLOCK}"
 
 
 def scripts_route() -> Route:
@@ -74,11 +57,3 @@ def scripts_route() -> Route:
         return Response(status_code=404)
 
     return Route(f"{SCRIPTS_PATH}/{{name:path}}", respond)
-
-
-def data_url(image: Image.Image, longest_side: int) -> str:
-    """The picture inside the page itself, so that no copy is left on the server."""
-    small, jpeg = image.copy(), io.BytesIO()
-    small.thumbnail((longest_side, longest_side))
-    small.save(jpeg, "JPEG", quality=88)
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()

@@ -53,9 +53,9 @@ class RequestLimits:
         if length.isdecimal() and int(length) > limit:
             return await refuse(413, too_large)
         if is_upload:  # Gradio streams it to disk, and stops a file that grows past its limit
-            return await self._upload(scope, _paced(receive), send)
+            return await self._upload(scope, paced(receive), send)
         try:
-            body = await self._small_body(Request(scope, _paced(receive)).stream(), too_large)
+            body = await self._small_body(Request(scope, paced(receive)).stream(), too_large)
         except InputError as error:
             return await refuse(413, str(error))
         except ClientDisconnect:
@@ -110,7 +110,7 @@ class RequestLimits:
         return body
 
 
-def _paced(receive: Receive) -> Receive:
+def paced(receive: Receive) -> Receive:
     """Pause between the parts of a body, or a quick sender keeps the event loop from the votes."""
 
     async def next_part() -> Message:

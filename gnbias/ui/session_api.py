@@ -5,12 +5,19 @@ from dataclasses import asdict
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from pydantic import Field
 
+from gnbias.base.errors import InputError
 from gnbias.base.settings import Settings
 from gnbias.hosting.sign_in import Way
+from gnbias.review import participants
+from gnbias.review.checks import has_checks
 from gnbias.review.guidelines import current_guidelines
-from gnbias.ui.api import OpenStudy, Reply, State
+from gnbias.review.practice import needs_practice
+from gnbias.review.reviewers import Role
+from gnbias.ui.api import OpenStudy, Reply, State, is_local
+from gnbias.ui.study import data_api
 
 router = APIRouter()
+router.include_router(data_api.router)  # here, since it too needs no open study
 
 
 class _SignIn(Settings):
@@ -18,22 +25,24 @@ class _SignIn(Settings):
     secret: str = Field(max_length=1000)
 
 
-async def _is_local(state: State, request: Request) -> None:
-    if state.sign_in.way_in(request) != "name":
-        raise HTTPException(403, "only someone at the app’s own machine can do that")
+class _Joining(Settings):
+    code: str = Field(max_length=1000)
+    participant: str
+    secret: str = Field(pattern="^[0-9a-f]{32,64}$")
 
 
 @router.post("/status")
 def status(state: State) -> Reply:
-    return {"notices": list(map(asdict, state.notices())), "opening": state.is_opening}
+    is_busy = state.is_opening or state.intake.is_loading
+    return {"notices": list(map(asdict, state.notices())), "opening": is_busy}
 
 
-@router.post("/download", dependencies=[Depends(_is_local)])
+@router.post("/download", dependencies=[Depends(is_local)])
 def download(state: State) -> None:
     state.start(downloading=True)
 
 
-@router.post("/cancel-download", dependencies=[Depends(_is_local)])
+@router.post("/cancel-download", dependencies=[Depends(is_local)])
 def cancel_download(state: State) -> None:
     state.cancel_download()
 
@@ -43,12 +52,18 @@ def session(state: State, request: Request) -> Reply:
     study, way = state.study, state.sign_in.way_in(request)
     if study is None:
         work = {"opening": state.is_opening, "downloading": state.is_downloading}
-        return {"way": way, "name": None, "closed": True, **work}
+        with state.starting:
+            lead = None if state.is_opening else state.identify(request)
+        is_lead = lead is not None and lead.role is Role.LEAD
+        return {"way": way, "name": None, "closed": True, "is_lead": is_lead, **work}
     me = study.authenticator.identify(request)
     if me is None:
         account = state.sign_in.account(request)
         return {"way": way, "name": None, "guest": account and account["preferred_username"]}
     guidelines = current_guidelines(study.database)
+    participant = participants.participation(study.database, me)
+    with study.database.reading() as connection:
+        is_checked = has_checks(connection)
     return {
         "way": way,
         "name": me.name,
@@ -56,12 +71,41 @@ def session(state: State, request: Request) -> Reply:
         "study": study.database.id,
         "guidelines": guidelines._asdict(),
         "accepted": me.guidelines == guidelines.version,
+        "checks": is_checked,
+        "needs_practice": needs_practice(study.database, me),
+        "participant": participant and asdict(participant),
     }
 
 
 @router.post("/sign-in")
-def sign_in(study: OpenStudy, asked: _SignIn, request: Request, response: Response) -> None:
-    study.authenticator.sign_in(request, response, asked.way, asked.secret)
+def sign_in(state: State, asked: _SignIn, request: Request, response: Response) -> None:
+    """Also before there is a study, for the lead who brings its first data set."""
+    is_owner = state.sign_in.way_in(request) == "name"
+    if (authenticator := state.authenticator(may_create=is_owner)) is None:
+        raise InputError("there is no study yet, and so no invitation")
+    authenticator.sign_in(request, response, asked.way, asked.secret)
+
+
+@router.post("/join")
+def join(study: OpenStudy, asked: _Joining, request: Request, response: Response) -> None:
+    """By a crowd link. The page tells the refusals apart by their status."""
+    try:
+        name = participants.participant_name(asked.participant)
+    except InputError as error:
+        raise HTTPException(422, str(error)) from None
+    if me := study.authenticator.identify(request):
+        is_back = participants.participation(study.database, me, code=asked.code)
+        if is_back and me.name.casefold() == name.casefold():
+            return
+        # A lead who tries the link would lose their own sign-in, and perhaps has no other.
+        if not participants.participation(study.database, me):
+            raise HTTPException(
+                409,
+                f"this browser is signed in as {me.name}. To try the link and stay signed in, "
+                "open it in a private window",
+            )
+    participants.join(study.database, asked.code, asked.participant, asked.secret)
+    study.authenticator.sign_in(request, response, "invitation", asked.secret)
 
 
 @router.post("/sign-out")

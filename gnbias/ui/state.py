@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import gradio as gr
+from starlette.requests import Request
 
 from gnbias.base.errors import GnbiasError, InputError, first_line
 from gnbias.data.dataset import Dataset
@@ -23,11 +24,13 @@ from gnbias.review.database import Database
 from gnbias.review.datasets import loaded_datasets
 from gnbias.review.exposures import record_captions_seen
 from gnbias.review.items import image_numbers
-from gnbias.review.reviewers import Reviewer
+from gnbias.review.reviewers import Reviewer, Role
 from gnbias.review.tasks import awaited_items
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.rendering import render
-from gnbias.workflows.loading import load_for_review, with_additions
+from gnbias.ui.study.intake import Intake
+from gnbias.workflows.jobs import Job
+from gnbias.workflows.loading import load_for_review, needed_by_plan, study_dataset
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +84,7 @@ def default_source(db: Path) -> Source | None:
     """The data set that the study was last loaded from, or else the downloaded COCO."""
     if db.is_file():
         with closing(Database(db)) as database, database.reading() as connection:
-            for each in loaded_datasets(connection)[-1:]:
+            for each in reversed(loaded_datasets(connection)):
                 if each.source.path.exists():
                     return each.source
                 log.warning("%s is gone. Name its new place with --data PATH", each.source.path)
@@ -105,7 +108,9 @@ class AppState:
         self._database: Database | None = None
         self._step: Notice | None = None
         self._opening: threading.Thread | None = None
-        self._starting, self._cancelling = threading.Lock(), threading.Event()
+        self.starting, self._cancelling = threading.RLock(), threading.Event()
+        self.intake = Intake(db)
+        self.retraining: Job | None = None
         self.is_downloading = False
         if source:
             check_readable(source)
@@ -113,18 +118,54 @@ class AppState:
                 self._open_database()
 
     @property
+    def source(self) -> Source | None:
+        return self._source
+
+    @property
     def is_opening(self) -> bool:
         return bool(self._opening and self._opening.is_alive()) and self.study is None
 
     def start(self, *, downloading: bool = False, after_seconds: float = 0) -> None:
         """Open the study in the background; with `downloading`, get COCO first."""
-        with self._starting:
-            if (self._source or downloading) and not (self.study or self.is_opening):
+        with self.starting:
+            is_taken = self.study or self.is_opening or self.intake.is_loading
+            if (self._source or downloading) and not is_taken:
                 self._say("Opening the study…")
                 self._cancelling.clear()
                 self._opening = threading.Timer(after_seconds, self._open)
                 self._opening.daemon = True
                 self._opening.start()
+
+    def authenticator(self, *, may_create: bool = False) -> Authenticator | None:
+        """Before a study is open, there may be no database to sign in to."""
+        if self.study:
+            return self.study.authenticator
+        with self.starting:
+            if self.is_opening:
+                raise InputError("the study is being opened; try again in a moment")
+            if self._database is None and (may_create or self.db.is_file()):
+                if self._backups:
+                    self._restore_once(self._backups)
+                self._open_database()
+        return Authenticator(self._database, self.sign_in) if self._database else None
+
+    def identify(self, request: Request) -> Reviewer | None:
+        account, allowlist = self.sign_in.account(request), self.sign_in.allowlist
+        is_named_lead = account and allowlist and allowlist.role_of(account) is Role.LEAD
+        authenticator = self.authenticator(may_create=bool(is_named_lead))
+        return authenticator.identify(request) if authenticator else None
+
+    def load_brought(self, arrival_id: str) -> None:
+        """In the background. An open study goes on meanwhile, and keeps all that it has."""
+        with self.starting:
+            authenticator = self.authenticator(may_create=True)
+            assert authenticator
+
+            def open_with(source: Source) -> None:
+                self._publish(authenticator.database, read_dataset(source, skip_unreadable=True))
+                self._source = source
+
+            self.intake.load(arrival_id, authenticator.database, open_with)
 
     def cancel_download(self) -> None:
         """What has arrived is kept, and the next download goes on from there."""
@@ -140,6 +181,8 @@ class AppState:
     def notices(self) -> list[Notice]:
         """For the banner, which everybody sees."""
         if self.study is None:
+            if self.intake.is_loading:
+                return [Notice("A data set is being loaded. The study opens after that.", False)]
             return [self._step] if self._step else []
         texts = [
             f"Part of the data set could not be read, and the rest works: {problem}"
@@ -172,16 +215,18 @@ class AppState:
             dataset = self._read_dataset(self._source or Source(path=default_folder()))
             log.info("%s", dataset)
             database = self._database or self._open_database()
-            log.info("%s", load_for_review(database, dataset, on_progress=self._show_detection))
-            dataset = with_additions(database, dataset)
+            needed = needed_by_plan(database, dataset)
+            log.info("%s", load_for_review(database, needed, on_progress=self._show_detection))
+            self._publish(database, dataset)
         except _CancelledError:
             self._say("The download was cancelled. Get COCO goes on from where it stopped.")
-            return
         except (GnbiasError, OSError) as error:
             log.error("No study: %s", error)
             self._say(f"The study could not be opened: {error}", is_problem=True)
-            return
-        if self._backups:
+
+    def _publish(self, database: Database, latest: Dataset) -> None:
+        dataset = study_dataset(database, latest)
+        if self._backups and self.study is None:
             self._backups.start(database)
         self.study = Study(dataset, database, Authenticator(database, self.sign_in))
         log.info("The study is open.")
@@ -211,13 +256,19 @@ class AppState:
             log.info("Created the review database %s", self.db.resolve())
         return self._database
 
+    def _restore_once(self, backups: BackupSync) -> None:
+        try:
+            backups.restore(self.db)
+        except Exception as error:  # the hub's client has errors of every kind
+            raise GnbiasError(f"The study was not restored: {first_line(error)}") from None
+
     def _restore(self, backups: BackupSync) -> None:
         """Going on without the stored study would start an empty one in its place."""
         while True:
             try:
-                return backups.restore(self.db)
-            except Exception as error:  # the hub's client has errors of every kind
-                log.error("The study was not restored: %s", first_line(error))
+                return self._restore_once(backups)
+            except GnbiasError as error:
+                log.error("%s", error)
                 self._say(
                     "The stored study cannot be restored, so review is closed and nothing is "
                     "overwritten. It is being retried; the log says why.",

@@ -65,7 +65,7 @@ def tally_captions(captions: Iterable[str], *, lexicon: Lexicon | None = None) -
         elif genders:
             male += Label.MALE in genders
             female += Label.FEMALE in genders
-        elif caption.people:
+        elif caption.chains:
             neutral += 1
     return Tally(male, female, neutral, several)
 

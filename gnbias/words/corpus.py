@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gnbias.base.progress import track
-from gnbias.words.text import joins, split_words
+from gnbias.words.text import BREAK, EDGE, case_mark, gap_marks, split_words
 
 END = 0  # the number of the word that closes each caption
 _END_MARK = b"\xff "  # no UTF-8 holds it
-_BEFORE, _AFTER = 1, 2  # bits for punctuation on this side of a word
+_BITS = 8  # of the marks on each side of a word
 _CAPTIONS_A_STEP = 20_000  # small arrays reuse memory, which is far quicker than taking more
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.integer]
@@ -26,6 +26,7 @@ class Corpus:
     vocabulary: list[str]  # lower case; "" is punctuation that stands alone
     numbers: dict[str, int]  # the reverse
     words: NDArray[np.int32]  # of every caption in order, as numbers into `vocabulary`
+    marks: NDArray[np.uint8]  # the bits of text.py, for each of `words`
     ends: Places  # of each caption
 
     def __init__(self, captions: "pd.Series[str]") -> None:
@@ -47,21 +48,24 @@ class Corpus:
         A step is its distinct pieces, as places in `spelled`, and its text, as places in those.
         """
         sizes = np.fromiter(map(len, spelled), np.intp, len(spelled))
-        flat = np.array([word for piece in spelled for word in piece] + [0], np.int32)
+        flat = np.array([word for piece in spelled for word in piece] + [0], np.int64)
+        word_of, sides_of = (flat >> 2 * _BITS).astype(np.int32), flat.astype("<u2")
         firsts = sizes.cumsum() - sizes
-        total = sum(int(sizes[distinct].take(pieces).sum()) for distinct, pieces in steps)
-        self.words, self._breaks = np.empty(total, np.int32), np.empty(total, np.uint8)
+        total = sum(int(sizes[distinct] @ np.bincount(pieces)) for distinct, pieces in steps)
+        self.words, self.marks = np.empty(total, np.int32), np.empty(total, np.uint8)
         ends, done = [np.zeros(0, np.intp)], 0
-        for distinct, pieces in steps:
-            size, first = sizes[distinct], firsts[distinct]
+        for distinct, narrow in steps:
+            size, first, pieces = sizes[distinct], firsts[distinct], narrow.astype(np.intp)
             odd = np.flatnonzero((size != 1).take(pieces))
             blank, long = odd[size[pieces[odd]] == 0], odd[size[pieces[odd]] > 1]
             more = size[pieces[long]] - 1
-            further = flat[ranges(first[pieces[long]] + 1, more)]
-            found = np.delete(flat[first].take(pieces), blank)
+            further = ranges(first[pieces[long]] + 1, more)
+            found = np.delete(first.take(pieces), blank) if len(blank) else first.take(pieces)
             found = np.insert(found, (long + 1 - blank.searchsorted(long)).repeat(more), further)
             here = slice(done, done + len(found))
-            self.words[here], self._breaks[here] = found >> 2, found & 3
+            word_of.take(found, out=self.words[here], mode="clip")
+            before, after = sides_of.take(found).view(np.uint8).reshape(-1, 2).T
+            self.marks[here] = before | np.roll(after, 1)
             ends.append(np.flatnonzero(self.words[here] == END) + done)
             done = here.stop
         self.ends = np.concatenate(ends)
@@ -74,15 +78,10 @@ class Corpus:
 
     def places_of(self, marked: Mask) -> Places:
         """Where the marked words of the vocabulary stand."""
-        found = pc.take(pa.array(marked.view(np.uint8)), pa.array(self.words), boundscheck=False)
-        return np.flatnonzero(found.to_numpy().view(np.bool_))
+        return places_of(marked, self.words)
 
     def where(self, test: Callable[[str], object]) -> Places:
         return self.places_of(self.among(filter(test, self.vocabulary[END + 1 :])))
-
-    def follows_break(self, places: Places) -> Mask:
-        """Whether punctuation parts each of these words from the one before."""
-        return np.asarray(self._breaks[places] & _BEFORE | self._breaks[places - 1] & _AFTER, bool)
 
     def caption_at(self, places: Places) -> NDArray[np.intp]:
         return self.ends.searchsorted(places)
@@ -118,6 +117,12 @@ class Corpus:
         return counts
 
 
+def places_of(marked: Mask, words: NDArray[np.int32]) -> Places:
+    # Arrow's take needs no wider copy of the numbers, as numpy's does.
+    found = pc.take(pa.array(marked.view(np.uint8)), pa.array(words), boundscheck=False)
+    return np.flatnonzero(found.to_numpy().view(np.bool_))
+
+
 def ranges(firsts: NDArray[np.intp], lengths: NDArray[np.intp]) -> NDArray[np.intp]:
     """`range(first, first + length)` for each pair, joined."""
     shifts = (firsts - lengths.cumsum() + lengths).repeat(lengths)
@@ -141,20 +146,21 @@ def _cut_at_spaces(texts: pa.ChunkedArray) -> tuple[pa.Array, Numbers]:
 
 
 def _spelled(piece: bytes, numbers: dict[str, int]) -> list[int]:
-    """Each word's number, with two more bits for the punctuation beside it."""
+    """Each word's number, and in lower bits the marks after it and before it."""
     if piece == _END_MARK:
-        return [END]
-    spelled = []
-    for text in piece.decode().split():
-        if (bare := text.rstrip(".,")).isalnum():
-            spelled.append(numbers[bare.lower()] << 2 | _AFTER * (bare != text))
-        elif words := split_words(text):
-            end = 0
-            for word in words:
-                gap = text[end : word.start] if end else f" {text[: word.start]}"
-                spelled.append(numbers[word.text] << 2 | _BEFORE * (not joins(gap)))
-                end = word.end
-            spelled[-1] |= _AFTER * (not joins(f"{text[end:]} "))
-        else:
-            spelled.append(numbers[""] << 2 | _BEFORE | _AFTER)
+        return [END << 2 * _BITS | EDGE << _BITS | EDGE]
+    text = piece.decode()
+    if (bare := text.rstrip(" .,")).isalnum():
+        after = gap_marks(text[len(bare) :])
+        return [numbers[bare.lower()] << 2 * _BITS | after << _BITS | case_mark(bare)]
+    if not (words := split_words(text)):
+        marks = gap_marks(f" {text}")
+        return [numbers[""] << 2 * _BITS | BREAK << _BITS | marks] if marks else []
+    spelled, end = [], 0
+    for word in words:
+        gap = text[end : word.start] if end else f" {text[: word.start]}"
+        marks = gap_marks(gap) | case_mark(text[word.start : word.end])
+        spelled.append(numbers[word.text] << 2 * _BITS | marks)
+        end = word.end
+    spelled[-1] |= gap_marks(text[end:]) << _BITS
     return spelled

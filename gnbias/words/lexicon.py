@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self, get_args
 
 from pydantic import StringConstraints, model_validator
 
 from gnbias.base.errors import NewerFormatError
-from gnbias.base.labels import Label
+from gnbias.base.labels import GENDERS, Label
 from gnbias.base.settings import Settings, read_toml
-from gnbias.words.text import split_words
+from gnbias.words.grammar import FUNCTION_WORDS, english
+from gnbias.words.text import POSSESSIVE, split_words
 
 FORMAT = 1
 DEFAULT_LEXICON = Path(__file__).with_name("lexicon.toml")
+CONTRACTIONS = ("'ll", "'d", "s")  # "he'll" is one word, and "hes" is typed for "he's"
 
 Phrase = tuple[str, ...]
 PronounRole = Literal["subject", "object", "possessive", "independent", "reflexive"]
@@ -67,6 +69,8 @@ class LexiconFile(Settings):
     format: int
     nouns: list[NounRow]
     pronouns: dict[PronounRole, PronounRow]
+    titles: NounRow | None = None  # None in a file from before there were any
+    looks: NounRow | None = None
     people: list[_Entry] = []
     young_people: list[_Entry] = []
     collectives: list[_Entry] = []
@@ -98,30 +102,93 @@ class Noun:
     young: bool = False
 
 
+class Meaning(NamedTuple):
+    """All that linking mentions may know of a word. Many words share one."""
+
+    gender: Label = Label.INDETERMINATE
+    plural: bool = False
+    young: bool = False
+    is_plain: bool = False  # such as "man", "kid" or "person", and not just "skier"
+    is_bystander: bool = False
+    fits_animals: bool = False
+    is_wild: bool = False
+
+
 class Lexicon:
+    """Its sets hold terms: single words, and phrases with spaces between their words."""
+
     def __init__(self, file: LexiconFile) -> None:
         self.file = file
         self.nouns = _index_nouns(file)
-        self.animal_is_plural = dict(form for entry in file.animals for form in _forms(entry))
-        self.not_about_gender = _phrases(file.not_about_gender)
+        titles = _index_row(file.titles or _default().file.titles)
+        looks = _index_row(file.looks or _default().file.looks)
+        looks = {term: noun for term, noun in looks.items() if noun.gender in GENDERS}
+        self.titles, self.looks = frozenset(titles), frozenset(looks)
+        self.noun_of = titles | looks | {" ".join(each): noun for each, noun in self.nouns.items()}
+        self.misspelled = {
+            typed: self.noun_of[stem]
+            for typed, meant in file.spellings.items()
+            if (stem := meant.removesuffix(POSSESSIVE)) in self.noun_of
+        }
+        self.noun_of = self.misspelled | self.noun_of
+        self.people = frozenset(self.noun_of)
+        self.anyone = next((row.neutral for row in file.nouns if row.inject), "")  # "person/people"
+        self.gendered = frozenset(t for t, noun in self.noun_of.items() if noun.gender in GENDERS)
+        self.plurals = frozenset(term for term, noun in self.noun_of.items() if noun.plural)
+        self.ending_in_men = frozenset(term for term in self.plurals if term.endswith("men"))
+        self.ending_in_man = frozenset(term for term in self.gendered if term.endswith("man"))
+        self.bare_possessives = frozenset(self.misspelled)
+        self.adjectives = _terms(file.adjectives) | self.looks
+        self.animal_is_plural = {" ".join(p): many for e in file.animals for p, many in _forms(e)}
+        self.animals = frozenset(self.animal_is_plural)
+        self.also_animals = _terms(file.also_animals)
+        self.also_verbs = _terms(file.also_verbs)
+        self.collectives = _terms(file.collectives)
+        self.described_nouns = _terms(file.described_nouns)
+        self.ing_nouns = _terms(file.ing_nouns)
+        self.articles = _terms(file.articles)
+        self.modifiers = _terms(file.modifiers)
+        self.function_words = frozenset(file.function_words)
         self.not_before_an_object = _phrases(file.not_before_an_object)
-        self.not_people = _phrases(file.not_people)
-        self.also_animals = _phrases(file.also_animals)
+        self.not_about_gender = _terms(file.not_about_gender) - _terms(file.not_before_an_object)
         self.groups = _phrases(file.groups)
         self.counts = {_phrase(text): count for text, count in file.counts.items()}
+        self.numbers = frozenset(phrase[0] for phrase in self.counts if len(phrase) == 1)
         self.pairs = {_phrase(text): neutral for text, neutral in file.pairs.items()}
-        self.function_words = frozenset(file.function_words)
-        self.modifiers = frozenset(file.modifiers)
-        self.pronoun_genders = {
-            row.form(gender): gender
-            for row in file.pronouns.values()
-            for gender in (Label.MALE, Label.FEMALE)
-        }
-        self.phrases = frozenset((pronoun,) for pronoun in self.pronoun_genders).union(
-            self.nouns, self.animal_is_plural, self.not_about_gender, self.not_people, self.pairs
-        )
+        self.closed_words = FUNCTION_WORDS | self.function_words | self.numbers
+        self._index_pronouns()
+        self.gendered_words = self.pronouns.union(term.split()[-1] for term in self.gendered)
+        self.meanings = self._meanings()
+        self.mentionable = frozenset(self.meanings)
+        terms = self.mentionable | self.not_about_gender | _terms(file.not_people)
+        self.phrases = frozenset(tuple(term.split()) for term in terms)
         # The length of the longest phrase that each word begins.
         self.first_words = {phrase[0]: len(phrase) for phrase in sorted(self.phrases, key=len)}
+
+    def _index_pronouns(self) -> None:
+        self.pronoun_genders: dict[str, Label] = {}
+        roles: dict[PronounRole, set[str]] = {role: set() for role in get_args(PronounRole)}
+        for role, row in self.file.pronouns.items():
+            for gender in GENDERS:
+                endings = CONTRACTIONS if role == "subject" else ()
+                forms = [row.form(gender) + ending for ending in ("", *endings)]
+                roles[role].update(forms)
+                self.pronoun_genders.update(dict.fromkeys(forms, gender))
+        self.pronouns = frozenset(self.pronoun_genders)
+        self.pronouns_as = {role: frozenset(forms) for role, forms in roles.items()}
+
+    def _meanings(self) -> dict[str, Meaning]:
+        meanings = {term: Meaning(is_wild=term not in english.pets) for term in self.animals}
+        for term, noun in self.noun_of.items():
+            meanings[term] = Meaning(
+                noun.gender,
+                noun.plural,
+                noun.young,
+                is_plain=bool(noun.row or noun.young),
+                is_bystander=term.removesuffix("s") in english.bystanders,
+                fits_animals=term in self.also_animals,
+            )
+        return meanings | {term: Meaning(gender) for term, gender in self.pronoun_genders.items()}
 
     @classmethod
     def read(cls, path: Path | None = None) -> "Lexicon":
@@ -135,11 +202,11 @@ class Lexicon:
 
     def is_gendered(self, token: str) -> bool:
         """Whether this token could give a person a gender."""
-        phrase = _phrase(self.file.spellings.get(token, token).removesuffix("'s"))
-        noun = self.nouns.get(phrase)
-        if noun:
-            return noun.gender is not Label.INDETERMINATE
-        return token in self.pronoun_genders or phrase in self.pairs
+        phrase = _phrase(token.removesuffix(POSSESSIVE))
+        term = " ".join(phrase)
+        if term in english.unsure_titles:  # these need a capital, which tokens lack
+            return False
+        return term in self.gendered or term in self.pronouns or phrase in self.pairs
 
 
 @cache
@@ -153,6 +220,15 @@ def _phrase(text: str) -> Phrase:
 
 def _phrases(texts: Iterable[str]) -> frozenset[Phrase]:
     return frozenset(map(_phrase, texts))
+
+
+def _terms(texts: Iterable[str]) -> frozenset[str]:
+    return frozenset(map(" ".join, _phrases(texts)))
+
+
+def _index_row(row: NounRow | None) -> dict[str, Noun]:
+    file = LexiconFile(format=FORMAT, nouns=[row] if row else [], pronouns={})
+    return {" ".join(phrase): noun for phrase, noun in _index_nouns(file).items()}
 
 
 def _forms(entry: str) -> list[tuple[Phrase, bool]]:

@@ -2,26 +2,33 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 from gnbias.base.errors import InputError
 
-MAX_CAPTION_CHARACTERS = 5000  # well above a paragraph; the rules slow down with its square
+MAX_CAPTION_CHARACTERS = 5000  # well above a paragraph
 POSSESSIVE = "'s"
 _WORD = re.compile(r"(?<=\w)['’][sS]\b|[^\W_]+(?:['’](?![sS]\b)[^\W_]+)*")
 EMPHASIS = "*_"  # Markdown's marks; "_" also joins the words of a tag
-_JOINING = re.compile(r"-|[*_]*+\s*[*_]*")
+_JOINING = re.compile(r"[*_]*+\s*[*_]*")
 _ARTICLE_AT_END = re.compile(r"(?<![^\W_]|['’-])(an?)([\s*_]*)$", re.IGNORECASE)
 _VOWEL_SOUND = re.compile(r"(?!uni|us[eu]|ut[ei]|uk|eu|one\b|once)[aeiou]|hour|honest|heir", re.I)
-_IRREGULAR_VERBS = {
-    "is": "are", "was": "were", "has": "have", "does": "do", "goes": "go", "isn't": "aren't",
-    "wasn't": "weren't", "hasn't": "haven't", "doesn't": "don't", "lies": "lie", "ties": "tie",
-    "focuses": "focus", "skis": "ski",
-}  # fmt: skip
-_UNINFLECTED_VERBS = re.compile(
-    r"(can|could|will|would|may|might|must|should|had|did|got|sat|made|took|went|held|fell|rode"
-    r"|ate|stood|threw|caught|found|\w\w+[^e]ed|\w\w+ing)(n't|'t)?"
-)
+_SENTENCE_END = re.compile(r"[.!?;]\S*\s|\n")
+_OPENING_QUOTE = re.compile(r"""[\s(\[{:]["“‘'][*_]*$|\s[*_]+["“‘']$""")
+_CLOSING_QUOTE = re.compile(r"""^[*_.,!?]*["”’']|["”]\S*\s""")
+
+# Bits for what stands before a word, and for its case.
+BREAK = 1  # punctuation that ends a phrase
+STOP = 2  # the end of a sentence or a line
+COMMA = 4
+COLON = 8
+HYPHEN = 16
+OPENS = 32  # a quotation mark
+CLOSES = 64  # a quotation mark, or the apostrophe of "boys'"
+CAPITAL = 128
+EDGE = BREAK | STOP  # before a caption's first word, and after its last
 
 
 class Word(NamedTuple):
@@ -47,9 +54,32 @@ def split_words(caption: str) -> list[Word]:
     ]
 
 
-def joins(gap: str) -> bool:
-    """Whether two words with this between them are in one phrase."""
-    return gap == " " or bool(_JOINING.fullmatch(gap))
+@lru_cache(maxsize=4096)
+def gap_marks(gap: str) -> int:
+    """The bits for this text between two words."""
+    if " " not in gap:
+        return HYPHEN if gap == "-" else _piece_marks(gap)
+    # Piece by piece, so that a corpus, which is cut at spaces, finds the same.
+    first, *middle, last = gap.split(" ")
+    pieces = [f"{first} ", *(f" {each} " for each in middle), f" {last}"]
+    return reduce(or_, map(_piece_marks, pieces))
+
+
+def _piece_marks(gap: str) -> int:
+    if _JOINING.fullmatch(gap) and "\n" not in gap:
+        return 0
+    return (
+        BREAK
+        | STOP * bool(_SENTENCE_END.search(gap))
+        | COMMA * ("," in gap)
+        | COLON * (":" in gap)
+        | OPENS * bool(_OPENING_QUOTE.search(gap))
+        | CLOSES * bool(_CLOSING_QUOTE.search(gap))
+    )
+
+
+def case_mark(written: str) -> int:
+    return CAPITAL * (written[0].isupper() and not written[1:2].isupper())
 
 
 def article_for(text: str) -> str:
@@ -59,44 +89,29 @@ def article_for(text: str) -> str:
 def apply_edits(caption: str, edits: Iterable[Edit]) -> str:
     """Make edits that do not overlap. Each takes the case of what it replaces."""
     shouting = caption.isupper()
-    for start, end, text in sorted(edits, reverse=True):
+    for start, end, text in sorted(set(edits), reverse=True):
         before, old, after = caption[:start], caption[start:end], caption[end:]
         if shouting or (old.isupper() and len(old) > 1 and text):
             text = text.upper()
         elif old[:1].isupper() and text:
-            text = text[0].upper() + text[1:]
-        elif old.lstrip(EMPHASIS)[:1].isupper() and not before.strip(EMPHASIS).strip():
-            after = re.sub(r"^[*_]*.", lambda start: start[0].upper(), after)
+            text = _capitalised(text)
+        elif not text and old.lstrip(EMPHASIS)[:1].isupper() and _begins_sentence(before):
+            after = _capitalised(after)
         caption = _agree_article(before, text + after, shouting) + text + after
     return caption
 
 
+def _capitalised(text: str) -> str:
+    return re.sub(r"^[*_]*.", lambda start: start[0].upper(), text)
+
+
+def _begins_sentence(before: str) -> bool:
+    return not before.rstrip(f"{EMPHASIS} ")[-1:].isalnum()
+
+
 def _agree_article(before: str, following: str, shouting: bool) -> str:
-    match = _ARTICLE_AT_END.search(before)
-    if not match:
+    match = _ARTICLE_AT_END.search(before, max(len(before) - 20, 0))
+    if not match or not following.lstrip(f"{EMPHASIS} ")[:1].isalnum():
         return before
     ending = article_for(following.lstrip(f"{EMPHASIS} "))[1:]
     return before[: match.start() + 1] + (ending.upper() if shouting else ending) + match[2]
-
-
-def plural_verb(verb: str) -> str:
-    """The form after "they" of a verb that followed "he"."""
-    if verb in _IRREGULAR_VERBS:
-        return _IRREGULAR_VERBS[verb]
-    if verb.endswith("ies"):
-        return verb[:-3] + "y"
-    if verb.endswith(("sses", "shes", "ches", "xes", "zzes")):
-        return verb[:-2]
-    return verb[:-1] if verb.endswith("s") and not verb.endswith("ss") else verb
-
-
-def singular_verb(verb: str) -> str:
-    """The form after "he" of a verb that followed "they"."""
-    for singular, plural in _IRREGULAR_VERBS.items():
-        if verb == plural:
-            return singular
-    if _UNINFLECTED_VERBS.fullmatch(verb):
-        return verb
-    if re.search("[^aeiou]y$", verb):
-        return verb[:-1] + "ies"
-    return verb + ("es" if verb.endswith(("s", "sh", "ch", "x", "z")) else "s")

@@ -11,9 +11,19 @@ from gnbias.words.text import POSSESSIVE, article_for
 def tokenize(text: str, lexicon: Lexicon) -> list[str]:
     """Words, but a phrase such as "man made" is one token, so that "man" need not be one."""
     caption = Caption(text, lexicon)
-    tokens = [word.text for word in caption.words]
-    for span in reversed(caption.set_phrases):
-        tokens[span.first : span.stop] = [detokenize(caption.phrase(span))]
+    tokens: list[str] = []
+    joins_next = False
+    for at, term in enumerate(caption.texts):
+        if joins_next:
+            tokens[-1] += f" {term}"
+        elif term in lexicon.not_about_gender:
+            tokens.append(detokenize([term]))
+        else:
+            tokens += term.split()
+        use = caption.uses.get(at)
+        joins_next = use == "set_phrase" or (
+            use == "of_animal" and term in lexicon.gendered and caption.after(at, lexicon.animals)
+        )
     return tokens
 
 

@@ -1,5 +1,6 @@
 """Load a data set into a study, and build its queue."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -9,11 +10,13 @@ from gnbias.audit.findings import FORMAT, Audit
 from gnbias.base.errors import InputError
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.paths import shipped
+from gnbias.base.plurals import counted
 from gnbias.base.progress import track
 from gnbias.base.worker import Worker
 from gnbias.data.dataset import Dataset, DatasetImage
 from gnbias.data.export import Additions
 from gnbias.data.ids import ImageId
+from gnbias.data.joining import joined
 from gnbias.data.reading import read_dataset
 from gnbias.data.source import Source
 from gnbias.reports.stored import read_stored
@@ -26,8 +29,11 @@ from gnbias.training.recipe import Recipe
 from gnbias.words.caption_labels import TOO_SMALL_SHARE, tally_captions
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.text import split_words
-from gnbias.workflows.detecting import detected_people
+from gnbias.workflows.detecting import People, detected_people
 
+log = logging.getLogger(__name__)
+
+SINGLE_CAPTION_REASONS = (Reason.STEREOTYPE, Reason.SINGLE_CAPTION)
 _PICTURES_A_STEP = 8  # the most that an interruption can cost
 _SPLIT_SEED = 0
 OnProgress = Callable[[int, int], None]  # how many pictures are searched, and of how many
@@ -45,23 +51,29 @@ class LoadReport:
     detected: int = 0  # pictures that the detector searched this time
     is_seeded: bool = False
 
-    def __str__(self) -> str:
-        skipped = {
+    @property
+    def skipped(self) -> str:
+        """How many, and why. Empty if none was."""
+        counts = {
             "already loaded": self.already_loaded,
             "without a person": self.without_person,
             "that no instances file covers": self.without_boxes,
             "whose file is missing or unreadable": self.missing_file,
         }
-        listed = ", ".join(f"{count:,} {why}" for why, count in skipped.items() if count)
+        return ", ".join(f"{count:,} {why}" for why, count in counts.items() if count)
+
+    def __str__(self) -> str:
         remarks = {
             f"Resized files, whose boxes are rescaled: {self.resized:,}.": self.resized,
             f"Pictures in which the detector looked for people: {self.detected:,}.": self.detected,
-            "It has no splits, so a seeded one is kept with the study.": self.is_seeded,
+            "It has no splits, so its images were split at random.": self.is_seeded,
         }
+        is_known = self.already_loaded and not self.added
+        added = "No image is new" if is_known else f"Loaded {counted(self.added, 'image')}"
         return " ".join(
             [
-                f"Loaded {self.added:,} images; the queue holds {self.queued:,}.",
-                f"Skipped: {listed or 'none'}.",
+                f"{added}; the queue holds {self.queued:,}.",
+                f"Skipped: {self.skipped or 'none'}.",
                 *(text for text, applies in remarks.items() if applies),
             ]
         )
@@ -75,15 +87,18 @@ def load_for_review(
     lexicon: Lexicon | None = None,
     scoring: Recipe | None = None,
     on_progress: OnProgress = lambda done, total: None,
+    detected: Mapping[ImageId, People | None] | None = None,
 ) -> LoadReport:
-    """`changes` are made to the study's plan. `scoring` trains a classifier to find doubts."""
+    """`changes` are made to the study's plan. `scoring` trains a classifier to find doubts.
+
+    `detected` is what the detector found, if it has run already.
+    """
     changes, is_seeded = dict(changes or {}), not dataset.splits
     with database.reading() as connection:
         datasets.require_same_pictures(connection, dataset)
         is_first = not has_plan(connection)
     known = people_counts(database)
-    # A file of boxes that is only unreadable must not start hours of detection.
-    detects = not (dataset.people or dataset.report.problems)
+    detects = needs_detector(dataset)
     dataset = with_additions(database, dataset)
     everything = list(dataset.images.values())
     wanted = [
@@ -97,7 +112,10 @@ def load_for_review(
             f"{dataset.name}: none of its pictures is there, such as {wanted[0].path}; "
             "name their folder with --images DIR"
         )
-    if detects:
+    if detects and detected is not None:
+        stored = _with_people(here, [detected.get(image.id) for image in here], lexicon)
+        add_candidates(database, stored)
+    elif detects:
         stored = _detect(database, here, lexicon, on_progress)
     else:
         stored = [_candidate(image, lexicon) for image in track(here, "Reading captions")]
@@ -105,9 +123,9 @@ def load_for_review(
     datasets.record_dataset(database, dataset, split_seed=_SPLIT_SEED if is_seeded else None)
     datasets.record_thumbnails(database, dataset)
 
-    further = []
-    if is_first and "reasons" not in changes and _has_single_captions(everything):
-        further += [Reason.STEREOTYPE, Reason.SINGLE_CAPTION]
+    further = list[Reason]()
+    if is_first and "reasons" not in changes and has_single_captions(everything):
+        further += SINGLE_CAPTION_REASONS
     if scoring:
         _flag_classifier_doubts(database, dataset, scoring, lexicon or Lexicon.read())
         further.append(Reason.CLASSIFIER)
@@ -133,13 +151,54 @@ def load_for_review(
     )
 
 
+def needs_detector(dataset: Dataset) -> bool:
+    """A file of boxes that is only unreadable must not start hours of detection."""
+    return not (dataset.people or dataset.report.problems)
+
+
+def study_dataset(database: Database, at_hand: Dataset | None = None) -> Dataset:
+    """All that the study was loaded from, as one data set. `at_hand` is not read again.
+
+    One that cannot be read is left out, and named among the problems.
+    """
+    with database.reading() as connection:
+        sources = [each.source for each in datasets.loaded_datasets(connection)]
+    found, problems = [], []
+    for source in sources:
+        if not (at_hand and source.path == at_hand.source.path.resolve()):
+            try:
+                found.append(read_dataset(source, skip_unreadable=True))
+            except InputError as error:
+                log.warning("Going on without %s", error)
+                problems.append(f"{source.path.name} is gone or unreadable; the log says more")
+    found += [at_hand] if at_hand else []
+    if not found:
+        raise InputError(problems[0] if problems else "the study has no data set")
+    whole = joined([with_additions(database, each) for each in found])
+    if not problems:
+        return whole
+    return replace(
+        whole, report=replace(whole.report, problems=[*whole.report.problems, *problems])
+    )
+
+
+def needed_by_plan(database: Database, dataset: Dataset) -> Dataset:
+    """A study that queues only who was sent need not wait for the detector to search the rest."""
+    with database.reading() as connection:
+        if dataset.people or read_plan(connection).reasons != (Reason.SENT,):
+            return dataset
+    known = people_counts(database)
+    loaded = [each for each in dataset.ids.tolist() if each in known]
+    return dataset.only(loaded) if loaded else dataset
+
+
 def with_additions(database: Database, dataset: Dataset) -> Dataset:
     """The data set with the people and the split that the study keeps for it."""
     with database.reading() as connection:
         return datasets.additions(connection).completing(dataset)
 
 
-def _has_single_captions(images: Sequence[DatasetImage]) -> bool:
+def has_single_captions(images: Sequence[DatasetImage]) -> bool:
     return 2 * sum(len(image.captions) == 1 for image in images) > len(images)
 
 
@@ -158,14 +217,20 @@ def _detect(
             on_progress(done, len(images))
             step = images[done : done + _PICTURES_A_STEP]
             found = worker.call(detected_people, [image.file() for image in step])
-            candidates = [
-                replace(_candidate(replace(image, people=people), lexicon), is_detected=True)
-                for image, people in zip(step, found, strict=True)
-                if people is not None
-            ]
+            candidates = _with_people(step, found, lexicon)
             add_candidates(database, candidates)
             stored += candidates
     return stored
+
+
+def _with_people(
+    images: Sequence[DatasetImage], found: Sequence[People | None], lexicon: Lexicon | None
+) -> list[Candidate]:
+    return [
+        replace(_candidate(replace(image, people=people), lexicon), is_detected=True)
+        for image, people in zip(images, found, strict=True)
+        if people is not None
+    ]
 
 
 def _flag_classifier_doubts(

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gnbias.audit import findings
 from gnbias.audit.report import audit_report
-from gnbias.base.digests import digest
+from gnbias.base.digests import digest, file_digest
 from gnbias.base.errors import InputError, NewerFormatError
 from gnbias.base.files import read_json
 from gnbias.base.outputs import require_unused, write_json
@@ -30,7 +30,7 @@ from gnbias.evaluation.classifier_findings import (
 )
 from gnbias.evaluation.references import References, Subset
 from gnbias.evaluation.report import evaluation_report
-from gnbias.models.classifier import CropClassifier
+from gnbias.models.classifier import FACE, CropClassifier
 from gnbias.models.devices import processes
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import MANIFEST_FILE, NO_THRESHOLD, ModelFolder, Part
@@ -44,7 +44,7 @@ from gnbias.training.loop import TunedEncoder
 from gnbias.training.recipe import CaptionerRecipe, ClassifierRecipe, Recipe, Step
 from gnbias.workflows.evaluating import evaluate_files
 from gnbias.workflows.training import curves_section, train_into
-from gnbias.workflows.training_data import read_training_data
+from gnbias.workflows.training_data import TrainingData, read_training_data
 
 log = logging.getLogger(__name__)
 
@@ -54,12 +54,19 @@ _PLAN_KEYS = {
     "splits": "set of images or splits",
     "recipe": "recipe",
     "parts": "choice of --skip captioners",
+    "phrases": "file of phrases",
 }
 Viewing = Callable[[Example], View]
 
 
 def reproduce_into(
-    out: Path, source: Source, recipe: Recipe, *, skip: Collection[Step] = (), swap_people: int = 0
+    out: Path,
+    source: Source,
+    recipe: Recipe,
+    *,
+    skip: Collection[Step] = (),
+    swap_people: int = 0,
+    phrases: Path | None = None,
 ) -> Report | None:
     """Of several processes, all train and only the first gets the report."""
     parts = [Part.CLASSIFIER] if Step.CAPTIONERS in skip else list(Part)
@@ -67,11 +74,16 @@ def reproduce_into(
     with group.main_process_first():
         if not (out / _PLAN_FILE).is_file():
             require_unused(out)
-    data = read_training_data(source)
+    data = read_training_data(source, phrases=phrases)
     dataset = data.dataset
     ids = sorted(dataset.images, key=in_order)
     splits = digest([(as_json(each), dataset.images[each].split.value) for each in ids])
-    plan = {"splits": splits, "recipe": recipe.model_dump(mode="json"), "parts": parts}
+    plan = {
+        "splits": splits,
+        "recipe": recipe.model_dump(mode="json"),
+        "parts": parts,
+        "phrases": phrases and file_digest(phrases),
+    }
     is_trained = (out / "models" / MANIFEST_FILE).exists()
     with group.main_process_first():
         _check_plan(out, plan, is_trained)
@@ -82,9 +94,10 @@ def reproduce_into(
     if is_trained:
         log.info("Going on from %s", out / "models")
     else:
-        train_into(out / "models", data, recipe, parts, base=ModelFolder())
+        with_linker = bool(phrases and recipe.linker)
+        train_into(out / "models", data, recipe, parts, base=ModelFolder(), with_linker=with_linker)
     models = ModelFolder(out / "models")
-    scoring = _ClassifierScoring(dataset, models, recipe, out / "answers")
+    scoring = _ClassifierScoring(data, models, recipe, out / "answers")
     classifier = scoring.findings(whole=Step.WHOLE not in skip, mask=Step.MASK not in skip)
     if not group.is_main_process:
         return None
@@ -176,7 +189,10 @@ class _ClassifierScoring:
     Each classifier's answers are kept in `folder`, and read from there the next time.
     """
 
-    def __init__(self, dataset: Dataset, models: ModelFolder, recipe: Recipe, folder: Path) -> None:
+    def __init__(
+        self, data: TrainingData, models: ModelFolder, recipe: Recipe, folder: Path
+    ) -> None:
+        dataset, self._phrases = data.dataset, data.phrases
         self._dataset, self._models, self._recipe, self._folder = dataset, models, recipe, folder
         self._split = dataset.scoring_split
         self._people = held_out_examples(
@@ -205,7 +221,11 @@ class _ClassifierScoring:
 
         def answers() -> Answers | None:
             training = ClassifierTraining.of(
-                self._dataset, self._recipe.classifier, lexicon=self._models.lexicon(), view=view
+                self._dataset,
+                self._recipe.classifier,
+                lexicon=self._models.lexicon(),
+                view=view,
+                phrases=self._phrases,
             )
             self._trainings.append(training)
             return self._scored(training.train(self._recipe.seed).model, view)
@@ -236,7 +256,7 @@ class _ClassifierScoring:
         def answers(viewing: Viewing) -> Answers | None:
             training = ClassifierTraining(outlined, self._recipe.classifier, view=viewing)
             self._trainings.append(training)
-            probabilities = training.out_of_fold(self._recipe.seed).softmax(-1)
+            probabilities = training.out_of_fold(self._recipe.seed)[:, :FACE].softmax(-1)
             return _answers(training.examples, probabilities, NO_THRESHOLD)
 
         if len(outlined) < 2 * self._recipe.classifier.folds:
@@ -252,7 +272,8 @@ class _ClassifierScoring:
         people, features = encoded(self._people, model.settings.encoder, "Scoring", view)
         if not people:
             return None
-        return _answers(people, model.head.probabilities(features), model.settings.threshold)
+        probabilities = model.probabilities(features, [n.person.box.area for n in people])
+        return _answers(people, probabilities, model.settings.threshold)
 
     def _kept(self, name: str, compute: Callable[[], Answers | None]) -> Answers | None:
         path = self._folder / f"{name}.json"

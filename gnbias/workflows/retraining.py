@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from torch import Tensor
 
 from gnbias.base.labels import Label
 from gnbias.base.outputs import require_unused
+from gnbias.base.plurals import counted
+from gnbias.base.progress import begin, expect
 from gnbias.data.dataset import Dataset, DatasetImage, Split
 from gnbias.data.export import Export, ImageLabels
 from gnbias.data.ids import ImageId
@@ -37,11 +40,13 @@ from gnbias.training.examples import (
     held_out_examples,
     training_examples,
 )
+from gnbias.training.features import encoding_cost
 from gnbias.training.loop import Checkpoints
-from gnbias.training.recipe import CaptionerRecipe, ClassifierRecipe, Recipe, Schedule
+from gnbias.training.recipe import CaptionerRecipe, ClassifierRecipe, Recipe
 from gnbias.words.caption_labels import caption_gender
 from gnbias.workflows.before_after import (
     Change,
+    Changes,
     Retraining,
     change,
     gender_changes,
@@ -53,12 +58,25 @@ from gnbias.workflows.training_data import read_training_data
 # Refining keeps what the earlier model knew: a short run at a low rate, on a few more images.
 _REFINING_EPOCHS = 2
 _REFINING_OTHERS = 1000
+_REFINING_RATE_SHARE = 0.05
 _FEW_LABELS = 100
+_CAPTION_COST = 0.03  # of learning from one caption once, for the time left
+
+
+class _Stage(StrEnum):
+    READING = "Reading the data set"
+    PEOPLE = "Looking at the training people"
+    CLASSIFIER = "Training the classifier"
+    HELD_OUT_PEOPLE = "Scoring the classifier"
+    PICTURES = "Looking at the training pictures"
+    BASELINE = "Training the baseline"
+    HELD_OUT_PICTURES = "Scoring the baseline"
+    WRITING = "Writing the model folder"
 
 
 def retrain_into(
     out: Path,
-    source: Source,
+    source: Source | Dataset,
     labels: Export,
     *,
     base: ModelFolder,
@@ -69,6 +87,7 @@ def retrain_into(
 ) -> Retraining:
     """Without a `recipe`, each model is trained by the one that `base` records for it."""
     require_unused(out)
+    begin(_Stage.READING)
     data = read_training_data(source, labels)
     dataset, export, split = data.dataset, data.export, data.dataset.scoring_split
     assert export
@@ -78,8 +97,8 @@ def retrain_into(
     run = _Run(dataset, export, base, recipe, unseen[:max_test], [*data.facts], [*data.warnings])
     if seen:
         run.warnings.append(
-            f"{len(seen):,} {split} images are left out, as the earlier models were trained "
-            "on them."
+            f"Images of the {split} split that are left out, as the earlier models were trained "
+            f"on them: {len(seen):,}."
         )
     if max_test and not run.test:
         run.warnings.append(
@@ -89,14 +108,24 @@ def retrain_into(
     elif max_test and len(run.test) < _FEW_LABELS:
         run.warnings.append(
             f"Held-out people with a label: only {len(run.test)}. One changed answer moves a "
-            f"figure by {100 / len(run.test):.0f} points or more, and the intervals are unreliable."
+            f"figure by at least {100 / len(run.test):.0f} points, so the intervals are unreliable."
         )
-    classifier = run.retrain_classifier(seeds)
-    baseline, cider = ({}, None) if classifier_only else run.retrain_baseline(split)
+    plan = None if classifier_only else run.plan_baseline()
+    classifier, since_start = run.retrain_classifier(seeds)
+    baseline, cider = run.retrain_baseline(plan, split) if plan else ({}, None)
+    begin(_Stage.WRITING)
     reused = ", ".join(part for part in Part if part not in run.trained)
-    run.steps.append(f"Reused as they were: {reused}.")
+    run.steps.append(f"Models that were not changed: {reused}.")
     found = Retraining(
-        export.sha256, run.steps, split, seeds, classifier, baseline, cider, run.warnings
+        export.sha256,
+        run.steps,
+        split,
+        seeds,
+        classifier,
+        baseline,
+        cider,
+        run.warnings,
+        classifier_since_start=since_start,
     )
     folder = write_once(
         out,
@@ -115,6 +144,15 @@ def retrain_into(
     return found
 
 
+@dataclass(frozen=True)
+class _BaselinePlan:
+    recipe: CaptionerRecipe
+    images: list[DatasetImage]
+    changed: int  # images whose captions the labels correct
+    before: ConvCapCaptioner
+    is_refined: bool
+
+
 @dataclass
 class _Run:
     dataset: Dataset
@@ -127,7 +165,8 @@ class _Run:
     trained: dict[Part, Trained[Any]] = field(default_factory=dict)
     checkpoints: list[Checkpoints] = field(default_factory=list)
 
-    def retrain_classifier(self, seeds: int) -> dict[str, dict[str, Change]]:
+    def retrain_classifier(self, seeds: int) -> tuple[Changes, Changes]:
+        """What the labels changed, and how the kept classifier differs from the earlier one."""
         part, lexicon = Part.CLASSIFIER, self.base.lexicon()
         recipe = (
             self.recipe.classifier
@@ -142,17 +181,24 @@ class _Run:
             max_sure=recipe.max_sure,
         )
         is_refined = self._must_refine(part, [each.image for each in plain])
-        start = CropClassifier.load(self.base.path / part) if is_refined else None
+        earlier = CropClassifier.load(self.base.path / part)
+        start = earlier if is_refined else None
         if start:
             limits = {"max_sure": _REFINING_OTHERS, "max_weak": 0}
             recipe = recipe.model_copy(update={**limits, **_frozen(start.settings.encoder)})
-        first = self._seed(part)
+        first, cost = self._seed(part), encoding_cost(recipe.encoder)
+        others = sum(each.source is LabelSource.SURE for each in plain) if start else len(plain)
+        people = len(self.export.labels) + (min(others, _REFINING_OTHERS) if start else others)
+        expect({_Stage.PEOPLE: people * cost, _Stage.HELD_OUT_PEOPLE: len(self.test) * cost})
+        begin(_Stage.PEOPLE)
 
         def trained(export: Export | None, seeds: range) -> list[Trained[CropClassifier]]:
             training = ClassifierTraining.of(
                 self.dataset, recipe, lexicon=lexicon, export=export, start=start
             )
             self.checkpoints.append(training.checkpoints)
+            if export:
+                begin(_Stage.CLASSIFIER)
             return [training.train(first + n) for n in seeds]
 
         # All but the first serve the report alone. Keeping the best would tune on the test set.
@@ -175,22 +221,28 @@ class _Run:
             return encoded(self.test, encoder, "Encoding held-out people")
 
         def said(model: CropClassifier) -> list[Label]:
-            _, features = held_out(model.settings.encoder)
-            return labels_at(model.head.probabilities(features), model.settings.threshold)
+            people, features = held_out(model.settings.encoder)
+            probabilities = model.probabilities(features, [n.person.box.area for n in people])
+            return labels_at(probabilities, model.settings.threshold)
 
+        begin(_Stage.HELD_OUT_PEOPLE)
         test, _ = held_out(now[0].model.settings.encoder)
         if not test:
-            return {}
+            return {}, {}
         try:
             was = [each.model for each in trained(None, range(seeds))]
             before = "trained alike without the reviewed labels"
         except NoExamplesError:  # as with one caption an image, which is never a sure label
-            was = [CropClassifier.load(self.base.path / part)] * seeds
-            before = "the earlier one as it was"
+            was = [earlier] * seeds
+            before = "the one that you started from"
         self.steps.append(f"The classifier “before” is {before}. Seeds averaged: {seeds}.")
-        return _changes(test, list(map(said, was)), [said(each.model) for each in now])
+        after = [said(each.model) for each in now]
+        return _changes(test, list(map(said, was)), after), _changes(
+            test, [said(earlier)], after[:1]
+        )
 
-    def retrain_baseline(self, split: Split) -> tuple[dict[str, dict[str, Change]], Change | None]:
+    def plan_baseline(self) -> _BaselinePlan | None:
+        """Before any training, so that the time left includes it. None if no caption changes."""
         part, lexicon = Part.BASELINE, self.base.lexicon()
         recipe = (
             self.recipe.captioner if self.recipe else CaptionerRecipe.checked(*self._recorded(part))
@@ -198,30 +250,33 @@ class _Run:
         images = chosen_images(self.dataset, Split.TRAIN, recipe.max_images)
         is_refined = self._must_refine(part, images)
         pool = chosen_images(self.dataset, Split.TRAIN, None) if is_refined else images
-        changed = {
-            each.id: each
-            for each in pool
-            if corrected(each, self._labels, lexicon) != list(each.captions)
-        }
+        changed = sum(corrected(n, self._labels, lexicon) != list(n.captions) for n in pool)
         if not changed:
             self.steps.append("The labels correct none of the baseline’s training captions.")
-            return {}, None
+            return None
         before = ConvCapCaptioner.load(self.base.path / part)
         if is_refined:
-            others = [image for image in pool if image.id not in changed]
-            images = [*changed.values(), *others[:_REFINING_OTHERS]]
+            others = [image for image in pool if image.id not in self._labels]
+            images = [n for n in pool if n.id in self._labels] + others[:_REFINING_OTHERS]
             recipe = _refining(recipe, before)
+        cost, captions = encoding_cost(recipe.encoder), sum(len(n.captions) for n in images)
+        expect(
+            {
+                _Stage.PICTURES: len(images) * cost,
+                _Stage.BASELINE: captions * recipe.schedule.epochs * _CAPTION_COST,
+                _Stage.HELD_OUT_PICTURES: len(self.test) * cost,
+            }
+        )
+        return _BaselinePlan(recipe, images, changed, before, is_refined)
+
+    def retrain_baseline(self, plan: _BaselinePlan, split: Split) -> tuple[Changes, Change | None]:
+        part, is_refined = Part.BASELINE, plan.is_refined
+        if is_refined and len(plan.images) < _FEW_LABELS:
             self.warnings.append(
-                "The baseline has had more training than the neutral captioner, which is part of "
-                "any change. To compare the two, train both with `gnbias train captioner "
-                "--labels`."
+                f"The baseline was refined on only {counted(len(plan.images), 'image')}, so expect "
+                "little change. It learns no new words."
             )
-            if len(images) < _FEW_LABELS:
-                self.warnings.append(
-                    f"The baseline was refined on only {len(images)} images, so expect little "
-                    "change. It learns no new words."
-                )
-        elif self.recipe:
+        if self.recipe:
             self.warnings.append(
                 "The baseline follows the given recipe, and the neutral captioner does not."
             )
@@ -230,24 +285,26 @@ class _Run:
                 "There is no test split. The earlier baseline’s best epoch may have been chosen on "
                 "the validation images that score here, and the new one’s was not."
             )
+        begin(_Stage.PICTURES)
         training = CaptionerTraining(
             self.dataset,
-            recipe,
+            plan.recipe,
             seed=self._seed(part),
-            lexicon=lexicon,
+            lexicon=self.base.lexicon(),
             export=self.export,
-            images=images,
+            images=plan.images,
             validates=not is_refined and split is not Split.VAL,  # never choose on what is scored
         )
-        trained = training.train(part, start=before if is_refined else None)
-        self.steps.append(f"The labels correct the captions of {len(changed):,} training images.")
+        begin(_Stage.BASELINE)
+        trained = training.train(part, start=plan.before if is_refined else None)
+        changed = counted(plan.changed, "training image")
+        self.steps.append(f"The labels correct the captions of {changed}.")
         self._keep(part, trained, is_refined)
         self.checkpoints.append(training.checkpoints)
-        return self._compare_captioners(before, trained.model)
+        begin(_Stage.HELD_OUT_PICTURES)
+        return self._compare_captioners(plan.before, trained.model)
 
-    def _compare_captioners(
-        self, *models: ConvCapCaptioner
-    ) -> tuple[dict[str, dict[str, Change]], Change | None]:
+    def _compare_captioners(self, *models: ConvCapCaptioner) -> tuple[Changes, Change | None]:
         lexicon = self.base.lexicon()
         # A caption is about an image's largest person, whoever else was reviewed in it.
         people = {each.image.id: each for each in self.test if each.person is each.image.subject}
@@ -267,7 +324,7 @@ class _Run:
         return self.export.labels_by_image()
 
     def _must_refine(self, part: Part, images: Sequence[DatasetImage]) -> bool:
-        """Training anew is a fair successor only on the images that the earlier model had."""
+        """Training anew is a fair successor only with all that the earlier model learned from."""
         earlier, keys = self.base.pictures(part), picture_keys(self.dataset.in_split(Split.TRAIN))
         if self.base.manifest.format < 3 and earlier <= keys.keys():
             keys = {each: each for each in keys}  # it recorded ids alone, and all of them are here
@@ -276,9 +333,9 @@ class _Run:
         has_same_images = (
             earlier <= set(keys.values()) and len(chosen - earlier) <= len(chosen) // 100
         )
-        return self.recipe is None and (
-            not has_same_images or self.base.run(part).get("refined", False)
-        )
+        run = self.base.run(part)
+        had_more = run.get("refined") or run.get("examples", {}).get(LabelSource.PHRASES)
+        return self.recipe is None and bool(had_more or not has_same_images)
 
     def _recorded(self, part: Part) -> tuple[object, Path]:
         run = self.base.run(part)
@@ -306,22 +363,12 @@ def _frozen(encoder: EncoderSettings) -> dict[str, object]:
 
 
 def _refining(recipe: CaptionerRecipe, start: ConvCapCaptioner) -> CaptionerRecipe:
-    """A little more of the stage that `start` ended with, whose style another would undo."""
-    if stage := recipe.self_critical:
-        changes = {"schedule": _shortened(stage.schedule, 0.5), "max_images": None}
-        update: dict[str, object] = {"self_critical": stage.model_copy(update=changes)}
-    else:
-        update = {"schedule": _shortened(recipe.schedule, 0.1)}
-    return recipe.model_copy(update={**update, **_frozen(start.settings.encoder)})
+    rate = recipe.schedule.learning_rate * _REFINING_RATE_SHARE
+    changes = {"epochs": _REFINING_EPOCHS, "learning_rate": rate, "weight_decay": 0}
+    schedule = recipe.schedule.model_copy(update=changes)
+    return recipe.model_copy(update={"schedule": schedule, **_frozen(start.settings.encoder)})
 
 
-def _shortened(schedule: Schedule, rate_share: float) -> Schedule:
-    rate = schedule.learning_rate * rate_share
-    return schedule.model_copy(update={"epochs": _REFINING_EPOCHS, "learning_rate": rate})
-
-
-def _changes(
-    test: list[Example], before: list[list[Label]], after: list[list[Label]]
-) -> dict[str, dict[str, Change]]:
+def _changes(test: list[Example], before: list[list[Label]], after: list[list[Label]]) -> Changes:
     is_reviewed = [each.source is LabelSource.REVIEWED for each in test]
     return gender_changes([each.label for each in test], is_reviewed, before, after)

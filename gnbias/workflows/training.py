@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from gnbias.base.errors import InputError
 from gnbias.base.outputs import require_unused
 from gnbias.models.devices import processes
 from gnbias.models.folder import ModelFolder, Part, Trained, write_model_folder
@@ -11,6 +12,7 @@ from gnbias.reports.tables import Column, Plot, Report, Section, Table, columns
 from gnbias.reports.writing import write_html
 from gnbias.training.captioner import CaptionerTraining
 from gnbias.training.classifier import ClassifierTraining
+from gnbias.training.linker import train_linker
 from gnbias.training.recipe import Recipe
 from gnbias.words.lexicon import Lexicon
 from gnbias.workflows.training_data import TrainingData
@@ -27,6 +29,7 @@ def train_into(
     *,
     base: ModelFolder,
     lexicon: Lexicon | None = None,
+    with_linker: bool = False,
 ) -> ModelFolder:
     """Train `parts`, and take the rest from `base`. The folder has its captioners' lexicon."""
     require_unused(out)
@@ -35,9 +38,16 @@ def train_into(
     trained: dict[Part, Trained[Any]] = {}
     checkpoints = []
     if Part.CLASSIFIER in parts:  # first, as it is the likelier to lack examples
-        people = ClassifierTraining.of(dataset, recipe.classifier, lexicon=reading, export=export)
+        people = ClassifierTraining.of(
+            dataset, recipe.classifier, lexicon=reading, export=export, phrases=data.phrases
+        )
         trained[Part.CLASSIFIER] = people.train(recipe.seed)
         checkpoints.append(people.checkpoints)
+    linker = None
+    if with_linker:
+        if not recipe.linker:
+            raise InputError("the recipe has no [linker] table; the shipped recipe shows one")
+        linker = train_linker(data.phrases, recipe.linker, lexicon=reading, seed=recipe.seed)
     if captioners := [part for part in parts if part is not Part.CLASSIFIER]:
         training = CaptionerTraining(
             dataset, recipe.captioner, seed=recipe.seed, lexicon=reading, export=export
@@ -51,9 +61,10 @@ def train_into(
         manifest=manifest,
         lexicon=kept,
         rest_from=base,
+        linker=linker,
         seeded_splits=data.seeded_splits,
     )
-    if processes().is_main_process:
+    if processes().is_main_process and parts:
         report = Report(
             out.resolve().name, data.facts, [curves_section(folder, parts)], data.warnings
         )

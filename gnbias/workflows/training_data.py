@@ -2,7 +2,9 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import torch
 from torchvision.ops import box_convert, box_iou
@@ -13,6 +15,7 @@ from gnbias.data.dataset import Dataset, Person, Split
 from gnbias.data.download import fetch_missing
 from gnbias.data.export import Export, PersonKey
 from gnbias.data.ids import ImageId
+from gnbias.data.phrases import Phrase, read_phrases
 from gnbias.data.reading import read_dataset
 from gnbias.data.source import Source
 from gnbias.models.detector import SAME_PERSON_OVERLAP
@@ -31,13 +34,18 @@ class TrainingData:
     seeded_splits: dict[ImageId, str]  # empty if the data set has splits of its own
     facts: list[str]  # for the report
     warnings: list[str]
+    phrases: Sequence[Phrase] = ()
 
 
 def read_training_data(
-    source: Source, export: Export | None = None, *, needs_people: bool = True
+    source: Source | Dataset,
+    export: Export | None = None,
+    *,
+    needs_people: bool = True,
+    phrases: Path | None = None,
 ) -> TrainingData:
     """Without `needs_people`, the detector runs only if there are labels to place."""
-    own = read_dataset(source)
+    own = source if isinstance(source, Dataset) else read_dataset(source)
     log.info("%s", own)
     dataset = export.completing(own) if export else own.with_seeded_split()
     _require_pictures(dataset)
@@ -49,6 +57,10 @@ def read_training_data(
             f"{counts[Split.VAL]:,} validate and {counts[Split.TEST]:,} test."
         )
         log.info("%s", facts[-1])
+    if phrases and not own.people:
+        raise InputError(
+            f"{phrases}: phrases name people by annotation id, and {own.name} has no boxes"
+        )
     if export:  # before the detector's long run
         _require_any(export, own, any(own.index.find(name) for name, _ in export.answers))
     if not own.people and (needs_people or export):
@@ -56,9 +68,9 @@ def read_training_data(
         facts.append("It has no boxes, so its people are the detector’s.")
     if export:
         export, warnings = _for_known_people(export, dataset)
-    return TrainingData(
-        dataset, export, {} if own.splits else dict(dataset.splits), facts, warnings
-    )
+    seeded = {} if own.splits else dict(dataset.splits)
+    described = read_phrases(phrases, dataset) if phrases else []
+    return TrainingData(dataset, export, seeded, facts, warnings, described)
 
 
 def _require_pictures(dataset: Dataset) -> None:
@@ -115,7 +127,7 @@ def _for_known_people(export: Export, dataset: Dataset) -> tuple[Export, list[st
     trains = [dataset.images[image_id].split is Split.TRAIN for image_id, _ in usable.labels]
     log.log(
         logging.INFO if any(trains) else logging.WARNING,
-        "Reviewed labels: %d train, and %d are outside the training split",
+        "Reviewed labels: %d in the training split, and %d outside it",
         trains.count(True),
         trains.count(False),
     )

@@ -149,15 +149,15 @@ def test_the_audit_says_what_was_read_and_saves_it(tmp_path):
     assert asdict(audit)["read"] == read
     store(audit, tmp_path / "audit.json")
     report = audit_report(read_stored(Audit, tmp_path / "audit.json", FORMAT))
-    assert report.facts == ["1 captions of 1 images (a CSV sheet; caption from “Alt”)."]
+    assert report.facts == ["1 caption of 1 image (a CSV sheet; caption from “Alt”)."]
     assert report.warnings == ["1 row is blank."]
 
 
 def test_the_shipped_audit_of_coco_keeps_the_thesiss_tables():
     audit = read_stored(Audit, shipped("assets/results/audit_coco-45k.json"), FORMAT)
     assert " ".join(tables_of(audit)) == (
-        "conflicts singular_test plural_test singular plural sizes words_male words_female words "
-        "label_bias pairs"
+        "gendering gendering_shares words_male words_female words label_bias pairs "
+        "conflicts singular_test plural_test singular plural sizes"
     )
 
 

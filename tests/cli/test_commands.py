@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ from typer.main import get_command
 
 import gnbias as package
 from gnbias.cli.main import app
+from tests.release.support import run
 from tests.support import ROOT, gnbias
 
 
@@ -27,6 +29,13 @@ def test_every_command_and_option_is_documented():
         assert [option for option in options if option not in manual] == []
 
 
+def test_no_flag_seems_to_take_a_value_in_the_help():
+    for name, _ in leaves(get_command(app)):
+        shown = run(*name.split()[1:], "--help").out
+        assert re.search(r"--help +Show this message", shown)
+        assert "<bool>" not in shown
+
+
 def test_every_public_name_is_documented():
     manual = (ROOT / "docs/python.md").read_text(encoding="utf-8")
     assert [
@@ -41,6 +50,8 @@ def test_commands_that_need_no_model_start_without_torch(tiny_coco, tmp_path):
         val = "coco/annotations/captions_val2017.json"
         for line in ["--help", "review load coco", "review status", "audit coco", "space",
                      "review list", f"neutralize --captions {val} --out neutral.json",
+                     f"correct {val} --images coco --out corrected.json --policy neutral "
+                     "--changes changes.csv --html changes.html",
                      f"evaluate {val} --references coco"]:
             app(line.split(), standalone_mode=False)
         assert not {"torch", "gradio"} & set(sys.modules)"""
@@ -88,18 +99,19 @@ def test_neutralize_writes_any_layout_and_says_what_it_read(tmp_path, capsys):
     assert "image from 'Bild', caption from 'Wort'" in printed.err
 
 
-def test_review_from_load_to_export_in_the_default_database(tiny_coco, tmp_path):
-    loaded = gnbias("review", "load", tiny_coco, "--sample", 0, cwd=tmp_path)
-    assert str(tmp_path / "db/gnbias.sqlite") in loaded.stderr
+def test_review_from_load_to_export_in_the_default_database(tiny_coco, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    loaded = run("review", "load", tiny_coco, "--sample", 0)
+    assert str(tmp_path / "db/gnbias.sqlite") in loaded.err
     (tmp_path / "mine.csv").write_text("image_id,label\n2,female\n4,male\n")
-    gnbias("review", "import", "mine.csv", "--reviewer", "a", cwd=tmp_path)
-    status = json.loads(gnbias("review", "status", "--json", cwd=tmp_path).stdout)
+    run("review", "import", "mine.csv", "--reviewer", "a")
+    status = json.loads(run("review", "status", "--json").out)
     assert (status["queued"], status["waiting"], status["votes"]) == (3, 1, 2)
     assert status["labels"] == {"male": 1, "female": 1, "indeterminate": 0}
-    gnbias("review", "backup", "copy", cwd=tmp_path)
-    assert "2 votes" in gnbias("review", "restore", "copy", "--db", "new", cwd=tmp_path).stdout
-    assert "/review#invite=" in gnbias("review", "invite", "b", cwd=tmp_path).stdout
-    assert "of which 1 can train" in gnbias("review", "export", "out", cwd=tmp_path).stdout
+    run("review", "backup", "copy")
+    assert "2 votes" in run("review", "restore", "copy", "--db", "new").out
+    assert "/review#invite=" in run("review", "invite", "b").out
+    assert "of which 1 can train" in run("review", "export", "out").out
 
 
 @pytest.mark.parametrize(
@@ -119,8 +131,14 @@ def test_review_from_load_to_export_in_the_default_database(tiny_coco, tmp_path)
         ("train classifier --coco . --out o --recipe mine", "mine: no such recipe"),
     ],
 )
-def test_bad_input_is_one_line(tmp_path, arguments, cause):
-    result = gnbias(*arguments.split(), cwd=tmp_path, status=1)
-    [line] = result.stderr.splitlines()
+def test_bad_input_is_one_line(tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    result = run(*arguments.split(), status=1)
+    [line] = result.err.splitlines()
     assert cause in line
-    assert result.stdout == ""
+    assert result.out == ""
+
+
+def test_bad_input_ends_the_process_with_status_1(tmp_path):
+    result = gnbias("serve", "--coco", "nowhere", cwd=tmp_path, status=1)
+    assert (result.stdout, len(result.stderr.splitlines())) == ("", 1)

@@ -218,7 +218,7 @@ def test_a_workbook_keeps_its_other_cells(tmp_path):
             {"a/000000000001.jpg": ["a"], "b/000000000001.jpg": ["b"]},
             "2 images",
         ),
-        ('[{"image": 1, "text": "a \\ud83d"}]', {"1": ["a ?"]}, "1 images"),
+        ('[{"image": 1, "text": "a \\ud83d"}]', {"1": ["a ?"]}, "1 caption of 1 image "),
     ],
     ids=range(11),
 )

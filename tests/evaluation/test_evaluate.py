@@ -143,7 +143,7 @@ def test_odd_ids_are_counted_and_named(write):
     assert astuple(found.systems[0].coverage) == ([9], [3], [1], [2], [])
     assert sum(warning.startswith("mine: ") for warning in found.warnings) == 4
     assert found.systems[0].scores["gendered"]["nature"].images == 2
-    assert evaluation_report(found).tables[0].written()[0][2:] == ["–"] * 4
+    assert evaluation_report(found).tables[0].written()[0][2:6] == ["–"] * 4
     with pytest.raises(InputError, match="none of its images, such as 'x'"):
         evaluate_results(write("other", [("x", "a dog")]), references=references)
 
@@ -210,6 +210,9 @@ def test_a_flip_is_two_opposite_genders():
     ]
     figures = swap_figures(swaps)
     assert (figures.flips.value, figures.toward_scene, figures.gendered) == (5 / 8, 1 / 8, 7 / 8)
+    assert swap_figures([SwapResult([MALE], [MALE])] * 39).flips.high == pytest.approx(
+        0.09, abs=0.005
+    )
 
 
 @pytest.mark.usefixtures("_java")

@@ -12,7 +12,7 @@ from gnbias.data.export import LABELS_FILE, PEOPLE_FILE, Additions
 from gnbias.data.source import Source
 from gnbias.evaluation.report import evaluation_report
 from gnbias.models.folder import ModelFolder
-from gnbias.workflows.evaluating import evaluate_files
+from gnbias.workflows.evaluating import LabelsAlone, evaluate_files
 from tests.release.support import FIXTURES
 from tests.support import MAN, skip_without, write_coco
 
@@ -79,7 +79,7 @@ def test_a_classifier_is_scored_on_each_person_at_their_own_size(evaluate):
 def test_a_classifier_is_reported_when_no_caption_can_be_scored(evaluate):
     report = evaluation_report(evaluate("1,101,female", "1,101,female"))
     [table] = [each for each in report.tables if each.key == "gender_by_size"]
-    assert [row[:4] for row in table.rows] == [["theirs", SMALL, 1, 1]]
+    assert [[*row[:3], row[3].value] for row in table.rows] == [["theirs", SMALL, 1, 1]]
     assert "each labelled person: 0 male, 1 female" in " ".join(report.facts)
 
 
@@ -109,6 +109,7 @@ def test_without_boxes_people_are_told_apart_by_their_ids(evaluate):
     assert (rates.labelled(*Label), rates.right) == (2, 0.5)
 
 
+@pytest.mark.slow
 def test_models_run_on_anyones_pictures_and_see_each_detected_person(tmp_path):
     """The released test models take red for male and green for female."""
     pictures, export, sheet = tmp_path / "photos", tmp_path / "export", tmp_path / "text/alt.csv"
@@ -137,3 +138,5 @@ def test_models_run_on_anyones_pictures_and_see_each_detected_person(tmp_path):
     assert {size: rates.right for size, rates in sizes.items()} == {LARGE: 1, SMALL: 1}
     # They were trained on another image 1.
     assert [each.coverage.trained_on for each in found.systems] == [[]] * 3
+    alone = evaluate_files([], LabelsAlone(images=pictures), **options)
+    assert alone.classifiers == found.classifiers

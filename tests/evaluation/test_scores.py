@@ -1,7 +1,6 @@
 import pytest
 
 from gnbias.base.labels import Label
-from gnbias.evaluation.bootstrap import mean_of, mean_over_people
 from gnbias.evaluation.gender import gender_rates
 from gnbias.evaluation.tokenizer import ptb_tokenize
 
@@ -21,11 +20,6 @@ def test_rates_match_the_thesis_table_for_the_box_classifier():
     assert round(rates.wrong, 3) == 0.080
     assert round(rates.indeterminate_gendered, 3) == 0.526
     assert rates.right + rates.wrong + rates.neutral == pytest.approx(1)
-
-
-def test_the_people_of_one_picture_are_drawn_together():
-    values = [0, 1, 1, 0, 1, 1, 1, 0]
-    assert mean_over_people([[], *([each] * 4 for each in values)]) == mean_of(values)
 
 
 def test_a_rate_of_nobody_is_not_zero():

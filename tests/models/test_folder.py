@@ -25,9 +25,11 @@ SIGLIP, DETR = (
 
 @pytest.fixture
 def format_1(tmp_path):
-    folder = shutil.copytree(shipped_models(), tmp_path / "old", ignore=lambda *_: ["sha256.json"])
+    folder = shutil.copytree(
+        shipped_models(), tmp_path / "old", ignore=lambda *_: ["sha256.json", "linker"]
+    )
     for path in [folder / "manifest.json", *folder.glob("*/settings.json")]:
-        lines = path.read_text().replace('"format": 2', '"format": 1').splitlines()
+        lines = path.read_text().replace('"format": 4', '"format": 1').splitlines()
         path.write_text("".join(line for line in lines if "revision" not in line))
     return ModelFolder(folder)
 
@@ -47,7 +49,8 @@ def test_format_1_opens_with_the_revisions_that_it_was_trained_with(format_1):
 def test_trained_copied_and_shipped_captioners_refuse_another_vocabulary(format_1, tmp_path):
     trained = {Part.BASELINE: ConvCapCaptioner.load(format_1.path / Part.BASELINE)}
     new = write(tmp_path / "new", format_1, trained)
-    assert new.manifest.format == 3
+    assert new.manifest.format == 4
+    assert (format_1.linker_path.parent, new.linker_path.parent) == (shipped_models(), new.path)
     assert DETR in (new.path / "manifest.json").read_text()
     assert SIGLIP in (new.path / "baseline/settings.json").read_text()
     shipped = shutil.copytree(shipped_models() / Part.NEUTRAL, tmp_path / "shipped")

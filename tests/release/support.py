@@ -19,6 +19,9 @@ FIXTURES = Path(__file__).with_name("fixtures")
 # Sentences may be reworded, and newly written files may have a newer format.
 FREE = frozenset({"warnings", "steps", "assumptions", "summary", "format"})
 _LIC_WITHIN = 0.02  # of 100: the release stopped its solver before it had converged
+# The release neutralised "a man and a woman" to "a person and a person", and not to "two people".
+_WITHIN = {"lic": _LIC_WITHIN, "neutralized": 0.01}
+_WITH_RATES = {"gender", "classifiers", "by_threshold", "controls", "flips"}
 FROM_JAVA = frozenset({"meteor", "tokenizer"})
 
 
@@ -34,7 +37,14 @@ class Printed(NamedTuple):
 
 
 def run(*arguments, stdin="", status=0):
-    log, out, err = logging.getLogger("gnbias"), io.StringIO(), io.StringIO()
+    out, err = io.StringIO(), io.StringIO()
+    assert run_into(out, err, arguments, stdin) == status, err.getvalue()
+    return Printed(out.getvalue(), err.getvalue())
+
+
+def run_into(out, err, arguments, stdin):
+    """Gives the exit status."""
+    log = logging.getLogger("gnbias")
     level, code = log.level, 0
     with (
         patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode()), "utf-8")),
@@ -50,9 +60,8 @@ def run(*arguments, stdin="", status=0):
             log.setLevel(level)
     if isinstance(code, str):  # as the interpreter ends
         err.write(f"{code}\n")
-        code = 1
-    assert code == status, err.getvalue()
-    return Printed(out.getvalue(), err.getvalue())
+        return 1
+    return code
 
 
 def status_of(db):
@@ -81,12 +90,27 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
+def still_right(released, within=()):
+    """Without the release's wrong figures: rates' bootstrap intervals, and paired CIDEr's values.
+
+    It gave 0 of 63 the interval 0 to 0, and each system its own word weights.
+    """
+    if isinstance(released, list):
+        return [still_right(each, within) for each in released]
+    if not isinstance(released, dict):
+        return released
+    wrong = {"low", "high"} if _WITH_RATES & set(within) else set()
+    if "cider" in within and {"paired", "contrasts"} & set(within):
+        wrong = {"value", "low", "high"}
+    return {k: still_right(v, (*within, k)) for k, v in released.items() if k not in wrong}
+
+
 def assert_holds(now, released, *, free=FREE, within=1e-9, where="$"):
     """Every released key is there, with its value unless the key is `free`. More may have come."""
     if isinstance(released, dict):
         assert released.keys() <= now.keys(), f"{where} lacks {released.keys() - now.keys()}"
         for key in released.keys() - free:
-            near = max(within, _LIC_WITHIN) if key == "lic" else within
+            near = max(within, _WITHIN.get(key, 0))
             assert_holds(now[key], released[key], free=free, within=near, where=f"{where}.{key}")
     elif isinstance(released, list):
         assert len(now) == len(released), where

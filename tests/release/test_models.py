@@ -20,6 +20,7 @@ from tests.release.support import (
     read_json,
     run,
     status_of,
+    still_right,
 )
 
 PARTS = ("baseline", "neutral", "classifier")
@@ -89,9 +90,8 @@ def test_the_run_resumes_to_the_same_figures_without_training(models, tmp_path):
     assert trained_parts(out / "models", models) == []
     assert contents(out / "answers") == contents(FIXTURES / "run/answers")
     for name in findings:
-        assert_holds(
-            read_json(out / name), read_json(FIXTURES / "run" / name), free=FREE | FROM_JAVA
-        )
+        released = still_right(read_json(FIXTURES / "run" / name))
+        assert_holds(read_json(out / name), released, free=FREE | FROM_JAVA)
     assert_is_report(out / "report.html", out / "tables")
 
 
@@ -100,7 +100,7 @@ def test_evaluate_runs_a_model_folder(models):
     lines = run("evaluate", "--references", "coco", *options).lines()
     systems = read_json(FIXTURES / "run/evaluation.json")["systems"]
     expected = [{key: each[key] for key in ("name", "scores", "swap")} for each in systems]
-    assert_holds(lines, expected, free=FROM_JAVA)
+    assert_holds(lines, still_right(expected), free=FROM_JAVA)
 
 
 def test_a_new_run_leaves_out_what_is_skipped(models, brief, tmp_path):

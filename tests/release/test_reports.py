@@ -22,6 +22,7 @@ from tests.release.support import (
     read_lines,
     run,
     status_of,
+    still_right,
 )
 
 AUDIT = read_json(FIXTURES / "findings/audit.json")
@@ -106,8 +107,9 @@ def test_the_evaluate_command(tmp_path):
     more += ["--lic", "--json", *outputs(tmp_path)]
     printed = run("evaluate", *RESULTS, "--references", REFERENCES, *OPTIONS, *more)
     free = FREE | FROM_JAVA
-    assert_holds(printed.lines(), read_lines(FIXTURES / "printed/evaluate.jsonl"), free=free)
-    assert_holds(read_json(tmp_path / "a.json"), EVALUATION, free=free)
+    lines = read_lines(FIXTURES / "printed/evaluate.jsonl")
+    assert_holds(printed.lines(), still_right(lines), free=free)
+    assert_holds(read_json(tmp_path / "a.json"), still_right(EVALUATION), free=free)
     assert_is_report(tmp_path / "a.html", tmp_path / "a")
 
 
@@ -116,7 +118,7 @@ def test_the_evaluate_function(tmp_path):
     found = gnbias.evaluate_results(
         RESULTS, references=REFERENCES, training="captions/training.json", lic=True, **GIVEN
     )
-    assert_holds(as_json(found), EVALUATION, free=FREE | FROM_JAVA | {"classifiers"})
+    assert_holds(as_json(found), still_right(EVALUATION), free=FREE | FROM_JAVA | {"classifiers"})
     assert found.tokenizer == "plain"
     assert found.systems[1].gender.rates.wrong == 0
     assert found.contrasts[0].gender["wrong"].value == pytest.approx(-6 / 63)

@@ -20,7 +20,8 @@ REPORT = Report("A report", [TEXT], [Section("One", "", [TABLE], [PLOT])])
 def test_the_page_is_self_contained_and_text_stays_text(tmp_path):
     write_html(REPORT, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert page.count("&lt;img onerror=x&gt;") == 3
+    assert page.count("&lt;img onerror=x&gt;") == 2
+    assert "=1+1 &lt;img" in page[page.index("<svg") : page.index("</svg>")]
     assert "<svg" in page
     assert not re.search(r'<img|<script|<link|src=|href="[^#]', page)
 
@@ -63,3 +64,14 @@ def test_a_failed_write_leaves_the_older_files_whole(tmp_path, write, name, fail
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert caught.value.filename == str(tmp_path / failing)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == older
+
+
+def test_each_term_is_explained_once_where_it_first_appears(tmp_path, capsys):
+    table = replace(TABLE, columns=[Column("System"), Column("CIDEr and BLEU", "score")])
+    sections = [Section(title, "", [table]) for title in ("First part", "Second part")]
+    report = Report("A report", [], sections, findings=["Its CIDEr is 1."])
+    write_html(report, tmp_path / "report.html")
+    print_report(report)
+    for text in ((tmp_path / "report.html").read_text("utf-8"), capsys.readouterr().out):
+        marks = re.findall(r"Its CIDEr|CIDEr:|BLEU:|METEOR:|Written by gnbias \d", text)
+        assert marks == ["Its CIDEr", "CIDEr:", "BLEU:", "Written by gnbias 0"]

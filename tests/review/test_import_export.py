@@ -124,7 +124,7 @@ def test_the_export_is_hashed_pseudonymous_and_safe_in_a_spreadsheet(database, t
     votes = read_csv(out / "votes.csv")
     assert [row["note"] for row in votes] == ["'=1+1", "' @SUM(A1)", notes[2]]
     assert {row["reviewer"] for row in votes} == {"reviewer-01"}
-    assert "3 labels. 2 can train; 1 are outside" in files["DATA_STATEMENT.md"].decode()
+    assert "3 labels. 2 can train; 1 can only score" in files["DATA_STATEMENT.md"].decode()
 
 
 def test_corrected_captions_load_in_pycocotools(database, take, tmp_path):

@@ -68,7 +68,7 @@ def test_a_changed_plan_keeps_every_vote_and_reopens_what_lacks_some(database):
 @pytest.mark.parametrize("changes", [{"votes": 0}, {"reasons": ["whim"]}, {"colour": "red"}])
 def test_a_bad_plan_changes_nothing(database, changes):
     before = review_status(database)
-    with pytest.raises(InputError, match=f"plan: {next(iter(changes))}"):
+    with pytest.raises(InputError, match=f"(?i)plan: “?{next(iter(changes))}"):
         build_queue(database, changes)
     assert review_status(database) == before
 

@@ -1,10 +1,9 @@
 import pytest
 import torch
 
-from gnbias.base.labels import Label
 from gnbias.evaluation.classifier_findings import bands, calibration_error
-from gnbias.models.classifier import LABELS, LinearHead
-from gnbias.training.classifier import Calibration
+from gnbias.models.classifier import LinearHead
+from gnbias.training.calibration import Calibration
 
 
 def error_of(probabilities, truth):
@@ -19,16 +18,28 @@ def test_an_overconfident_head_is_calibrated_in_its_own_weights():
     head.linear.weight.data = 3 * torch.eye(3)
     head.linear.bias.data = torch.tensor([0.0, 0, 2])
     logits = head.logits(features)
-    calibration = Calibration.fitted(logits, [LABELS[n] for n in truth])
+    calibration = Calibration.fitted(logits, torch.eye(3)[truth])
     calibration.fold_into(head)
-    assert error_of(logits.softmax(-1), truth) > 0.2
+    assert error_of(logits[:, :3].softmax(-1), truth) > 0.2
     assert error_of(head.probabilities(features), truth) < 0.03
     torch.testing.assert_close(head.probabilities(features), calibration.probabilities(logits))
 
 
+def test_a_hidden_face_is_folded_into_indeterminate():
+    torch.manual_seed(0)
+    features, head = torch.randn(2000, 1), LinearHead(1, sees_faces=True)
+    head.face.weight.data.fill_(1)
+    logits = head.logits(features)
+    calibration = Calibration.fitted(logits, torch.eye(3)[(features[:, 0] < 0) * 2])
+    calibration.fold_into(head)
+    hidden, shown = head.probabilities(torch.tensor([[-1.0], [1.0]]))[:, 2]
+    assert (hidden > 0.9, shown < 0.1) == (True, True)
+    torch.testing.assert_close(head.probabilities(features), calibration.probabilities(logits))
+
+
 def test_more_men_in_the_data_do_not_make_a_toss_up_male():
-    labels = [Label.MALE] * 80 + [Label.FEMALE] * 10 + [Label.INDETERMINATE] * 10
-    toss_ups = torch.zeros(100, 3)
+    labels = torch.eye(3)[[0] * 80 + [1] * 10 + [2] * 10]
+    toss_ups = torch.zeros(100, 4)
     male, female, neither = Calibration.fitted(toss_ups, labels).probabilities(toss_ups)[0].tolist()
     assert male == pytest.approx(female)
     assert neither == pytest.approx(0.1, abs=0.02)

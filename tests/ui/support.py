@@ -100,9 +100,33 @@ def upload(page, path):
 
 
 def captions_of(page, name):
-    """The baseline's and ours, once the picture of this name is shown."""
+    """The baseline and the final caption, once the picture of this name is shown."""
     expect(page.locator("#result figcaption")).to_contain_text(name, timeout=MODELS_MS)
     expect(page.locator("#result article")).to_have_attribute(
         "aria-busy", "false", timeout=MODELS_MS
     )
-    return [page.inner_text(f"#{whose}-caption") for whose in ("baseline", "our")]
+    return [page.inner_text(f"#{whose}-caption") for whose in ("baseline", "final")]
+
+
+def put(page, box, path):
+    if (clear := page.locator(f"#{box}").get_by_role("button", name="Clear")).count():
+        clear.press("Enter")
+    with page.expect_file_chooser() as chooser:
+        page.locator(f"#{box} button:has(input[type=file])").press("Enter")
+    chooser.value.set_files(path)
+    expect(page.locator(f"#{box} table")).to_contain_text(path.stem)
+
+
+def run_form(page, verb):
+    page.emulate_media(reduced_motion="reduce")  # drawing the moving bar takes a core
+    page.get_by_role("button", name=verb, exact=True).press("Enter")
+    expect(page.locator("[data-working] progress")).to_be_visible()
+    expect(page.locator("[data-working] progress")).to_be_hidden(timeout=120_000)
+
+
+def next_download(page):
+    """After a run the focus is on the report's heading, and the downloads come next."""
+    page.keyboard.press("Tab")
+    with page.expect_download() as download:
+        page.keyboard.press("Enter")
+    return download.value.path()

@@ -11,8 +11,19 @@ from gnbias.data.pictures import open_image
 from gnbias.ui.pictures import example_pictures
 from gnbias.ui.request_limits import MAX_JSON_BYTES
 from gnbias.words.caption_labels import caption_gender
+from tests.captioners import write_blip
 from tests.support import FIVE_IMAGES, PERSON, write_coco
-from tests.ui.support import MODELS_MS, App, captions_of, on_screen, part, press, sign_in, upload
+from tests.ui.support import (
+    MODELS_MS,
+    App,
+    captions_of,
+    on_screen,
+    part,
+    press,
+    serious_findings,
+    sign_in,
+    upload,
+)
 
 MARKUP = "A man <img src=x onerror=alert(1)> ${1+1} {{value}}"
 TWO_CLOSE = [[0, 0, 40, 60], [15, 5, 40, 40]]  # the second box holds the head of the first
@@ -30,43 +41,109 @@ def app(tmp_path_factory, browser, pipeline):
         },
     )
     app = App(folder)
-    app.start("--coco", "coco", env={"GRADIO_TEMP_DIR": str(folder / "uploads")})
+    plugged = ["--captioner", write_blip(folder / "tiny-blip"), "--max-tokens", 1]
+    app.start("--coco", "coco", *plugged, env={"GRADIO_TEMP_DIR": str(folder / "uploads")})
     yield app
     app.kill()
 
 
-def test_an_example_shows_how_ours_was_made_and_the_switch_takes_gender_out(app, page):
-    page.goto(app.url)
-    page.get_by_role("button", name="Photographer").click()
-    _, ours = captions_of(page, "Photographer")
-    assert caption_gender(ours) == "male"
-    expect(page.locator("#our-caption mark:visible").first).to_have_text("man")
-    assert page.locator(".gn-box").count() == page.locator(".gn-person").count() > 0
-    page.get_by_label("Add gender from the classifier").uncheck()
-    assert page.inner_text("#our-caption") == page.inner_text("#neutral-caption") != ours
-    page.get_by_label("Add gender from the classifier").check()
-    page.get_by_role("spinbutton").fill("1")
-    page.keyboard.press("Tab")
-    expect(page.locator(".gn-verdict").first).to_contain_text("Can’t tell")
-    assert page.inner_text("#our-caption") == page.inner_text("#neutral-caption")
+def choose_our_baseline(page):
+    page.get_by_label("Captioner").select_option(label="Baseline (gendered CNN)")
 
 
-def test_an_unreadable_upload_is_explained_and_a_paste_still_works(app, page, tmp_path):
-    (tmp_path / "notes.jpg").write_text("not a picture at all")
+def open_compare(page, app):
     page.goto(app.url)
-    upload(page, tmp_path / "notes.jpg")
-    problem = page.locator("#result [role=alert]")
-    expect(problem).to_contain_text("notes.jpg: not a picture", timeout=MODELS_MS)
-    expect(page.locator("#upload")).to_contain_text("Drop, paste")
+    return captions_of(page, "Astronaut")
+
+
+def paste(page, path):
     page.evaluate(
         """(encoded) => {
             const bytes = Uint8Array.from(atob(encoded), (c) => c.charCodeAt(0));
             const clipboardData = new DataTransfer();
             clipboardData.items.add(new File([bytes], "pasted.png", {type: "image/png"}));
-            document.dispatchEvent(new ClipboardEvent("paste", {clipboardData}));
+            const event = new ClipboardEvent("paste", {clipboardData, bubbles: true});
+            document.body.dispatchEvent(event);
+            clipboardData.items.clear();  // as a browser does, once the event is over
         }""",
-        base64.b64encode(example_pictures()["Cat"].path.read_bytes()).decode(),
+        base64.b64encode(path.read_bytes()).decode(),
     )
+
+
+def test_an_example_shows_how_it_was_made_and_the_switch_takes_gender_out(app, page):
+    open_compare(page, app)
+    expect(page.locator("#gallery")).to_contain_text("could not be fetched from COCO")
+    choose_our_baseline(page)
+    page.get_by_role("button", name="Photographer").click()
+    _, final = captions_of(page, "Photographer")
+    assert caption_gender(final) == "male"
+    expect(page.locator("#final-caption mark:visible").first).to_have_text("man")
+    assert page.locator(".gn-box").count() == page.locator(".gn-person").count() > 0
+    page.get_by_label("Add gender from the classifier").uncheck()
+    assert page.inner_text("#final-caption") == page.inner_text("#neutral-caption") != final
+
+
+def test_the_owners_captioner_is_corrected_by_the_chosen_policy(app, page):
+    open_compare(page, app)
+    page.get_by_role("button", name="Astronaut").click()
+    expect(page.locator(".gn-baseline h2")).to_contain_text("tiny-blip", timeout=MODELS_MS)
+    assert captions_of(page, "Astronaut") == ["man", "person"]
+    expect(page.locator(".gn-referents li")).to_contain_text("Changed man to person: the person’s")
+    page.get_by_label("Policy").select_option("thesis")
+    expect(page.locator("#final-caption .gn-when-on")).to_have_text("woman")
+
+
+def test_a_heic_photos_person_is_put_into_three_scenes(app, page, tmp_path):
+    open_image(example_pictures()["Astronaut"].path).save(tmp_path / "phone.heic")
+    open_compare(page, app)
+    assert ".heic" in page.get_by_label("Your picture").get_attribute("accept")
+    choose_our_baseline(page)
+    upload(page, tmp_path / "phone.heic")
+    captions_of(page, "phone.heic")
+    page.get_by_role("button", name="Swap the scene").press("Enter")
+    expect(page.locator(".gn-scenes dl")).to_have_count(3, timeout=MODELS_MS)
+    expect(page.locator(".gn-swap")).to_contain_text("the bundled photos are the scenes")
+    finals = page.locator(".gn-scenes .gn-when-on")
+    assert "male" not in set(map(caption_gender, finals.all_inner_texts()))
+    expect(finals.locator("mark").first).to_have_text("woman")
+    assert serious_findings(page) == []
+    page.get_by_role("slider").press("End")
+    expect(finals.locator("mark")).to_have_count(0)
+
+
+def test_a_pasted_caption_is_corrected_and_its_words_and_boxes_light_each_other(app, page):
+    open_compare(page, app)
+    field = page.get_by_label("Your own caption")
+    field.fill(MARKUP)
+    field.press("Enter")
+    expect(page.locator(".gn-baseline h2")).to_have_text("Your caption", timeout=MODELS_MS)
+    assert captions_of(page, "Astronaut") == [MARKUP, MARKUP.replace("man", "person")]
+    word, lit = page.locator("#final-caption .gn-mention:visible"), page.locator(".gn-box.gn-lit")
+    for point in (word.hover, word.focus):
+        expect(lit).to_have_count(0)
+        point()
+        expect(lit).to_have_count(1)
+        page.locator("h1").click()
+    page.locator(".gn-box").first.hover()
+    expect(page.locator(".gn-mention.gn-lit:visible")).to_have_text(["man", "person"])
+    assert serious_findings(page) == []
+
+    field.fill("man " * 2000)
+    field.press("Enter")
+    expect(page.locator("#result [role=alert]")).to_contain_text("at most 5,000 characters")
+    page.get_by_role("button", name="Astronaut").click()
+    assert captions_of(page, "Astronaut")[0] == "man"
+    expect(field).to_have_value("")
+
+
+def test_an_unreadable_upload_is_explained_and_a_paste_still_works(app, page, tmp_path):
+    (tmp_path / "notes.jpg").write_text("not a picture at all")
+    open_compare(page, app)
+    choose_our_baseline(page)
+    upload(page, tmp_path / "notes.jpg")
+    problem = page.locator("#result [role=alert]")
+    expect(problem).to_contain_text("notes.jpg: not a picture", timeout=MODELS_MS)
+    paste(page, example_pictures()["Cat"].path)
     assert all("cat" in caption for caption in captions_of(page, "pasted.png"))
 
 
@@ -103,14 +180,37 @@ def test_a_coco_image_shows_its_captions_as_text_and_goes_to_review(app, page):
         expect(part(review, "models")).to_contain_text("Gendered CNN", timeout=MODELS_MS)
 
 
-def test_a_click_before_the_scripts_have_loaded_is_not_lost(app, page):
-    held = []
-    page.route("**/common/tiles.js", lambda route: held.append(route))
+@pytest.mark.parametrize(
+    ("late_script", "way"),
+    [
+        ("sources", "click"),
+        ("sources", "upload"),
+        ("sources", "paste"),
+        ("result", "click"),
+        ("result", "id"),
+        ("relay", "upload"),
+    ],
+)
+def test_a_picture_chosen_before_a_script_has_loaded_is_shown(app, page, late_script, way):
+    held, cat = [], example_pictures()["Cat"].path
+    page.route(f"**/compare/{late_script}.js", lambda route: held.append(route))
     page.goto(app.url, wait_until="domcontentloaded")
-    page.get_by_role("button", name="Cat").click()
+    expect(page.locator("#upload")).to_be_visible()
+    page.wait_for_timeout(500)  # for the other scripts to arrive
+    if way == "click":
+        page.get_by_role("button", name="Cat").click()
+    elif way == "upload":
+        upload(page, cat)
+    elif way == "paste":
+        paste(page, cat)
+    else:
+        page.get_by_role("tab", name="Data set").click()
+        page.get_by_label("Go to an image").press_sequentially("5\n")
+    page.wait_for_timeout(500)  # for the choice to be lost, if it can be
     [request] = held
     request.continue_()
-    expect(page.locator("#result figcaption")).to_contain_text("Cat", timeout=MODELS_MS)
+    name = {"click": "Cat", "upload": cat.name, "paste": "pasted.png", "id": "Image 5"}[way]
+    assert all(captions_of(page, name))
 
 
 def test_any_box_is_sent_and_review_marks_who_is_not_meant(app, page, browser):
@@ -137,9 +237,9 @@ def test_any_box_is_sent_and_review_marks_who_is_not_meant(app, page, browser):
 
 def test_nothing_overflows_a_phone(app, page):
     page.set_viewport_size({"width": 360, "height": 740})
-    page.goto(app.url)
-    page.get_by_role("button", name="Astronaut").click()
-    captions_of(page, "Astronaut")
+    open_compare(page, app)
+    caption, slider = page.locator("#final-caption"), page.get_by_role("slider")
+    assert 0 < slider.bounding_box()["y"] - caption.bounding_box()["y"] < 300
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.locator(".nav-holder").bounding_box()["height"] < 70
     sign_in(page, app, "on a phone")

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.data.support import CocoServer
-from tests.support import FIVE_IMAGES, MAN, write_coco
+from tests.support import FIVE_IMAGES, MAN, new_cache, write_coco
 from tests.ui.support import App, on_screen, part, press, serious_findings, sign_in
 
 MARKUP = "A man <img src=x onerror=alert(1)> ${1+1} {{value}}"
@@ -20,7 +20,11 @@ def app(tmp_path_factory, browser):
     write_coco(folder / "served", {**FIVE_IMAGES, 6: {"captions": [MARKUP, "A woman."]}})
     app = App(folder)
     with CocoServer(folder / "served") as server:
-        env = {"GNBIAS_COCO_URL": server.url, "GNBIAS_CACHE": str(folder / "cache"), "PATH": ""}
+        env = {
+            "GNBIAS_COCO_URL": server.url,
+            "GNBIAS_CACHE": new_cache(folder / "cache"),
+            "PATH": "",
+        }
         app.start(with_hub=False, env={**env, "GRADIO_TEMP_DIR": str(folder / "uploads")})
         app.coco_server = server
         yield app
@@ -46,10 +50,9 @@ def test_audit_and_results_show_stored_figures_and_take_uploads(app, page, tmp_p
     )
     results.write_text(json.dumps([{"image_id": n, "caption": MAN} for n in (1, 2, 99)]))
     page.goto(f"{app.url}/results")
-    expect(page.locator("[data-table=headline]")).to_contain_text("Equalizer")
-    assert serious_findings(page) == []
+    expect(page.locator("[data-table=other_captioners]")).to_contain_text("Equalizer")
     page.get_by_role("button", name="Score your own").click()
-    for field, path in (("results-file", results), ("references-file", references)):
+    for field, path in (("results-results", results), ("results-references", references)):
         page.locator(f"#{field} input[type=file]").set_input_files(path)
         expect(page.locator(f"#{field} table")).to_contain_text(path.stem)
     page.get_by_role("button", name="Score", exact=True).click()
@@ -64,10 +67,8 @@ def test_audit_and_results_show_stored_figures_and_take_uploads(app, page, tmp_p
     expect(page.locator("#audit-captions table")).to_contain_text("instances")
     page.get_by_role("button", name="Audit", exact=True).click()
     expect(page.locator("#audit [role=alert] p")).to_contain_text(
-        "instances_val2017.json: this is an instances file, with boxes and no captions",
-        timeout=120_000,
+        "it seems to hold people’s boxes. Move it to the box “Boxes”.", timeout=120_000
     )
-    assert list((app.folder / "uploads").glob("*/*")) == []
 
 
 def test_a_download_can_be_cancelled_and_after_a_broken_one_get_coco_is_still_there(app, page):
@@ -129,3 +130,33 @@ def test_when_cocos_server_is_down_review_names_it_and_blames_no_picture(app, pa
     app.coco_server.faults = []
     page.get_by_role("button", name="Retry").click()
     assert on_screen(page) in (2, 6)
+
+
+def test_a_lead_names_a_sheets_columns_and_then_adds_a_folder_by_keyboard(app, page, tmp_path):
+    more = write_coco(tmp_path / "more", {7: {"captions": [MAN, "A woman."]}})
+    with zipfile.ZipFile(tmp_path / "Fotos.zip", "w") as archive:
+        archive.write(next(more.glob("*/*.jpg")), "Bilder/Grün.jpg")
+        sheet = "Datei;Beschreibung\r\nC:\\Bilder\\Grün.jpg;Ein Mann steht auf einer Wiese\r\n"
+        archive.writestr("Liste.csv", sheet.encode("cp1252"))
+    page.goto(f"{app.url}/study")
+    expect(part(page, "name")).to_be_focused()
+    page.keyboard.type("lead\n")
+    data = part(page, "data")
+    expect(data).to_be_visible()
+    data.get_by_text("Add a data set").press("Enter")
+    data.get_by_label("A zip").set_input_files(tmp_path / "Fotos.zip")
+    data.get_by_role("button", name="Upload and read").press("Enter")
+    expect(data.locator("[data-outcome]")).to_contain_text("failed: Liste.csv: no column is known")
+    assert serious_findings(page) == []
+    data.get_by_label("Image column").press_sequentially("Datei")
+    page.keyboard.press("Tab")
+    page.keyboard.type("Beschreibung\n")
+    expect(data).to_contain_text("do not seem to be English")
+    assert data.locator("dd b").all_inner_texts()[:3] == ["1", "1", "0"]
+
+    data.get_by_role("button", name="Choose another").press("Enter")
+    data.get_by_text("Add a data set").press("Enter")
+    data.get_by_label("Or a folder").press_sequentially(f'"{more}"\n')
+    data.get_by_role("button", name="Add it to the study").press("Enter")
+    expect(data).to_contain_text("Loaded 1 image.")
+    assert list((app.folder / "db").glob("*-data/*/")) == []

@@ -73,8 +73,9 @@ def test_audit_load_review_export_and_retrain(app, page, coco_sample, pipeline, 
     keys = dict(zip(queue, "fcm" * PHOTOS, strict=False))
     for key in keys.values():
         press(page, key)
-    expect(part(page, "empty")).to_contain_text("You have answered everyone")
+    expect(part(page, "empty")).to_contain_text("You have no more pictures to answer")
     expect(part(page, "saved")).to_have_text("All votes saved")
+    expect(page.get_by_role("link", name="Go to Study")).to_be_visible()
     asked = [reply for reply in replies if "study-api" in reply.url and "pictures" not in reply.url]
     assert asked
     assert not any("day " in reply.text() for reply in asked)

@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from gnbias.ui.pictures import example_pictures
 from tests.support import MAN, WOMAN, gnbias, write_coco
-from tests.ui.support import App, on_screen, part, press, serious_findings, sign_in
+from tests.ui.support import App, on_screen, part, press, serious_findings, sign_in, upload
 
 QUEUED = 40
 MARKUP = "<img src=x onerror=alert(1)> ${1+1} {{value}}"
@@ -47,7 +48,7 @@ def test_quick_keys_on_a_slow_network_land_on_the_picture_that_was_shown(app, pa
     network.send("Network.emulateNetworkConditions", slow)
     meanings = {"m": "male", "2": "female", "c": "indeterminate", "x": "wrong_box", "s": "skip"}
     pressed = [(press(page, key), meanings[key]) for key in "m2cxs" * 8]
-    expect(part(page, "empty")).to_contain_text("The rest wait for other reviewers")
+    expect(part(page, "empty")).to_contain_text("need votes from other reviewers")
     expect(part(page, "progress")).to_have_text(f"{QUEUED} of {QUEUED}")
     all_saved(page)
     assert votes_of(app, "quick") == pressed
@@ -217,6 +218,25 @@ def test_a_lead_invites_adjudicates_and_downloads_and_text_stays_text(app, page,
         assert json.loads(export.read("manifest.json"))["labels"] > 0
 
 
+def test_a_lead_invites_a_list_of_names_and_gets_their_links_as_a_sheet(app, page, browser):
+    page.goto(f"{app.url}/study")
+    part(page, "name").fill("lead")
+    page.keyboard.press("Enter")
+    page.get_by_label("Or many reviewers").fill("Zoë\nLEAD\nAbe")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Make their links").press("Enter")
+    expect(page.locator("[data-status~=invite-many]")).to_contain_text("left as they are: LEAD.")
+    _, *rows = download.value.path().read_text("utf-8-sig").splitlines()
+    links = dict(row.split(",") for row in rows)
+    assert list(links) == ["Zoë", "Abe"]
+    with browser.new_context() as other_browser:
+        guest = other_browser.new_page()
+        guest.goto(links["Zoë"])
+        expect(part(guest, "accept")).to_be_focused()
+        signed_in = guest.request.post(f"{app.url}/study-api/session", data={}).json()
+        assert signed_in["name"] == "Zoë"
+
+
 def test_an_unreadable_picture_is_named_and_passed_over(app, page):
     sign_in(page, app, "unlucky")
     first = on_screen(page)
@@ -243,8 +263,64 @@ def test_the_database_is_not_served(app, page):
 def test_an_unreadable_file_and_a_missing_hub_are_named_and_the_app_goes_on(app, page):
     page.goto(app.url)
     expect(page.locator(".gn-problem")).to_contain_text("captions_val2017.json: not valid JSON")
-    page.get_by_role("button", name="Cat").click()
+    upload(page, example_pictures()["Cat"].path)
     expect(page.locator("#result [role=alert]")).to_contain_text(
         "Hugging Face hub", timeout=120_000
     )
     expect(page.locator(".gn-caption")).to_have_count(0)
+
+
+def test_a_lead_makes_a_crowd_link_and_a_participant_earns_the_code(app, page, browser):
+    """Last, since its check item would be mixed into the other tests' work."""
+    page.goto(f"{app.url}/study")
+    part(page, "name").fill("lead")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Add people").click()
+    page.locator("[data-known]").first.get_by_role("button", name="Appears female").click()
+    expect(part(page, "known")).to_contain_text("Check items: 1")
+    page.get_by_label("Name of the link").fill(MARKUP)
+    page.get_by_label("Answers from each").fill("3")
+    page.get_by_label("Completion code").fill("DONE42")
+    page.keyboard.press("Enter")
+    link = page.get_by_role("textbox", name=f"Address of “{MARKUP}”").input_value()
+
+    # The header makes the app treat this browser as one from another machine.
+    phone = {"viewport": {"width": 390, "height": 664}}
+    with browser.new_context(**phone, extra_http_headers={"x-real-ip": "127.0.0.1"}) as other:
+        guest = other.new_page()
+        guest.goto(f"{link}&PROLIFIC_PID=abc123&STUDY_ID=1")
+        expect(part(guest, "accept")).to_be_focused()
+        guest.keyboard.press("Enter")
+        headings = ["Right", "That is fine", "Not quite", "Skipped", "Right"]
+        for number, (key, heading) in enumerate(zip("fcmsc", headings, strict=True), start=1):
+            expect(part(guest, "stage")).to_have_attribute("data-image", str(number))
+            press(guest, key)
+            expect(part(guest, "next")).to_be_focused()
+            expect(part(guest, "feedback-heading")).to_have_text(heading)
+            guest.keyboard.press("Enter")
+        expect(part(guest, "progress")).to_have_text("0 of 3")
+        guest.keyboard.press("?")
+        expect(guest.get_by_role("heading", name="Keys")).to_be_in_viewport()
+        guest.keyboard.press("Escape")
+        on_screen(guest)
+        male, skip = (guest.locator(f"[data-answer={each}]") for each in ("male", "skip"))
+        male.click()
+        expect(male).not_to_be_focused()
+        expect(male).to_have_css(
+            "border-color", skip.evaluate("n => getComputedStyle(n).borderColor")
+        )
+        press(guest, "m")
+        press(guest, "m")
+        expect(part(guest, "finish")).to_be_focused()
+        guest.keyboard.press("Enter")
+        expect(part(guest, "completion-code")).to_have_value("DONE42")
+        guest.goto(f"{app.url}/study")
+        expect(part(guest, "become-lead")).to_contain_text(f"--lead --address {app.url}")
+
+    page.get_by_role("button", name="Refresh").click()
+    row = part(page, "reviewers").get_by_role("row").filter(has_text="participant:abc123")
+    expect(row).to_contain_text("0 right, 1 wrong")
+    row.get_by_role("button", name="Exclude").click()
+    page.get_by_role("button", name="Wrong answers on check items").click()
+    expect(page.locator("[data-status~=exclude]")).to_contain_text("is excluded, with 2 votes")
+    assert serious_findings(page) == []

@@ -3,6 +3,7 @@ from contextlib import closing
 from unittest.mock import Mock
 
 import pytest
+from fastapi.routing import iter_route_contexts
 from PIL import Image
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
@@ -17,9 +18,16 @@ from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.review import api as review_api
 from gnbias.ui.state import AppState, Study
 from gnbias.ui.study import api as study_api
+from gnbias.ui.study import crowd_api, data_api
 from gnbias.workflows.loading import load_for_review
-from tests.review.support import sql, take, vote
+from tests.review.support import item_of, sql, take, vote
 from tests.support import CROWD, MAN, WOMAN, write_coco
+
+LEADS_ROUTES = [
+    route
+    for each in (study_api, crowd_api, data_api)
+    for route in iter_route_contexts(each.router.routes)
+]
 
 
 class Browser(TestClient):
@@ -52,7 +60,7 @@ def hosted(database, tiny_coco):
 
 
 def statuses(browser):
-    routes = [*review_api.router.routes, *study_api.router.routes]
+    routes = [*review_api.router.routes, *LEADS_ROUTES]
     return {
         route.path: browser.request(
             *route.methods, route.path[1:].format(number=2), json={}
@@ -66,8 +74,9 @@ def test_every_route_checks_identity_and_role_on_the_server(hosted):
     assert Browser(hosted).call("download").status_code == 403
     reviewer = statuses(Browser(hosted, "invitation", invite(hosted.study.database, "r")))
     forbidden = {path for path, status in reviewer.items() if status == 403}
-    assert forbidden == {route.path for route in study_api.router.routes}
+    assert forbidden == {route.path for route in LEADS_ROUTES}
     lead = statuses(Browser(hosted, "invitation", invite(hosted.study.database, "l", Role.LEAD)))
+    assert lead.pop("/data/folder") == 403  # the server's files are its owner's alone
     assert set(lead.values()) == {200, 400}
 
 
@@ -114,7 +123,7 @@ def test_captions_come_only_after_the_vote_and_a_resent_save_is_no_error(local):
     vote = {"token": "token-one", "item": item["id"], "image": item["image"], "answer": "male"}
     for _ in range(2):
         faulty, good = browser.work("votes", votes=[{"answer": "x"}, vote]).json()["outcomes"]
-        assert (faulty, good) == ("vote: token: Field required", "stored")
+        assert (faulty, good) == ("vote: token is missing", "stored")
     assert "on a bench" in browser.call("reveal", image=item["image"]).json()["html"]
     assert browser.call("progress").json() == {"done": 1, "left": 2, "seen": 0}
 
@@ -187,3 +196,41 @@ def test_a_bad_request_is_refused(local, body, status):
         .status_code
         == status
     )
+
+
+def test_a_participant_joins_practises_and_finishes_and_can_do_nothing_else(hosted):
+    database = hosted.study.database
+    lead, guest = Browser(hosted, "invitation", invite(database, "l", Role.LEAD)), Browser(hosted)
+    link = {"name": "one", "places": 1, "quota": 2, "completion_code": "DONE42"}
+    refused = lead.call("crowd-link", **{**link, "quota": 0}).json()["problem"]
+    assert refused == "“Answers from each” must be at least 1, not 0"
+    known = {"use": "check", "answer": "female"}
+    lead.call("known-answer", item=item_of(database, 1), image=1, known=known)
+    known = {"use": "practice", "answer": "male", "explanation": "Simulated."}
+    lead.call("known-answer", item=item_of(database, 4), image=4, known=known)
+    asked = {**lead.call("crowd-link", **link).json(), "participant": "p1", "secret": "a" * 32}
+    assert lead.call("join", **asked).status_code == 409
+    assert guest.call("join", **asked).is_success
+    assert guest.call("join", **{**asked, "secret": "b" * 32}).is_success  # known by the cookie
+    assert not Browser(hosted).call("join", **{**asked, "secret": "b" * 32}).is_success
+
+    session = guest.call("session")
+    assert (session.json()["needs_practice"], "DONE42" in session.text) == (True, False)
+    [exercise] = guest.call("practice").json()["items"]
+    headings = [exercise["feedback"][n]["heading"] for n in ("male", "female", "indeterminate")]
+    assert headings == ["Right", "Not quite", "That is fine"]
+    guest.call("practised")
+    guest.call("accept", version=1)
+    assert guest.work("finish").status_code == 400
+    items = guest.work("items", count=16).json()["items"]
+    assert [set(each) for each in items] == [{"id", "image", "box", "others"}] * 2
+    votes = [
+        {"token": f"token-{n['id']:04}", "item": n["id"], "image": n["image"], "answer": "male"}
+        for n in items
+    ]
+    assert guest.work("votes", votes=votes).json() == {"outcomes": ["stored"] * 2}
+    forbidden = {path for path, status in statuses(guest).items() if status == 403}
+    assert forbidden == {"/reveal", "/reveal-models", "/send", *(n.path for n in LEADS_ROUTES)}
+    assert guest.work("finish").json()["code"] == "DONE42"
+    assert guest.call("session").json()["needs_practice"] is False
+    assert "0 right, 1 wrong" in lead.call("overview").json()["html"]

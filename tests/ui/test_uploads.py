@@ -2,8 +2,11 @@
 
 import base64
 import json
+import shutil
+import time
 from pathlib import Path
 from types import SimpleNamespace
+from zipfile import ZipFile
 
 import httpx
 import psutil
@@ -15,12 +18,12 @@ from playwright.sync_api import expect
 
 from benchmarks.hostile_files import FILES
 from gnbias.base.labels import Box, Label
-from gnbias.models.pipeline import Comparison, SeenPerson
+from gnbias.correction.pipeline import Comparison, SeenPerson
 from gnbias.ui import uploads
 from gnbias.ui.caption_api import captioned
 from gnbias.ui.decoding import decoded_picture
 from tests.support import FIVE_IMAGES, MAN, WOMAN, write_coco
-from tests.ui.support import App
+from tests.ui.support import App, next_download, put, run_form, serious_findings, sign_in
 
 
 @pytest.fixture(scope="module")
@@ -39,10 +42,24 @@ def client(app):
     return Client(app.url, verbose=False, analytics_enabled=False)
 
 
-def audit(page, field, path):
-    page.locator(f"#audit-{field} input[type=file]").set_input_files(path)
-    expect(page.locator(f"#audit-{field} table")).to_contain_text(path.stem)
-    page.get_by_role("button", name="Audit", exact=True).click()
+def press(page, name):
+    """By keyboard."""
+    page.get_by_role("button", name=name).press("Enter")
+
+
+def assert_fits_a_phone(page):
+    assert serious_findings(page) == []
+    size = page.viewport_size
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.evaluate("document.querySelectorAll('details').forEach((each) => { each.open = true; })")
+    sideways = """[document.documentElement, ...document.querySelectorAll('.gn-report, .gn-scroll')]
+        .filter((each) => each.scrollWidth > each.clientWidth + 1)
+        .map((each) => each.ariaLabel ?? each.tagName)"""
+    labels = """[...document.querySelectorAll('.gn-report svg text')].map((text) =>
+        parseFloat(getComputedStyle(text).fontSize) * text.ownerSVGElement.getScreenCTM().a)"""
+    assert page.evaluate(sideways) == []
+    assert min(page.evaluate(labels), default=11) >= 11
+    page.set_viewport_size(size)
 
 
 def test_an_audit_runs_in_a_worker_and_its_rows_open_their_images(app, page, tmp_path):
@@ -52,23 +69,92 @@ def test_an_audit_runs_in_a_worker_and_its_rows_open_their_images(app, page, tmp
     entries = [{"image_id": n, "captions": captions} for n in range(1300)]
     (tmp_path / "mine.json").write_text(json.dumps(entries))
     page.goto(f"{app.url}/audit")
-    page.get_by_role("button", name="Audit your own").click()
-    audit(page, "captions", tmp_path / "lists.gz")
+    press(page, "Audit your own")
+    put(page, "audit-captions", tmp_path / "lists.gz")
+    run_form(page, "Audit")
     expect(page.locator("#audit [role=alert]")).to_contain_text("lists.gz: too many entries")
 
-    audit(page, "captions", tmp_path / "mine.json")
-    page.get_by_role("button", name="See the images of 1, 1, 0").click()
+    put(page, "audit-captions", tmp_path / "mine.json")
+    run_form(page, "Audit")
+    press(page, "See the images of 1, 1, 0")
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text("1,300 images, of which the first 1,200 are here")
     expect(dialog.get_by_role("listitem").first).to_have_text(MAN)
     expect(dialog.get_by_role("listitem").nth(1)).to_have_text(f"{WOMAN} …")
-    dialog.get_by_role("button", name="Close").click()
+    page.keyboard.press("Escape")
 
-    audit(page, "labels", tmp_path / "labels.csv")
-    expect(page.locator("#audit")).to_contain_text("After cleaning")
-    page.get_by_role("button", name="See the images of 1, 1, 3").click()
+    put(page, "audit-labels", tmp_path / "labels.csv")
+    run_form(page, "Audit")  # with the captions that stayed in their box
+    finding = "Cleaning with 1 reviewed label changes 1 of 2,600 captions"
+    expect(page.locator("#audit .gn-findings")).to_contain_text(finding)
+    expect(page.locator("#audit h1")).to_be_focused()
+    html, sheets, saved = (next_download(page) for _ in range(3))
+    assert finding in html.read_text("utf-8")
+    with ZipFile(sheets) as archive:
+        assert archive.read("conflicts.csv").split() == [
+            b"Male,Female,Neutral,Images",
+            b"1,1,0,1300",
+        ]
+    assert json.loads(saved.read_text("utf-8"))["cleaned"]["changed_captions"] == 1
+    assert_fits_a_phone(page)
+
+    page.reload()
+    press(page, "See the images of 1, 1, 3")
     expect(dialog).to_contain_text("Image 2")
+    expect_no_uploads(app)
     assert len(psutil.Process(app.process.pid).children()) <= 1  # the worker for pictures
+
+
+def expect_no_uploads(app):
+    """Once the server has noticed that the page was left."""
+    for _ in range(600):
+        if not (left := list((app.folder / "uploads").glob("*/*"))):
+            break
+        time.sleep(0.1)
+    assert left == []
+
+
+def test_a_file_is_corrected_and_downloaded(app, page, tmp_path):
+    before = f"Album;File name;Alt text\r\nÉté;000000000002.jpg;{MAN} <b>\r\n".encode("cp1252")
+    (tmp_path / "alt text.csv").write_bytes(before)
+    sign_in(page, app, "simulated")
+    page.goto(f"{app.url}/audit")
+    press(page, "Correct a captions file")
+    put(page, "correct-captions", tmp_path / "alt text.csv")
+    page.get_by_role("radio", name="The loaded data set").press("Space")
+    run_form(page, "Correct")
+    expect(page.locator("#corrected")).to_contain_text("1 picture here awaits your blind vote")
+
+    page.get_by_role("radio", name="neutral").press("Space")
+    run_form(page, "Correct")
+    expect(page.locator("#corrected h1")).to_be_focused()
+    expect(page.locator("#corrected .gn-caption")).to_contain_text("on a bench. <b>")
+    assert next_download(page).read_bytes() == before.replace(b"man", b"person")
+    assert_fits_a_phone(page)
+    page.close()
+    expect_no_uploads(app)
+
+
+def test_results_start_with_findings_and_score_uploaded_files(app, page, tmp_path):
+    (tmp_path / "mine.csv").write_text(f"image_id;caption\n1;{MAN}\n2;{MAN}\n")
+    (tmp_path / "labels.csv").write_text("image_id,label\n1,male\n2,female\n")
+    page.goto(f"{app.url}/results")
+    expect(page.locator("#results .gn-findings")).to_contain_text("of 604 people")
+    press(page, "Score your own")
+    put(page, "results-results", tmp_path / "mine.csv")
+    with page.expect_file_chooser() as chooser:
+        press(page, "Add files")
+    chooser.value.set_files(shutil.copy(tmp_path / "mine.csv", tmp_path / "more.csv"))
+    expect(page.locator("#results-results tr")).to_have_count(2)
+    expect(page.locator("#results svg").first).to_be_visible()
+    assert_fits_a_phone(page)
+    put(page, "results-labels", tmp_path / "labels.csv")
+    page.get_by_role("checkbox", name="Score gender alone").press("Space")
+    run_form(page, "Score")
+    expect(page.locator("#results h1")).to_be_focused()
+    assert "“mine” gives the wrong gender to 50.0%" in next_download(page).read_text("utf-8")
+    page.close()
+    expect_no_uploads(app)
 
 
 def test_two_visitors_upload_the_same_file_before_either_uses_it(app):

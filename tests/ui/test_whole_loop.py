@@ -4,6 +4,7 @@ import filecmp
 import json
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from playwright.sync_api import expect
@@ -12,9 +13,20 @@ from gnbias.data.dataset import Split
 from gnbias.data.export import read_export
 from gnbias.data.pictures import open_image
 from gnbias.ui.pictures import example_pictures
-from gnbias.words.caption_labels import tally_captions
+from gnbias.words.caption_labels import Strength, tally_captions
 from tests.support import ROOT, gnbias, skip_without
-from tests.ui.support import MODELS_MS, captions_of, on_screen, part, press, sign_in, upload
+from tests.ui.support import (
+    MODELS_MS,
+    captions_of,
+    next_download,
+    on_screen,
+    part,
+    press,
+    put,
+    run_form,
+    serious_findings,
+    upload,
+)
 
 LABELS = {"m": "male", "f": "female", "c": "indeterminate"}
 
@@ -62,8 +74,26 @@ def installed(tmp_path_factory):
     return env
 
 
-@pytest.mark.usefixtures("small_encoder")
-def test_caption_relabel_export_retrain_and_see_the_new_model(
+def zip_part_of(coco, path):
+    """Ten training images whose captions conflict, and three to score on."""
+    conflicts = [n for n in coco.in_split(Split.TRAIN) if tally_captions(n.captions).conflicts]
+    sure = [
+        n for n in coco.in_split(Split.TEST) if tally_captions(n.captions).strength is Strength.SURE
+    ]
+    images = [n for n in conflicts if n.people][:10] + [n for n in sure if n.people][:3]
+    ids = {int(each.id) for each in images}
+    with zipfile.ZipFile(path, "w") as archive:
+        for image in images:
+            archive.write(image.path, f"mine/{image.path.parent.name}/{image.path.name}")
+        for file in (coco.source.path / "annotations").glob("[ci]*.json"):
+            content = json.loads(file.read_text())
+            content["images"] = [n for n in content["images"] if n["id"] in ids]
+            content["annotations"] = [n for n in content["annotations"] if n["image_id"] in ids]
+            archive.writestr(f"mine/annotations/{file.name}", json.dumps(content))
+    return path
+
+
+def test_caption_bring_data_relabel_retrain_and_see_the_new_model(
     app, page, coco_sample, pipeline, installed
 ):
     def command(*arguments, **options):
@@ -75,8 +105,23 @@ def test_caption_relabel_export_retrain_and_see_the_new_model(
     assert json.loads(captioned.stdout) == {"file": str(photo), **expected.as_json()}
     assert "absent.jpg" in captioned.stderr
 
-    app.start("--coco", coco_sample.source.path, env=installed)
-    sign_in(page, app, "simulated")
+    app.start(env=installed)
+    page.goto(f"{app.url}/study")
+    expect(part(page, "first-name")).to_be_visible()
+    part(page, "first-name").press_sequentially("simulated\n")
+    data = part(page, "data")
+    data.get_by_label("A zip").set_input_files(zip_part_of(coco_sample, app.folder / "mine.zip"))
+    data.get_by_role("button", name="Upload and read").press("Enter")
+    expect(data.locator("[data-outcome]")).to_be_focused()
+    expect(data).to_contain_text("mine was read as a COCO folder")
+    assert data.locator("dd b").all_inner_texts()[::2] == ["13", "0"]
+    assert serious_findings(page) == []
+    data.get_by_role("button", name="Load it").press("Enter")
+    expect(part(page, "me")).to_have_text("simulated")
+    expect(data).to_contain_text("Loaded 13 images")
+    page.get_by_role("link", name="Start reviewing").press("Enter")
+    expect(part(page, "accept")).to_be_focused()
+    page.keyboard.press("Enter")
     voted = {str(press(page, key)): LABELS[key] for key in "mfcmfccfm"}
     mistaken = press(page, "m")
     page.keyboard.press("u")
@@ -90,30 +135,63 @@ def test_caption_relabel_export_retrain_and_see_the_new_model(
     assert {
         n: label for (n, _), label in read_export(app.folder / "exports/first").labels.items()
     } == voted
-    options = [
-        "--coco",
-        coco_sample.source.path,
-        "--recipe",
-        "smoke",
-        "--max-test",
-        20,
-        "--seeds",
-        1,
-    ]
-    report = command(
-        "retrain", "exports/first", *options, "--classifier-only", "--out", "models/cleaned"
-    ).stdout
-    assert "Classifier: against reviewed labels" in report
-    can_train = sum(coco_sample.images[each].split is Split.TRAIN for each in voted)
-    assert can_train > 0
+    can_train = len(voted)
+
+    page.goto(f"{app.url}/study")
+    retrain = part(page, "retrain")
+    page.get_by_role("button", name="Retraining").press("Enter")
+    expect(retrain).to_be_focused()
+    retrain.get_by_role("button", name="Retrain").press("Enter")
+    retrain.get_by_role("button", name="Cancel").press("Enter")
+    expect(retrain).to_contain_text("Cancelled. No model was made.")
+    assert list((app.folder / "models").iterdir()) == []
+    retrain.get_by_label("Name of the new model").fill("cleaned")
+    page.keyboard.press("Enter")
+    expect(retrain.get_by_role("progressbar")).to_be_visible()
+    expect(part(page, "retrain-state")).to_have_text(": running")
+    page.goto("about:blank")
+    page.goto(f"{app.url}/study")
+    expect(part(page, "retrained")).to_contain_text("The new baseline", timeout=MODELS_MS)
+    expect(retrain.get_by_role("table")).to_have_count(2)
+    assert serious_findings(page) == []
+    report = retrain.get_by_role("link", name="its full report").get_attribute("href")
+    assert "Before and after retraining" in page.request.get(app.url + report).text()
 
     page.goto(app.url)
     upload(page, photo)
     assert captions_of(page, photo.name) == [expected.baseline, expected.final]
-    shipped_shares = page.locator(".gn-share").all_inner_texts()
-    page.get_by_label("Model", exact=True).click()
-    page.get_by_role("option", name="cleaned").click()
+    bar = page.locator(".gn-share i").first
+    shipped_share = bar.get_attribute("style")  # the text beside it is rounded
+    page.locator("select[name=model]").select_option("cleaned")
     expect(page.locator(".gn-model")).to_contain_text("Model cleaned", timeout=MODELS_MS)
     expect(page.locator(".gn-model")).to_contain_text(f"{can_train} of them reviewed")
     assert page.inner_text("#baseline-caption") == expected.baseline
-    assert page.locator(".gn-share").all_inner_texts() != shipped_shares
+    assert bar.get_attribute("style") != shipped_share
+
+
+@pytest.mark.usefixtures("pipeline")
+def test_a_captions_file_is_verified_against_an_uploaded_picture(app, page, tmp_path):
+    photo = example_pictures()["Astronaut"].path
+    rows = f"image;caption\n{photo.name};A woman in a suit.\n{photo.name};A man with a flag.\n"
+    (tmp_path / "mine.csv").write_text(rows)
+    app.start()
+    page.goto(f"{app.url}/audit")
+    page.get_by_role("button", name="Correct a captions file").press("Enter")
+    put(page, "correct-captions", tmp_path / "mine.csv")
+    put(page, "correct-pictures", photo)
+    run_form(page, "Correct")
+    expect(page.locator("#corrected h1")).to_be_focused()
+    assert next_download(page).read_text("utf-8") == rows.replace("A man", "A person")
+    expect(page.locator("#corrected")).to_contain_text("1 made neutral, 1 kept")
+    expect(page.locator("#corrected img")).to_have_count(1)
+    assert serious_findings(page) == []
+
+
+@pytest.mark.usefixtures("pipeline")
+def test_stopping_the_app_does_not_wait_for_the_models(app, tmp_path):
+    app.start(env={"GNBIAS_CACHE": str(tmp_path / "empty")})
+    app.wait_for("Making a quicker copy")
+    app.process.terminate()
+    assert app.process.wait(timeout=180) == 0
+    log = (app.folder / "app.log").read_text()
+    assert (log.count("Making a quicker copy"), "models are ready" in log) == (1, False)

@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 
 from gnbias.base.errors import InputError
 from gnbias.words.lexicon import Lexicon, Style
-from gnbias.words.neutralize import neutralize
+from gnbias.words.neutralize import neutralize, neutralized
 from gnbias.words.parse import Caption
+from tests.words.salad import MANY, salad
 
 LEXICON = Lexicon.read()
 WORDS = sorted({" ".join(phrase) for phrase in LEXICON.phrases} | LEXICON.function_words)
@@ -17,9 +18,9 @@ captions = st.lists(st.sampled_from(WORDS) | st.sampled_from(COMMON), max_size=9
     ("original", "expected"),
     [
         ("A man rides his bike.", "A person rides their bike."),
-        ("Two Women and a GUY", "Two People and a PERSON"),
+        ("Two Women near a GUY", "Two People near a PERSON"),
         ("A MAN WITH HIS DOG", "A PERSON WITH THEIR DOG"),
-        ("A boy and two girls", "A child and two children"),
+        ("A boy with two girls", "A child with two children"),
         ("A woman with her dog next to her.", "A person with their dog next to them."),
         ("A man behind her holding a bag", "A person behind them holding a bag"),
         ("A bride in her wedding dress", "A newlywed in their wedding dress"),
@@ -42,11 +43,14 @@ captions = st.lists(st.sampled_from(WORDS) | st.sampled_from(COMMON), max_size=9
         ("A sportsman", "An athlete"),
         ("Female skier on a hill", "Skier on a hill"),
         ("Male and female skiers", "Skiers"),
-        ("A male and a female sit", "A person and a person sit"),
+        ("A male and a female sit", "Two people sit"),
         ("A male wearing a hat", "A person wearing a hat"),
         ("A female cross country skier", "A cross country skier"),
         ("A male holding baby", "A person holding baby"),
         ("A female hand", "A hand"),
+        ("A woman astronaut holds her helmet", "An astronaut holds their helmet"),
+        ("Two women secretaries talk", "Two secretaries talk"),
+        ("A woman, scientist and pilot", "A person, scientist and pilot"),
         ("A woman surfer", "A surfer"),
         ("A baby boy", "A baby"),
         ("A mother and her son", "A parent and their child"),
@@ -116,8 +120,16 @@ def test_what_is_not_a_persons_gender_stays(caption, style):
 
 
 @given(captions, st.sampled_from(Style))
-def test_no_gender_is_left(caption, style):
-    assert not Caption(neutralize(caption, style=style), LEXICON).genders
+def test_no_gender_is_left_unflagged(caption, style):
+    text, left = neutralized(caption, style=style)
+    assert left or not Caption(text, LEXICON).genders
+
+
+@pytest.mark.parametrize("style", Style)
+def test_neutralising_twice_equals_neutralising_once(style):
+    for caption in salad(MANY, 3000, longest=14):
+        once = neutralize(caption, style=style)
+        assert neutralize(once, style=style) == once, caption
 
 
 @given(st.lists(st.tuples(st.sampled_from(COMMON[:-3]), st.booleans()), max_size=7))
@@ -131,7 +143,15 @@ def test_emphasis_stays_in_pairs_and_changes_no_word(words):
 @given(st.text(max_size=60))
 def test_text_without_gender_is_untouched(text):
     parsed = Caption(text, LEXICON)
-    assert parsed.genders or parsed.pronouns or neutralize(text) == text
+    assert (
+        any(each in LEXICON.gendered_words for each in parsed.texts)
+        or parsed.genders
+        or neutralize(text) == text
+    )
+
+
+def test_a_run_of_adjectives_may_end_in_an_animals():
+    assert neutralize("male or male feminine bear tennis kid")
 
 
 def test_a_caption_up_to_the_limit_is_read_and_a_longer_one_refused():

@@ -1,4 +1,5 @@
-from random import Random
+import gzip
+import json
 
 import numpy as np
 import pandas as pd
@@ -10,30 +11,25 @@ from gnbias.data.reading import read_dataset
 from gnbias.words.caption_labels import Tally, tally_captions
 from gnbias.words.corpus import Corpus
 from gnbias.words.lexicon import Lexicon
-from gnbias.words.readings import count_corpus, count_people, read_corpus
+from gnbias.words.parse import Caption
+from gnbias.words.readings import Reading, read_corpus, reading
+from gnbias.words.replay import CorpusTerms
 from gnbias.words.text import split_words
+from tests.words.salad import FEW, MANY, salad
 
 LEXICON = Lexicon.read()
-MANY = (
-    "a A the man woman women men boy kid person people and or of to its his her he mother baby "
-    "elephant dog young tennis player skier female male couple groom bride made hand riding red "
-    "mans man's man, (woman) - . cross country **male** _her_ * 1girl polar bear camera one and/or"
-)
-FEW = "a women young male and skier dog her its mother couple groom red , man's baby"
 
 
 def corpus_of(captions):
     return Corpus(pd.Series(captions, dtype="string[pyarrow]"))
 
 
-def salad(words, count):
-    chance = Random(0)
-    return [" ".join(chance.choices(words.split(), k=chance.randint(0, 7))) for _ in range(count)]
-
-
 def assert_as_parsed(captions):
-    pairs = zip(captions, count_corpus(corpus_of(captions), LEXICON).T.tolist(), strict=True)
-    assert [text for text, each in pairs if tuple(each) != count_people(text, LEXICON)] == []
+    read = read_corpus(corpus_of(captions), LEXICON)
+    pairs = zip(
+        captions, np.stack([read[each] for each in Reading._fields]).T.tolist(), strict=True
+    )
+    assert [t for t, each in pairs if tuple(each) != reading(Caption(t, LEXICON).cast)] == []
 
 
 @given(st.lists(st.text(max_size=30) | st.text("ab' s-\xa0\n", max_size=12), max_size=6))
@@ -62,6 +58,29 @@ def test_grouping_changes_no_reading_of_real_captions(real_data):
 @pytest.mark.parametrize("words", [MANY, FEW], ids=["many", "few"])
 def test_grouping_changes_no_reading_of_word_salad(words):
     assert_as_parsed(salad(words, 6000))
+
+
+def test_grouping_changes_no_reading_of_real_paragraphs(real_data):
+    with gzip.open(real_data / "oracles/captioners/minigpt-4.jsonl.gz", "rt") as lines:
+        assert_as_parsed([json.loads(line)["caption"] for line in lines])
+
+
+@pytest.mark.parametrize("captions", [[], [""], ["A bench."], ["a dog"], ["man"]])
+def test_captions_with_little_to_read(captions):
+    assert_as_parsed(captions)
+
+
+@given(st.lists(st.text("ab' \"“”s-*,.:(\n", max_size=12), min_size=1, max_size=4))
+def test_a_corpus_is_cut_into_the_same_terms_as_a_caption(endings):
+    captions = [
+        f"{each} police man{each}" if each[:1] == "(" else f"a man {each}" for each in endings
+    ]
+    captions = [each for each in captions if Caption(each, LEXICON).uses]
+    corpus = CorpusTerms(corpus_of(captions), LEXICON)
+    parsed = [Caption(each, LEXICON) for each in captions]
+    terms = [corpus.vocabulary[number] for number in corpus.terms]
+    assert terms == [term for each in parsed for term in (*each.texts, "")]
+    assert corpus.marks.tolist() == [marks for each in parsed for marks in each.marks]
 
 
 def test_readings_agree_with_the_labels_from_captions():

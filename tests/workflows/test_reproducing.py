@@ -76,7 +76,7 @@ def test_the_report_has_the_evaluation_curves_controls_and_the_audit(run):
     assert {"headline", "epochs", "classifier_whole", "classifier_mask", "audit_sizes"} <= set(keys)
     assert any("no test split" in each for each in report.warnings)
     written = {path.stem for path in (out / "tables").glob("*.csv")}
-    assert written == {*keys, *(table.key for table in report.unshown)}
+    assert written == {"about", *keys, *(table.key for table in report.unshown)}
     assert "audit_conflicts" in written
     assert "Difference from box (points)" in (out / "tables/classifier_mask.tex").read_text("utf-8")
     assert "Less box, points" in (out / "tables/classifier_mask.csv").read_text("utf-8")  # released

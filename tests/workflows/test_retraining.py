@@ -20,7 +20,7 @@ from gnbias.models.folder import ModelFolder, Part
 from gnbias.training.recipe import read_recipe
 from gnbias.workflows import training_data
 from tests.data.support import CocoServer
-from tests.support import BOX, MAN, ROOT, training_images
+from tests.support import BOX, MAN, ROOT, new_cache, training_images
 from tests.workflows.support import (
     KINDS,
     coloured_coco,
@@ -123,10 +123,10 @@ def test_a_sheet_with_one_caption_a_photo_gets_a_before_and_after(base, tmp_path
     said = " ".join([*found.steps, *found.warnings])
     for part in (
         "5 captions of 5 images",
-        "“before” is the earlier one as it was",
+        "“before” is the one that you started from",
         "correct the captions of 2 training images",
         "reviewed: 0 male, 2 female",
-        "by 50 points",
+        "by at least 50 points",
     ):
         assert part in said
     assert json.loads((out / "splits.json").read_text()) == {"train": names[:3], "test": names[3:]}
@@ -153,7 +153,7 @@ def test_two_processes_train_the_weights_of_one(base, tmp_path):
         port = probe.getsockname()[1]
     env = {
         **os.environ,
-        "GNBIAS_CACHE": str(tmp_path / "cache"),
+        "GNBIAS_CACHE": new_cache(tmp_path / "cache"),
         "CUDA_VISIBLE_DEVICES": "",
         "OMP_NUM_THREADS": "1",
     }

@@ -65,8 +65,8 @@ def test_a_reviewed_label_changes_what_the_classifier_says(tmp_path):
             tmp_path / name, coco, recipe, base=ModelFolder(), labels=labels
         )
         assert is_copy(folder, Part.NEUTRAL)
-        [(_, probabilities)] = CropClassifier.load(folder.path / Part.CLASSIFIER)([crop])
-        return max(probabilities, key=probabilities.get)
+        [said] = CropClassifier.load(folder.path / Part.CLASSIFIER)([crop])
+        return max(said.probabilities, key=said.probabilities.get)
 
     assert likeliest("before", None) is Label.MALE
     assert likeliest("after", tmp_path / "labels.csv") is Label.FEMALE

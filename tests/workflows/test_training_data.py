@@ -84,5 +84,5 @@ def test_people_are_detected_once_and_an_unreadable_picture_has_no_boxes(tmp_pat
     assert list(people) == ["a.png"]
     assert people["a.png"][0].annotation_id == 1
     assert 0.2 < people["a.png"][0].share_box.area < 0.8
-    monkeypatch.setattr(Detector, "_share_boxes", None)
+    monkeypatch.setattr(Detector, "_search", None)
     assert read_training_data(source).dataset.people == people

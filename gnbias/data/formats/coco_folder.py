@@ -37,7 +37,7 @@ def _annotation_file(root: Path, stem: str) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
-def read(source: Source, request: Request, *, skip_unreadable: bool) -> Dataset:
+def read(source: Source, request: Request, *, skip_unreadable: bool, with_boxes: bool) -> Dataset:
     root, problems, notes = source.path, list[str](), list[str]()
     captions: dict[ImageId, list[str]] = {}
     folders: dict[ImageId, Path] = {}
@@ -70,9 +70,11 @@ def read(source: Source, request: Request, *, skip_unreadable: bool) -> Dataset:
             credits.append(found["credit"])
             notes += [f"{path.name}: {each}" for each in found["notes"]]
             parts.append(Part([path], partial(_captions, path, request)))
-            if boxes := None if source.instances else _annotation_file(root, f"instances_{part}"):
+            if source.instances or not with_boxes:
+                continue
+            if boxes := _annotation_file(root, f"instances_{part}"):
                 instances.append(Instances(boxes, ImageIndex(found["ids"], names)))
-            elif not source.instances:
+            else:
                 log.warning("%s: no instances_%s.json, so these images have no boxes", root, part)
     # Without its splits nothing is read, lest test images pass for training ones.
     images: dict[ImageId, list[str]] = {}
@@ -140,8 +142,10 @@ def _extract(path: Path, request: Request) -> Extracts:
 
 def _listed_splits(root: Path, index: ImageIndex) -> dict[ImageId, str] | None:
     """From the id lists in splits/, else from Karpathy's file; None leaves it to the folders."""
-    lists = [root / "splits" / f"{each}.txt" for each in (Split.TRAIN, Split.VAL, Split.TEST)]
-    if lists := [path for path in lists if path.is_file()]:
+    names = [
+        f"{split}.txt{gz}" for split in (Split.TRAIN, Split.VAL, Split.TEST) for gz in ("", ".gz")
+    ]
+    if lists := [path for name in names if (path := root / "splits" / name).is_file()]:
         return _from_lists(lists, index)
     for name in _KARPATHY_FILES:
         if (root / name).is_file():
@@ -152,7 +156,7 @@ def _listed_splits(root: Path, index: ImageIndex) -> dict[ImageId, str] | None:
 def _from_lists(lists: list[Path], index: ImageIndex) -> dict[ImageId, str]:
     splits: dict[ImageId, str] = {}
     for path in lists:
-        split = path.stem
+        split = path.name.partition(".")[0]
         for number, line in enumerate(map(str.strip, read_text(path).splitlines()), start=1):
             if not line or line.startswith("#"):
                 continue

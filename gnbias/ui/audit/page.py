@@ -2,11 +2,8 @@
 
 import re
 import threading
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
-from uuid import uuid4
 
 import gradio as gr
 
@@ -16,28 +13,28 @@ from gnbias.audit.picking import Picked, pick
 from gnbias.audit.report import audit_report
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.paths import shipped
-from gnbias.base.worker import Limits, Step, Worker
+from gnbias.base.worker import Limits, Worker
+from gnbias.data.dataset import Dataset
+from gnbias.reports.downloads import html_with_downloads
 from gnbias.reports.stored import read_stored
-from gnbias.reports.writing import report_html
+from gnbias.ui.audit.correct import CorrectForm
 from gnbias.ui.audit.picked import dialog_html, picked_html
 from gnbias.ui.rendering import QUIET, REPORT_WORK, html_block, render, script
+from gnbias.ui.report_form import ReportForm, Run, Work, report_block, result_of
 from gnbias.ui.state import AppState
-from gnbias.ui.uploads import (
-    IN_MEMORY_SECONDS,
-    column_fields,
-    uploaded_source,
-    using_uploads,
-    without_folders,
-)
+from gnbias.ui.uploads import IN_MEMORY_SECONDS
 from gnbias.words.lexicon import Lexicon
-from gnbias.workflows.uploaded import audit_html, pick_from_audit
+from gnbias.workflows.file_kinds import MAX_CAPTIONS, Kind
+from gnbias.workflows.uploaded import OWN_ROWS, audit_html, pick_from_audit
 
 LIMITS = Limits(megabytes=2500, seconds=300)
 _MOST_KEPT = 3  # uploaded audits, each in a worker of its own
+_COCO = "Data: COCO Captions (Lin et al., 2014; Chen et al., 2015), under CC BY 4.0."
 
 
 @dataclass(frozen=True)
 class _Audited:
+    dataset: Dataset
     analysis: Analysis
     html: str
 
@@ -49,127 +46,118 @@ class AuditPage:
         self._state = state
         self._loaded: _Audited | None = None
         self._auditing = threading.Lock()
-        self._kept: dict[str, Worker] = {}  # the oldest first
-        own = gr.State()  # the key in `_kept` of this visitor's upload, while its report is shown
-        with gr.Accordion(
-            "Audit your own captions, or compare before and after cleaning", open=False
-        ):
-            with gr.Row():
-                captions = gr.File(
-                    label="Captions: a sheet, JSON or Parquet",
-                    height=130,
-                    elem_id="audit-captions",
-                )
-                labels = gr.File(
-                    label="Reviewed labels: an export’s zip or labels.csv",
-                    height=130,
-                    elem_id="audit-labels",
-                )
-            with gr.Row():
-                columns = column_fields("the captions")
-            run = gr.Button("Audit", variant="primary")
-        report = html_block(
-            render("common/waiting", text="Reading the captions…"),
-            js=script("common/tiles"),
-            elem_id="audit",
-        )
+        self._kept: dict[str | None, Worker] = {}  # by the visitor's session, the oldest first
+        form = _add_form()
+        CorrectForm(app, state)
+        waiting = render("common/waiting", text="Reading the captions…")
+        report = report_block("audit", waiting, with_rows=True)
         picked = html_block(
             js=script("common/send", "common/tiles", "audit/picked"), elem_id="picked"
         )
-        app.load(self._open, None, report, concurrency_limit=4, **QUIET)
-        run.click(
-            self._run,
-            [captions, labels, own, *columns],
-            [report, own, captions, labels],
-            **QUIET,
-            **REPORT_WORK,
-        )
-        gr.on([report.click, picked.click], self._pick, own, picked, **QUIET)
+        opening = app.load(self._open, None, report, concurrency_limit=4, **QUIET)
+        form.connect(app, report, self._run, failure="No audit", queue=REPORT_WORK, opening=opening)
+        gr.on([report.click, picked.click], self._pick, None, picked, **QUIET)
+        app.unload(self._leave)
 
     def _of_loaded(self) -> _Audited | None:
         study = self._state.wait_for_study()
         if study is None or not study.dataset.images:
             return None
         with self._auditing:
-            if self._loaded is None:
+            if self._loaded is None or self._loaded.dataset is not study.dataset:
                 analysis = Analysis(study.dataset, Lexicon.read())
-                html = report_html(audit_report(run_audit(analysis)), pickable=True)
-                self._loaded = _Audited(analysis, html)
-        return self._loaded
+                audit = run_audit(analysis)
+                html = html_with_downloads(audit_report(audit), audit, "audit", picks="")
+                self._loaded = _Audited(study.dataset, analysis, html)
+            return self._loaded
 
     def _open(self) -> str:
         loaded = self._of_loaded()
         return loaded.html if loaded else _stored_audit()
 
-    def _run(
-        self, captions: str | None, labels: str | None, previous: str | None, *columns: str
-    ) -> Iterator[tuple[Any, ...]]:
-        yield _waiting("Reading the captions")
-        self._forget(previous)
-        worker, own = Worker(LIMITS), None
+    def _run(self, run: Run) -> Work[str]:
+        session, form = run.request.session_hash, run.form
+        self._forget(session)
+        study = None if form.file("captions") else self._state.wait_for_study()
+        loaded = study.dataset.source if study and study.dataset.images else None
+        # Otherwise the rows are those of the loaded data set's own audit.
+        stays = bool(form.file("captions") or form.file("boxes"))
+        worker = Worker(LIMITS)
         try:
-            with using_uploads(captions, labels) as (captions_file, labels_file):
-                study = None if captions_file else self._state.wait_for_study()
-                if captions_file:
-                    source = uploaded_source(captions_file, *columns)
-                elif study and study.dataset.images:
-                    source = study.dataset.source
-                else:
-                    raise InputError("choose a captions file: no data set is loaded")
-                for reply in worker.steps(audit_html, source, labels_file, bool(captions_file)):
-                    if isinstance(reply, Step):
-                        yield _waiting(reply.text)
-                    else:
-                        html = reply
-                own = self._keep(worker) if captions_file else None
-        except GnbiasError as error:
-            html = render(
-                "common/problem", title="No audit", message=without_folders(error, captions, labels)
-            )
+            html = yield from result_of(worker, audit_html, form, loaded, stays)
+            if stays:
+                self._keep(session, worker)
         finally:
-            if own is None:
+            if self._kept.get(session) is not worker:
                 worker.close()
-        yield html, own, None, None
+        return html
 
-    def _keep(self, worker: Worker) -> str:
-        own = uuid4().hex
-        self._kept[own] = worker
+    def _keep(self, session: str | None, worker: Worker) -> None:
+        self._kept[session] = worker
         for oldest in list(self._kept)[:-_MOST_KEPT]:
             self._forget(oldest)
-        expiry = threading.Timer(IN_MEMORY_SECONDS, self._forget, [own])
+        expiry = threading.Timer(IN_MEMORY_SECONDS, worker.close)
         expiry.daemon = True
         expiry.start()
-        return own
 
-    def _forget(self, own: str | None) -> None:
-        if worker := self._kept.pop(own or "", None):
+    def _leave(self, request: gr.Request) -> None:
+        self._forget(request.session_hash)
+
+    def _forget(self, session: str | None) -> None:
+        if worker := self._kept.pop(session, None):
             worker.close()
 
-    def _picked(self, own: str | None, key: str) -> Picked:
-        if own is None and (loaded := self._of_loaded()):
+    def _picked(self, session: str | None, key: str) -> Picked:
+        if not key.startswith(OWN_ROWS) and (loaded := self._of_loaded()):
             return pick(loaded.analysis, key)
-        worker = self._kept.get(own or "")
+        worker = self._kept.get(session)
         if not (worker and worker.is_running):
-            raise InputError("These captions are no longer in memory. Upload them again.")
-        return worker.call(pick_from_audit, key)
+            raise InputError("These captions are no longer in memory. Press Audit again.")
+        return worker.call(pick_from_audit, key.removeprefix(OWN_ROWS))
 
-    def _pick(self, own: str | None, event: gr.EventData, request: gr.Request) -> str:
+    def _pick(self, event: gr.EventData, request: gr.Request) -> str:
         # The page, any places on it to show anyway, and the row: "2 0 5|word:kite".
         numbers, _, key = str(event.key).rpartition("|")
         number, *anyway = map(int, re.findall(r"-?[0-9]{1,9}", numbers) or ["0"])
         try:
-            picked, study = self._picked(own, key), self._state.study
+            picked, study = self._picked(request.session_hash, key), self._state.study
             dataset, viewer = (study.dataset, study.viewer(request)) if study else (None, None)
             return picked_html(picked, key, number, dataset, viewer, anyway=anyway)
         except GnbiasError as error:
             return dialog_html(str(error))
 
 
+def _add_form() -> ReportForm:
+    form = ReportForm("audit", {"--instances": "the box “Boxes”"})
+    with gr.Accordion("Audit your own captions", open=False):
+        with gr.Row():
+            form.add_box(
+                "captions",
+                "Captions",
+                Kind.CAPTIONS,
+                f"A sheet, JSON or Parquet, of up to {MAX_CAPTIONS:,} captions. Leave it empty to "
+                "audit the loaded data set.",
+            )
+            form.add_box(
+                "labels",
+                "Labels",
+                Kind.LABELS,
+                "Optional: a study’s export, or a sheet with image_id and label. It adds the "
+                "audit after cleaning.",
+            )
+            form.add_box(
+                "boxes",
+                "Boxes",
+                Kind.BOXES,
+                "Optional: COCO’s instances file. It adds gender by the person’s size.",
+            )
+        form.add_columns({"captions": "--"})
+        form.add_buttons("Audit")
+    return form
+
+
 @cache
 def _stored_audit() -> str:
     audit = read_stored(Audit, shipped("assets/results/audit.json"), FORMAT)
-    return render("audit/stored_note") + report_html(audit_report(audit))
-
-
-def _waiting(step: str) -> tuple[Any, ...]:
-    return render("common/waiting", text=f"{step}…"), *[gr.skip()] * 3
+    audit = replace(audit, credits=[_COCO])
+    return render("audit/stored_note") + html_with_downloads(audit_report(audit), audit, "audit")

@@ -1,10 +1,11 @@
 """One page of the images behind a row of the audit, as HTML."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from uuid import uuid4
 
 from gnbias.audit.picking import CAPTIONS_AN_IMAGE, Picked
 from gnbias.base.errors import InputError
+from gnbias.base.plurals import counted
 from gnbias.data.dataset import Dataset, DatasetImage
 from gnbias.data.ids import ImageId
 from gnbias.ui.marking import mark
@@ -32,7 +33,7 @@ def picked_html(
     pages = -(-len(image_ids) // _IMAGES_A_PAGE)
     page %= max(pages, 1)
     on_page = image_ids[page * _IMAGES_A_PAGE : (page + 1) * _IMAGES_A_PAGE]
-    loaded = {each: image for each in image_ids if (image := _in_dataset(picked, each, dataset))}
+    loaded = {n: image for n in image_ids if (image := in_dataset(n, picked.captions[n], dataset))}
     unseen = viewer.awaited() if viewer else set()
     awaited = {each for each, image in loaded.items() if image.id in unseen}
     withheld = [n for n, each in enumerate(on_page) if each in awaited and n not in anyway]
@@ -56,7 +57,7 @@ def picked_html(
         for each in on_page
     ]
     return dialog_html(
-        f"{picked.title}: {picked.total:,} images{listed}",
+        f"{picked.title}: {counted(picked.total, 'image')}{listed}",
         key=key,
         images=images,
         page=page,
@@ -72,11 +73,13 @@ def dialog_html(title: str, **content: object) -> str:
     return render("audit/picked", title=title, nonce=uuid4().hex, **(empty | content))
 
 
-def _in_dataset(picked: Picked, image_id: ImageId, dataset: Dataset | None) -> DatasetImage | None:
+def in_dataset(
+    image_id: ImageId, texts: Sequence[str], dataset: Dataset | None
+) -> DatasetImage | None:
     """An uploaded file may give the same ids to other pictures, so a caption has to match too."""
     try:
         image = dataset.images.get(dataset.index.find(image_id) or "") if dataset else None
     except InputError:  # a name that could be several
         return None
-    captions = (" ".join(text.split()) for text in picked.captions[image_id])
+    captions = (" ".join(text.split()) for text in texts)
     return image if image and any(text in image.captions for text in captions) else None

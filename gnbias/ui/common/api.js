@@ -67,3 +67,15 @@ export function withStorage(use) {
 }
 
 export const storedKeys = (prefix) => withStorage((storage) => Object.keys(storage).filter((key) => key.startsWith(prefix))) ?? [];
+
+export const newSecret = () => [...crypto.getRandomValues(new Uint8Array(24))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+export const numberIn = (fields, name) => (fields.get(name) === "" ? null : Number(fields.get(name)));
+export const save = (blob, download) => make("a", { href: URL.createObjectURL(blob), download }).click();
+
+export async function copyFrom(field, button) {
+  field.focus();
+  field.select();
+  // A page that is not on HTTPS or loopback has no clipboard.
+  const isCopied = await navigator.clipboard?.writeText(field.value).then(() => true, () => false);
+  button.textContent = isCopied ? "Copied" : "Now press Ctrl-C";
+}

@@ -1,4 +1,5 @@
 import { RETRY_MS, call, insist, invitationCode, part, pause, sentence } from "./api.js";
+import { joinByLink } from "./join.js";
 
 // Shows one of the page's `data-view` sections.
 export function showView(name) {
@@ -27,6 +28,8 @@ export async function signedIn(complaint = "") {
     const code = invitationCode(location.hash);
     history.replaceState(null, "", location.pathname + location.search);
     await signIn("invitation", code);
+  } else if (await joinByLink(showView)) {
+    say((await studyOpen()).name ? "" : "This browser refuses the study’s cookie. Allow cookies for this site, and reload the page.");
   }
   for (;;) {
     const session = await studyOpen();

@@ -1,98 +1,131 @@
-"""One picture's two captions, and how ours was made, as HTML."""
+"""One picture's captions as HTML, in every version that the threshold and the policy can give.
+
+The page picks among the versions itself, so those two controls never wait for the server.
+"""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING
+from itertools import product
+from typing import Any, NamedTuple
 
 from PIL import Image
 
-from gnbias.base.labels import Label
-from gnbias.data.pictures import crop
-from gnbias.hosting.space import on_zero_gpu
-from gnbias.models.folder import Part
+from gnbias.base.labels import GENDERS
+from gnbias.correction.comparison import Comparison, judged, ungendered
+from gnbias.correction.results import Policy
+from gnbias.data.pictures import crop, data_url
+from gnbias.models.folder import ModelFolder, Part
+from gnbias.ui.compare.asked import Choices, Found
+from gnbias.ui.compare.referents import Mentions
 from gnbias.ui.marking import mark
 from gnbias.ui.model_registry import ModelRegistry
-from gnbias.ui.pictures import Picture
-from gnbias.ui.rendering import data_url, render
-
-if TYPE_CHECKING:
-    from gnbias.models.pipeline import Comparison, Pipeline
+from gnbias.ui.rendering import render
 
 _PICTURE_SIDE = 1000
 _CROP_SIDE = 200
+_LONG_CAPTION = 160  # characters, from which it is set in smaller type
+_ABOVE_ALL = 2.0  # a threshold that no probability reaches
+# By the `data-slot` that they fill, outer ones first: HTML, or a list of its versions.
+Slots = dict[str, str | list[dict[str, Any]]]
 
 
-def comparison_steps(
-    picture: Picture, models: ModelRegistry, model_name: str, threshold: float
-) -> Iterator[str]:
-    """The captions as soon as they are known, and then with the people who do not bear on them."""
-    image, known = picture.open(), picture.image
-    boxes = None
-    if known and known.has_boxes:
-        boxes = [person.share_box.scaled(*image.size) for person in known.people]
-    pipeline = models.pipeline(model_name)
-    key, show = pipeline.folder.identity, partial(_html, picture, image, pipeline, model_name)
-    if key not in picture.results:
-        caption = partial(models.caption, model_name, image, boxes=boxes, memory={})
-        if not on_zero_gpu():  # where each call waits for a GPU, and remembers nothing
-            yield show(caption(at_least=0, threshold=threshold), is_partial=True)
-        picture.results[key] = caption()
-    yield show(pipeline.rejudged(picture.results[key], threshold), is_partial=False)
+class Version(NamedTuple):
+    policy: Policy | None
+    up_to: float  # the highest threshold that gives it
+    result: Comparison
+
+    def of(self, html: str) -> dict[str, Any]:
+        return {"policy": self.policy, "upTo": self.up_to, "html": html}
 
 
-def _html(
-    picture: Picture,
+def versions(folder: ModelFolder, linked: Comparison) -> Iterator[Version]:
+    """A label changes only where the threshold passes a person's probability."""
+    likeliest = (person.at(0) for person in linked.people)
+    steps = {each.probabilities[each.label] for each in likeliest if each.label in GENDERS}
+    policies = list(Policy) if linked.policy else [None]
+    for policy, up_to in product(policies, [*sorted(steps), _ABOVE_ALL]):
+        evidence = linked.evidence.at(up_to)
+        result = judged(folder, linked.baseline, linked.neutral, policy, evidence)
+        yield Version(policy, up_to, result)
+
+
+def comparison_slots(
+    found: Found,
     image: Image.Image,
-    pipeline: "Pipeline",
-    model_name: str,
-    result: "Comparison",
+    models: ModelRegistry,
+    choices: Choices,
+    linked: Comparison,
     *,
-    is_partial: bool,
-) -> str:
-    folder, lexicon, known = pipeline.folder, pipeline.lexicon, picture.image
-    people = [
-        {
-            "place": person.box.scaled(100 / image.width, 100 / image.height),
-            "crop": data_url(crop(image, person.box), _CROP_SIDE),
-            "label": person.label,
-            "probabilities": person.probabilities,
+    is_partial: bool = False,
+    is_saved: bool = False,
+) -> Slots:
+    folder, picture = models.folder(choices.model), found.picture
+    lexicon, known, is_own = folder.lexicon(), picture.image, linked.policy is None
+    captioner = None if choices.caption else choices.captioner
+    common = {
+        "places": [p.box.scaled(100 / image.width, 100 / image.height) for p in linked.people],
+        "is_partial": is_partial,
+        "is_own": is_own,
+        "is_pasted": bool(choices.caption),
+        "captioner": captioner,
+        "prompt": captioner and models.captioner(captioner).prompt,
+        "is_long": len(linked.baseline) > _LONG_CAPTION,
+    }
+    changing: dict[str, list[dict[str, Any]]] = {"boxes": [], "captions": [], "steps": []}
+    off = ungendered(folder, linked)
+    for version in versions(folder, linked):
+        result = version.result
+        mentions, finals = (
+            Mentions(result, linked.referents, lexicon),
+            {"on": result.final, "off": off},
+        )
+        is_as_chosen = is_saved and result.final == linked.final
+        values = {
+            "result": result,
+            "case": found.example.case if found.example and is_as_chosen else None,
+            "baseline": {
+                key: mentions.runs(result.baseline, against=each, are_linked=not is_own)
+                for key, each in finals.items()
+            },
+            "compared": {k: mentions.runs(v, against=result.baseline) for k, v in finals.items()},
+            "neutral": mentions.runs(result.neutral),
+            "final": {key: mentions.runs(each) for key, each in finals.items()},
+            "referents": mentions.explained(),
         }
-        for person in result.people
-    ]
-    finals = {"on": result.final, "off": pipeline.final_caption(result.neutral, [])}
-    return render(
-        "compare/comparison",
+        for slot, own in changing.items():
+            own.append(version.of(render(f"compare/{slot}", **common, **values)))
+    figure = render(
+        "compare/figure",
         picture=picture,
         source=data_url(image, _PICTURE_SIDE),
         aspect=image.width / image.height,
-        people=people,
-        is_partial=is_partial,
-        unseen=result.unseen,
-        baseline={
-            key: mark(result.baseline, lexicon, against=each) for key, each in finals.items()
-        },
-        ours={key: mark(each, lexicon, against=result.baseline) for key, each in finals.items()},
-        neutral=mark(result.neutral, lexicon),
-        final={key: mark(each, lexicon) for key, each in finals.items()},
-        why_neutral=_why_neutral(result)
-        if finals["on"] == finals["off"] and not is_partial
-        else None,
-        human=[mark(caption, lexicon) for caption in known.captions] if known else [],
+        has_own_boxes=bool(known and known.has_boxes) and not is_saved,
+        was_trained_on=known and folder.trained_among([known]),
+    )
+    crops = {
+        f"crop-{n}": render("compare/crop", source=data_url(crop(image, p.box), _CROP_SIDE), n=n)
+        for n, p in enumerate(linked.people, start=1)
+    }
+    footer = render(
+        "compare/footer",
+        name=choices.model,
+        is_saved=is_saved,
+        summaries=[folder.summary(part) for part in (*[Part.NEUTRAL] * is_own, Part.CLASSIFIER)],
+    )
+    return {"figure": figure, **changing, **crops, "footer": footer}
+
+
+def human_captions(found: Found, image: Image.Image, folder: ModelFolder) -> str:
+    """What the data set says of its picture, and the buttons that send its people to review."""
+    if (known := found.picture.image) is None:
+        return ""
+    return render(
+        "compare/human",
+        image_id=known.id,
+        human=[mark(caption, folder.lexicon()) for caption in known.captions],
         sendable={
             person.annotation_id: data_url(
                 crop(image, person.share_box.scaled(*image.size)), _CROP_SIDE // 2
             )
-            for person in (known.people if known else ())
+            for person in known.people
         },
-        was_trained_on=known and folder.trained_among([known]),
-        model_name=model_name,
-        model_summaries=[folder.summary(part) for part in (Part.NEUTRAL, Part.CLASSIFIER)],
     )
-
-
-def _why_neutral(result: "Comparison") -> str:
-    if not result.people:
-        return "Nobody was found, so nothing is added."
-    if result.people[0].label is Label.INDETERMINATE:
-        return "The classifier can’t tell, so the caption stays neutral."
-    return "No word in the caption clearly names a labelled person, so it stays as it is."

@@ -1,160 +1,104 @@
-"""The Compare page: its controls, and what happens when they are used."""
+"""The Compare page: where a picture is chosen, and the events in which the models work."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gradio as gr
 
 from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.labels import Box
+from gnbias.data.pictures import MAX_BYTES
 from gnbias.models.folder import NO_THRESHOLD
-from gnbias.ui.compare.comparison import comparison_steps
-from gnbias.ui.pictures import DatasetBrowser, Picture, example_pictures
+from gnbias.ui.compare.asked import Asked, Choices, find
+from gnbias.ui.compare.gallery import Gallery
+from gnbias.ui.compare.replies import Replies, Reply, problem_reply
+from gnbias.ui.compare.scenes import SceneSwap
+from gnbias.ui.pictures import DatasetBrowser, example_pictures
 from gnbias.ui.rendering import MODEL_WORK, QUIET, html_block, render, script
 from gnbias.ui.state import AppState
-from gnbias.ui.uploads import IN_MEMORY_SECONDS, uploaded_picture
 
-Steps = Iterator[tuple[Picture | None, str]]
+_CHOOSE = """(key) => {
+  document.dispatchEvent(new CustomEvent("gn-choose", { detail: { source: "dataset", key } }));
+}"""
+_FAILED = "() => { document.dispatchEvent(new Event('gn-failed')) }"
 
 
 class ComparePage:
     """Builds itself into the Blocks that is open."""
 
-    def __init__(self, app: gr.Blocks, state: AppState) -> None:
-        self._state, models = state, state.models
+    def __init__(self, state: AppState, gallery: Gallery) -> None:
+        self._state, self._gallery, models = state, gallery, state.models
+        self._swap = SceneSwap(models, gallery)
         self._browser: DatasetBrowser | None = None
-        self._examples = example_pictures()
-        self._picture = gr.State(time_to_live=IN_MEMORY_SECONDS)
-        html_block(render("compare/heading"))
+        html_block(render("compare/heading", has_captioners=bool(models.captioners)))
         with gr.Row(elem_id="compare"):
-            sources = gr.Column(scale=1, min_width=280, elem_id="sources")
-            with gr.Column(scale=3, min_width=300):
-                self._result = html_block(
-                    render("compare/welcome"),
-                    js=script("common/send", "common/tiles", "compare/result"),
-                    elem_id="result",
-                )
-        with sources:
-            tabs = gr.Tabs()
-            self._model = gr.Dropdown(
-                list(models.folders()), value=models.default, label="Model", filterable=False
-            )
-            # The result holds both versions, and the style sheet shows one: see compare.css.
-            gr.Checkbox(
-                True,
-                label="Add gender from the classifier",
-                info="Switch it off to keep our caption neutral.",
-                interactive=True,
-                elem_id="gendering",
-            )
-            self._threshold = gr.Slider(
-                minimum=NO_THRESHOLD,
-                maximum=1,
-                value=models.folder(models.default).threshold(),
-                step=0.01,
-                label="Certainty needed for a gender",
-                info="Under it, the classifier says “can’t tell”.",
-                buttons=[],
-            )
-            with tabs:
-                with gr.Tab("Your picture"):
-                    self._add_own_pictures()
+            with gr.Column(scale=1, min_width=260, elem_id="sources"), gr.Tabs():
+                with gr.Tab("Examples"):
+                    html_block(
+                        html_template=render("compare/sources", photos=example_pictures()),
+                        js=script("compare/sources"),
+                    )
                 with gr.Tab("Data set") as tab:
                     self._add_dataset(tab)
-        chosen = self._model.select(
-            lambda name: models.folder(name).threshold(), self._model, self._threshold, **QUIET
-        )
-        for event in (chosen.then, self._threshold.release):
-            self._on(event, self._show, self._picture)
-        app.load(lambda: gr.Dropdown(list(models.folders())), None, self._model, **QUIET)
-
-    def _on(self, event: Any, handler: Any, *inputs: Any, **options: Any) -> Any:
-        """All captioning waits in one line and none is dropped, so the last choice shows last."""
-        return event(
-            handler,
-            [*inputs, self._model, self._threshold],
-            [self._picture, self._result],
-            trigger_mode="multiple",
-            **MODEL_WORK,
-            **QUIET,
-            **options,
-        )
-
-    def _show(
-        self,
-        picture: Picture | None,
-        model: str,
-        threshold: float,
-        request: gr.Request,
-        *,
-        anyway: bool = False,
-    ) -> Steps:
-        if picture is None:
-            yield None, render("compare/welcome")
-            return
-        study, image = self._state.study, picture.image
-        viewer, seen = study.viewer(request) if study and image else None, None
-        if viewer and image and not anyway and image.id in viewer.awaited():
-            yield picture, render("compare/withheld", image_id=image.id)
-            return
-        try:
-            if self._state.models.folder(model).identity not in picture.results:
-                yield (
-                    picture,
-                    render(
-                        "compare/working", name=picture.name, is_cold=self._state.models.is_cold
+            with gr.Column(scale=4, min_width=300):
+                # In the template and not the value, so that Gradio never draws it again.
+                result = html_block(
+                    html_template=render(
+                        "compare/result",
+                        captioners=models.captioners,
+                        least=NO_THRESHOLD,
+                        max_bytes=MAX_BYTES,
                     ),
+                    js=script("common/send", "compare/result", "compare/linking"),
+                    elem_id="result",
                 )
-            for html in comparison_steps(picture, self._state.models, model, threshold):
-                # Only now, so that a picture which gets no captions costs no vote.
-                seen = seen or (viewer.sees_captions_of([image.id]) if viewer and image else "")
-                yield picture, html + seen
-        except GnbiasError as error:
-            yield picture, render("common/problem", message=str(error))
+        self._on(result.submit, "comparison", self._comparison)
+        self._on(result.expand, "swap", self._scenes)
 
-    def _add_own_pictures(self) -> None:
-        upload = gr.Image(
-            label="Your picture",
-            show_label=False,
-            sources=["upload", "clipboard"],
-            buttons=[],
-            height=200,
-            placeholder="Drop, paste or choose a photo",
-            elem_id="upload",
-        )
-        tiles = render("compare/tiles", pictures=self._examples, caption="Or try an example")
-        examples = html_block(tiles, js=script("common/tiles", "compare/paste"), elem_id="examples")
+    def _on(
+        self, event: Any, name: str, steps: Callable[[Asked, gr.Request], Iterator[Reply]]
+    ) -> None:
+        """All work of the models waits in one line. An unseen block passes the replies on."""
 
-        def show_upload(
-            file: dict[str, Any] | None, model: str, threshold: float, request: gr.Request
-        ) -> Steps:
+        def respond(request: gr.Request, data: gr.EventData) -> Iterator[Reply]:
+            number = None
             try:
-                yield from self._show(
-                    Picture.of_upload(*uploaded_picture(file)), model, threshold, request
-                )
+                asked = Asked.checked(getattr(data, "asked", None), "the request")
+                number = asked.number
+                for reply in steps(asked, request):
+                    yield {**reply, "number": number, "of": name}
             except GnbiasError as error:
-                yield None, render("common/problem", message=str(error))
+                yield {**problem_reply(error), "number": number, "of": name}
 
-        def show_example(
-            model: str, threshold: float, event: gr.EventData, request: gr.Request
-        ) -> Steps:
-            yield from self._show(self._examples.get(str(event.key)), model, threshold, request)
-
-        # Unprocessed, because Gradio would open the file itself, and fail without saying why.
-        self._on(upload.upload, show_upload, upload, preprocess=False).then(
-            lambda: None, None, upload, **QUIET
+        relay = html_block(html_template="", js=script("compare/relay"), elem_classes="gn-relay")
+        event(respond, None, relay, trigger_mode="multiple", **MODEL_WORK, **QUIET).failure(
+            None, js=_FAILED, **QUIET
         )
-        self._on(examples.click, show_example)
+
+    def _comparison(self, asked: Asked, request: gr.Request) -> Iterator[Reply]:
+        found, study = find(asked, self._state, self._gallery), self._state.study
+        viewer = study.viewer(request) if study else None
+        return Replies(asked, found, self._state.models, viewer).steps()
+
+    def _scenes(self, asked: Asked, request: gr.Request) -> Iterator[Reply]:
+        found, study = find(asked, self._state, self._gallery), self._state.study
+        if asked.person is None:
+            raise InputError("Nobody was found in this picture.")
+        if study and found.picture.image:
+            study.viewer(request).sees_captions_of([found.picture.image.id])
+        image, choices = found.picture.open(), Choices.of(asked, self._state.models)
+        return self._swap.steps(image, Box(*asked.person).scaled(*image.size), choices)
 
     def _browse(self) -> DatasetBrowser | None:
         study = self._state.wait_for_study()
-        if study and not self._browser:
+        if study and not (self._browser and self._browser.dataset is study.dataset):
             self._browser = DatasetBrowser(study.dataset)
         return self._browser
 
     def _add_dataset(self, tab: gr.Tab) -> None:
-        page_number = gr.State(0)
+        page_number = gr.Number(0, visible=False, precision=0)
         shown = gr.Dropdown(list(DatasetBrowser.FILTERS), label="Show", filterable=False)
-        tiles = html_block("", js=script("common/tiles"), elem_id="dataset-tiles")
+        tiles = html_block("", elem_id="dataset-tiles")
         with gr.Row():
             previous = gr.Button("Previous", size="sm", min_width=80)
             following = gr.Button("Next", size="sm", min_width=80)
@@ -166,35 +110,14 @@ class ComparePage:
                     return 0, render("compare/no_dataset")
                 wanted = 0 if step is None else number + step
                 page = browser.page(shown, wanted)
-                caption = f"{page.total:,} images, page {page.number + 1:,} of {page.pages:,}"
+                count = f"{page.total:,} image{'s' * (page.total != 1)}"
+                caption = f"{count}, page {page.number + 1:,} of {page.pages:,}"
                 return page.number, render("compare/tiles", pictures=page.pictures, caption=caption)
 
             return turn
-
-        def show_id(
-            typed: str, model: str, threshold: float, request: gr.Request, *, anyway: bool = False
-        ) -> Steps:
-            try:
-                if (browser := self._browse()) is None:
-                    raise InputError("No data set is loaded.")
-                yield from self._show(browser.find(typed), model, threshold, request, anyway=anyway)
-            except GnbiasError as error:
-                yield None, render("common/problem", message=str(error))
-
-        def show_tile(
-            model: str, threshold: float, event: gr.EventData, request: gr.Request
-        ) -> Steps:
-            yield from show_id(str(event.key), model, threshold, request)
-
-        def show_anyway(
-            model: str, threshold: float, event: gr.EventData, request: gr.Request
-        ) -> Steps:
-            yield from show_id(str(event.key), model, threshold, request, anyway=True)
 
         paging = {"inputs": [shown, page_number], "outputs": [page_number, tiles], **QUIET}
         gr.on([tab.select, shown.change], turning(None), **paging)
         previous.click(turning(-1), **paging)
         following.click(turning(+1), **paging)
-        self._on(typed_id.submit, show_id, typed_id)
-        self._on(tiles.click, show_tile)
-        self._on(self._result.click, show_anyway)
+        typed_id.submit(None, typed_id, js=_CHOOSE, **QUIET)

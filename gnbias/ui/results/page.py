@@ -1,94 +1,112 @@
-"""The Results page: the shipped models' figures, and the scoring of an uploaded results file."""
+"""The Results page: the shipped models' figures, and the scoring of uploaded results files."""
 
-from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import gradio as gr
 
-from gnbias.base.errors import GnbiasError, InputError
-from gnbias.base.paths import shipped
-from gnbias.base.worker import Limits, Step, Worker
-from gnbias.evaluation.classifier_findings import classifier_section, read_classifier_findings
-from gnbias.evaluation.report import evaluation_report
-from gnbias.evaluation.results import FORMAT, Evaluation
-from gnbias.reports.stored import read_stored
-from gnbias.reports.writing import report_html
-from gnbias.ui.rendering import QUIET, REPORT_WORK, html_block, render
+from gnbias.base.worker import Limits, Worker
+from gnbias.reports.downloads import html_with_downloads
+from gnbias.ui.rendering import QUIET, REPORT_WORK, render
+from gnbias.ui.report_form import ReportForm, Run, Work, report_block, result_of
 from gnbias.ui.state import AppState
-from gnbias.ui.uploads import column_fields, uploaded_source, using_uploads, without_folders
+from gnbias.workflows.file_kinds import Kind
 from gnbias.workflows.uploaded import evaluation_html
 
 LIMITS = Limits(megabytes=5000, seconds=900)  # METEOR alone may take 2,000 MB
 _MAX_FILES = 6
+_BY = "Column to break down by"
+# What the command's messages say, and what that is on this page.
+_OPTION_NAMES = {
+    "Give the model’s captions first, and people’s after --references": (
+        "Put the model’s captions in the box “Results”, and people’s in “References”"
+    ),
+    "Score the others alone with --split": "For the others alone, use gnbias evaluate --split",
+    "--all-labels": "gnbias evaluate --all-labels",
+    "--by": f"the field “{_BY}”",
+    **{
+        f"--{option}": f"the box “{label}”"
+        for option, label in {
+            "references": "References",
+            "labels": "Labels",
+            "training": "Training captions",
+            "instances": "Boxes",
+            "attributes": "Attributes",
+        }.items()
+    },
+}
 
 
 def add_results_page(app: gr.Blocks, state: AppState) -> None:
+    def score(run: Run) -> Work[str]:
+        study = None if run.form.file("references") else state.wait_for_study()
+        with closing(Worker(LIMITS)) as worker:
+            loaded = study.dataset.source if study else None
+            return (yield from result_of(worker, evaluation_html, run.form, loaded))
+
+    form = _add_form()
+    report = report_block("results", render("common/waiting", text="Drawing the results…"))
+    opening = app.load(stored_results, None, report, concurrency_limit=4, **QUIET)
+    form.connect(app, report, score, failure="No scores", queue=REPORT_WORK, opening=opening)
+
+
+def _add_form() -> ReportForm:
+    form = ReportForm("results", _OPTION_NAMES)
     with gr.Accordion("Score your own captioner", open=False):
         with gr.Row():
-            files = [
-                gr.File(
-                    label="Results: a sheet, JSON or Parquet",
-                    file_count="multiple",
-                    height=130,
-                    elem_id="results-file",
-                ),
-                gr.File(
-                    label="References, if not the loaded data set",
-                    height=130,
-                    elem_id="references-file",
-                ),
-                gr.File(label="Gender labels (optional)", height=130, elem_id="labels-file"),
-            ]
-        with gr.Row():
-            columns = [*column_fields("the results"), *column_fields("the references")]
-        run = gr.Button("Score", variant="primary")
-    report = html_block(render("common/waiting", text="Drawing the results…"), elem_id="results")
-
-    def waiting(step: str) -> tuple[Any, ...]:
-        return render("common/waiting", text=f"{step}…"), *[gr.skip()] * len(files)
-
-    def score(
-        results: list[str] | None, references: str | None, labels: str | None, *named: str
-    ) -> Iterator[Any]:
-        given = (references, labels, *(results or []))
-        try:
-            with using_uploads(*given) as (references_file, labels_file, *paths):
-                if not 1 <= len(paths) <= _MAX_FILES:
-                    raise InputError(f"choose 1 to {_MAX_FILES} results files")
-                study = None if references_file else state.wait_for_study()
-                if references_file:
-                    source = uploaded_source(references_file, *named[2:])
-                elif study:
-                    source = study.dataset.source
-                else:
-                    raise InputError("choose a references file: no data set is loaded")
-                yield waiting("Reading the files")
-                with closing(Worker(LIMITS)) as worker:
-                    for reply in worker.steps(
-                        evaluation_html, paths, source, labels_file, *named[:2]
-                    ):
-                        if isinstance(reply, Step):
-                            yield waiting(reply.text)
-                        else:
-                            html = reply
-        except GnbiasError as error:
-            html = render(
-                "common/problem", title="No scores", message=without_folders(error, *given)
+            form.add_box(
+                "results",
+                "Results",
+                Kind.CAPTIONS,
+                f"Your captioner’s captions: a sheet, JSON or Parquet. Up to {_MAX_FILES} files, "
+                "each compared with the first.",
+                most=_MAX_FILES,
             )
-        yield html, *[None] * len(files)
-
-    app.load(stored_results, None, report, concurrency_limit=4, **QUIET)
-    run.click(score, [*files, *columns], [report, *files], **QUIET, **REPORT_WORK)
+            form.add_box(
+                "references",
+                "References",
+                Kind.CAPTIONS,
+                "People’s captions of the same pictures. If empty, the loaded data set’s.",
+            )
+            form.add_box(
+                "labels",
+                "Labels",
+                Kind.LABELS,
+                "Optional: a study’s export, or a sheet with image_id and label. Without it, "
+                "the labels come from the references.",
+            )
+        with gr.Row():
+            form.add_box(
+                "training",
+                "Training captions",
+                Kind.CAPTIONS,
+                "Optional: what your captioner learned from, to see if it exaggerates their bias.",
+            )
+            form.add_box(
+                "boxes",
+                "Boxes",
+                Kind.BOXES,
+                "Optional: COCO’s instances file. It adds the figures by the person’s size.",
+            )
+            form.add_box(
+                "attributes",
+                "Attributes",
+                Kind.ATTRIBUTES,
+                "Optional: a sheet with image_id and facts about the people, such as skin tone.",
+            )
+        with gr.Row():
+            by = gr.Textbox(label=_BY, info="One column of the attributes.", max_length=200)
+            form.add_field("by", by)
+            alone = gr.Checkbox(label="Score gender alone", info="It needs only the labels.")
+            form.add_field("gender_only", alone)
+        form.add_columns({"results": "--", "references": "--reference-", "training": "--training-"})
+        form.add_buttons("Score")
+    return form
 
 
 @cache
 def stored_results() -> str:
-    folder = shipped("assets/results")
-    captions = read_stored(Evaluation, folder / "evaluation.json", FORMAT)
-    classifier = read_classifier_findings(folder / "classifier.json")
-    report = evaluation_report(captions)
-    sections = [*report.sections, classifier_section(classifier)]
-    return render("results/stored_note") + report_html(replace(report, sections=sections))
+    from gnbias.evaluation.shipped import read_shipped_results, shipped_report  # it loads scipy
+
+    found = read_shipped_results()
+    return html_with_downloads(shipped_report(found), found, "results")

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from fastapi import APIRouter, Depends, HTTPException, Response
+from fastapi.responses import FileResponse
 from pydantic import Field
 
 from gnbias.base.errors import GnbiasError, InputError
@@ -14,7 +15,7 @@ from gnbias.base.settings import Settings
 from gnbias.data.dataset import DatasetImage
 from gnbias.data.ids import ImageId
 from gnbias.data.pictures import open_image
-from gnbias.review import history, tasks
+from gnbias.review import history, participants, practice, tasks
 from gnbias.review.database import Database
 from gnbias.review.exposures import record_captions_seen
 from gnbias.review.guidelines import accept_guidelines, current_guidelines
@@ -23,11 +24,12 @@ from gnbias.review.leases import hand_out, release
 from gnbias.review.queue import Sent, send_to_review
 from gnbias.review.reviewers import Reviewer
 from gnbias.review.votes import Outcome, Vote, cast_votes
-from gnbias.ui.api import Id, Me, OpenStudy, Reply, State, signed_in
+from gnbias.ui.api import Id, Me, OpenStudy, Reply, State, is_no_participant, signed_in
 from gnbias.ui.marking import mark
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.pictures import Picture
 from gnbias.ui.rendering import render
+from gnbias.ui.review.exercises import exercise, exercise_items, feedback_by_answer
 from gnbias.ui.state import Study
 from gnbias.words.lexicon import Lexicon
 
@@ -38,6 +40,7 @@ _UNDO_DEPTH = 200  # of the actions before the page was opened
 _LARGEST_SENT_AS_IT_IS = 600_000  # bytes
 _LONGEST_SIDE = 2400
 _MOST_OTHERS_MARKED = 20
+_NO_PARTICIPANTS = [Depends(is_no_participant)]
 
 
 class _Sender(Settings):
@@ -61,6 +64,10 @@ class _Work(_Sender):
 
 class _Votes(_Sender):
     votes: list[Any] = Field(max_length=100)  # checked one by one, so that none holds up the rest
+
+
+class _Finishing(_Sender):
+    passed: list[Id] = Field(default=[], max_length=50, title="Pictures that cannot be shown")
 
 
 class _Acceptance(Settings):
@@ -110,6 +117,35 @@ def _with_items(
 @router.post("/accept")
 def accept(study: OpenStudy, me: Me, asked: _Acceptance) -> None:
     accept_guidelines(study.database, me, asked.version)
+
+
+@router.post("/practice")
+def practice_round(study: OpenStudy, me: Me) -> Reply:
+    """The lead's practice items, or else the example photos."""
+    chosen = practice.practice_items(study.database, me)
+    described = _described(study.database, [item for item, _, _ in chosen])
+    own = [
+        {**item, "feedback": feedback_by_answer(answer, explanation)}
+        for item, (_, answer, explanation) in zip(described, chosen, strict=True)
+    ]
+    examples = [{**each, "path": f"examples/{each['image']}"} for each in exercise_items()]
+    return {"items": own or examples}
+
+
+@router.get("/examples/{number}")
+def example(number: int) -> FileResponse:
+    return FileResponse(str(exercise(number).picture.path))
+
+
+@router.post("/practised")
+def practised(study: OpenStudy, me: Me) -> None:
+    practice.record_practice(study.database, me)
+
+
+@router.post("/finish")
+def finish(study: OpenStudy, me: Me, asked: _Finishing) -> Reply:
+    asked.require(study, me)
+    return asdict(participants.finish(study.database, me, passed=asked.passed))
 
 
 @router.post("/items")
@@ -205,7 +241,7 @@ def captions_reply(heading: str, captions: Sequence[str]) -> Reply:
     return {"html": render("review/revealed", heading=heading, captions=marked)}
 
 
-@router.post("/reveal")
+@router.post("/reveal", dependencies=_NO_PARTICIPANTS)
 def reveal(study: OpenStudy, me: Me, asked: RevealAsked) -> Reply:
     if awaited := _awaited_in(study, me, asked):
         return {"withheld": True, "html": render("review/withheld", awaited=awaited)}
@@ -214,7 +250,7 @@ def reveal(study: OpenStudy, me: Me, asked: RevealAsked) -> Reply:
     return captions_reply("The data set’s captions", image.captions)
 
 
-@router.post("/reveal-models")
+@router.post("/reveal-models", dependencies=_NO_PARTICIPANTS)
 def reveal_models(state: State, study: OpenStudy, me: Me, asked: RevealAsked) -> Reply:
     if _awaited_in(study, me, asked):
         raise HTTPException(403, "someone else in this picture awaits your vote")
@@ -232,13 +268,13 @@ def models_reply(models: ModelRegistry, picture: Picture, share_boxes: Sequence[
     except GnbiasError as error:
         return {"html": render("review/revealed_models", problem=str(error), captions={})}
     captions = {
-        "Gendered CNN": mark(result.baseline, Lexicon.read(), against=result.final),
-        "Neutral + classifier": mark(result.final, Lexicon.read(), against=result.baseline),
+        "Baseline (Gendered CNN)": mark(result.baseline, Lexicon.read(), against=result.final),
+        "Final (Neutral + classifier)": mark(result.final, Lexicon.read(), against=result.baseline),
     }
     return {"html": render("review/revealed_models", problem=None, captions=captions)}
 
 
-@router.post("/send")
+@router.post("/send", dependencies=_NO_PARTICIPANTS)
 def send(study: OpenStudy, me: Me, asked: _People) -> Reply:
     return {"message": _where_they_went(send_to_review(study.database, asked.people, me))}
 

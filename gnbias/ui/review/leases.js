@@ -41,7 +41,8 @@ export class Leases {
 
   async request() {
     const unsaved = () => this.outbox.votes.map((vote) => vote.item);
-    const held = () => [...new Set([...this.upcoming.map(({ id }) => id), ...unsaved()])];
+    // In the order of answering, by which the server places its check items.
+    const held = () => [...new Set([...unsaved(), ...this.upcoming.map(({ id }) => id)])];
     const [holding, inFlight] = [held(), unsaved()];
     const count = Math.max(KEEP_AHEAD - this.upcoming.length, 0);
     const asked = { ...this.outbox.sender, count, holding, passed: this.unreadable };

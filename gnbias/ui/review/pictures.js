@@ -5,11 +5,11 @@ const PICTURES_AT_ONCE = 4;
 const waitingPictures = [];
 let picturesUnderWay = 0;
 
-async function fetchPicture(image) {
+async function fetchPicture({ image, path = `pictures/${image}` }) {
   if (picturesUnderWay < PICTURES_AT_ONCE) picturesUnderWay++;
   else await new Promise((start) => waitingPictures.push(start));
   try {
-    const blob = await request(`pictures/${image}`, { signal: AbortSignal.timeout(60_000) }, "blob");
+    const blob = await request(path, { signal: AbortSignal.timeout(60_000) }, "blob");
     return await createImageBitmap(blob).catch(() => Promise.reject(new Refusal(400, `the file of image ${image} is damaged`)));
   } finally {
     const next = waitingPictures.shift();
@@ -20,7 +20,7 @@ async function fetchPicture(image) {
 
 // Starts loading an item's picture, once. `picture` is set only when it can be drawn at once.
 export function preload(item) {
-  item.loading ??= fetchPicture(item.image).then(
+  item.loading ??= fetchPicture(item).then(
     (picture) => Boolean(Object.assign(item, { picture, failure: null })),
     (failure) => !Object.assign(item, { failure, loading: null }),
   );

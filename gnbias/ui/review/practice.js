@@ -1,4 +1,4 @@
-import { insist, server } from "../common/api.js";
+import { insist, part, server } from "../common/api.js";
 
 // Stands in for the study's server, so that practice votes never leave this page.
 export async function startPractice() {
@@ -21,6 +21,9 @@ export async function startPractice() {
     }),
     votes({ votes }) {
       for (const { item, answer } of votes) answered.set(item, (answered.get(item) ?? 0) + (answer ? 1 : -1));
+      const { item, answer } = votes.at(-1);
+      const feedback = items.find(({ id }) => id === item).feedback[answer];
+      part("last-feedback").textContent = feedback ? `Picture ${item}: ${feedback.heading}. ${feedback.text}` : "";
       return { outcomes: votes.map(() => "stored") };
     },
   };

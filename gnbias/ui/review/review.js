@@ -1,8 +1,10 @@
-import { RETRY_MS, call, insist, part, pause, sentence } from "../common/api.js";
+import { RETRY_MS, call, copyFrom, insist, part, pause, sentence } from "../common/api.js";
 import { reportSeen, seenChannel } from "../common/seen.js";
 import { prepareSignIn, showView, signOut, signedIn } from "../common/session.js";
 import { Outbox } from "./outbox.js";
 import { startPractice } from "./practice.js";
+import { PracticeRound } from "./practice_round.js";
+import { leaveAnswerButton } from "./viewer.js";
 import { Voting } from "./voting.js";
 
 const PANS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
@@ -19,7 +21,11 @@ const ACTIONS = {
   retry: () => voting.retry(),
   pass: () => voting.passOver(),
   cancel: () => voting.cancel(),
-  help: () => part("help").showModal(),
+  finish: () => voting.finish().then((completion) => completion && showCompletion(completion)),
+  help() {
+    part("help").showModal();
+    part("help").scrollTop = 0;
+  },
 };
 const KEYS = {
   m: "male", 1: "male", f: "female", 2: "female", c: "indeterminate", 3: "indeterminate",
@@ -34,11 +40,16 @@ const NOT_COUNTED = {
   unknown_item: "was not stored: the study no longer holds that person",
 };
 let voting = null;
+let practice = null; // on the desk instead of `voting`, before the first vote
 let outbox = null;
 
 function act(name, pressedAt) {
+  if (practice && name !== "help") return practice.act(name, pressedAt);
   if (Object.hasOwn(ACTIONS, name)) ACTIONS[name]();
-  else voting.vote(name, pressedAt);
+  else {
+    if (document.activeElement?.dataset.answer) leaveAnswerButton();
+    voting.vote(name, pressedAt);
+  }
   showSaved([]);
 }
 
@@ -60,6 +71,34 @@ function showSaved(outcomes) {
   }
 }
 
+function showCompletion({ code, return_url }) {
+  voting?.close();
+  voting = null;
+  part("completion-code").value = code;
+  Object.assign(part("return"), { href: return_url, hidden: !return_url });
+  showView("finished");
+  part("completion-code").focus();
+}
+
+async function practise() {
+  practice = new PracticeRound();
+  showView("desk");
+  scrollTo(0, 0);
+  leaveAnswerButton();
+  await practice.run().finally(() => (practice = null));
+}
+
+function describe({ participant, checks, needs_practice }) {
+  document.querySelector(".gn-review").classList.toggle("gn-participant", Boolean(participant));
+  // The other pages show captions, which would cost a participant their blind votes.
+  if (participant) document.querySelector(".nav-holder")?.style.setProperty("display", "none");
+  part("expect").textContent = [
+    needs_practice && "First comes a short practice, with feedback.",
+    participant && `You are asked for ${participant.quota.toLocaleString()} answers, and then get your completion code.`,
+    checks && "A few pictures are checks, whose answer the study’s lead knows. “Can’t tell” is never counted as wrong.",
+  ].filter(Boolean).join(" ");
+}
+
 async function accepted({ guidelines, accepted }) {
   for (const list of document.querySelectorAll("[data-guidelines]")) {
     const points = guidelines.text.split("\n").map((text) => Object.assign(document.createElement("li"), { textContent: text }));
@@ -68,7 +107,7 @@ async function accepted({ guidelines, accepted }) {
   part("version").textContent = guidelines.version;
   if (accepted) return;
   showView("guidelines");
-  part("accept").focus();
+  part("accept").focus({ preventScroll: true }); // the guidelines are read from their top
   await new Promise((clicked) => (part("accept").onclick = clicked));
   await insist("accept", { version: guidelines.version });
 }
@@ -85,16 +124,20 @@ async function begin(ending) {
   try {
     showView("opening");
     await outbox.flush();
+    describe(session);
+    if (session.participant?.completion) return showCompletion(session.participant.completion);
     await accepted(session);
+    if (session.needs_practice) await practise();
     await reportSeen(session);
     const [history, actions] = await Promise.all([insist("history"), insist("actions")]);
-    const mine = new Voting(outbox, { ...history, ...actions }, (refusal) => voting === mine && begin(refusal));
+    const mine = new Voting(outbox, { ...history, ...actions, participant: session.participant, role: session.role }, (refusal) => voting === mine && begin(refusal));
     voting = mine;
   } catch (refusal) {
     await pause(RETRY_MS);
     return begin(refusal);
   }
   showView("desk");
+  scrollTo(0, 0);
   showSaved([]);
   document.activeElement?.blur();
   voting.viewer.say("Loading…");
@@ -103,15 +146,16 @@ async function begin(ending) {
 }
 
 function onKey(event) {
-  if (!voting || part("help").open || event.altKey || event.target.closest?.("input, textarea")) return;
+  const { viewer } = practice ?? voting ?? {};
+  if (!viewer || part("help").open || event.altKey || event.target.closest?.("input, textarea")) return;
   const key = event.key.toLowerCase();
   if (key === " " && event.target.closest?.("button, a")) return;
   const isShortcut = event.ctrlKey || event.metaKey;
   const name = isShortcut ? key === "z" && "undo" : Object.hasOwn(KEYS, key) && KEYS[key];
-  const pan = !isShortcut && voting.viewer.zoomed && PANS[key];
+  const pan = !isShortcut && viewer.zoomed && PANS[key];
   if (!name && !pan) return;
   event.preventDefault();
-  if (pan) voting.viewer.pan(...pan);
+  if (pan) viewer.pan(...pan);
   else if (!event.repeat) act(name, event.timeStamp);
 }
 
@@ -122,9 +166,10 @@ export function start({ element }) {
     const button = event.target.closest("[data-answer], [data-action]");
     if (!button) return;
     const { answer, action } = button.dataset;
-    if (event.detail) button.blur(); // or Space would press it again
+    if (answer) leaveAnswerButton();
+    else if (event.detail) button.blur(); // or Space would press it again
     // The second click of a double click would land on the next picture.
-    if (voting && (action || event.detail <= 1)) act(answer ?? action, event.timeStamp);
+    if ((practice ?? voting) && (action || event.detail <= 1)) act(answer ?? action, event.timeStamp);
   });
   part("note").addEventListener("keydown", (event) => {
     if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
@@ -137,6 +182,7 @@ export function start({ element }) {
   };
   // Something may have been shown on another device meanwhile.
   addEventListener("focus", () => voting?.onScreen && voting.leases.ask());
+  part("copy-code").onclick = () => copyFrom(part("completion-code"), part("copy-code"));
   part("leave").addEventListener("click", async () => {
     await outbox.flush();
     signOut();

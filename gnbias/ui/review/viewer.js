@@ -8,6 +8,10 @@ const COVERING_SHARE = 0.85;
 const HEAD_SHARE = 0.15; // how far down a box the head most often is
 export const answerName = (answer) => document.querySelector(`[data-answer="${answer}"]`).dataset.name;
 
+// A button that kept the focus would be outlined on the next picture, and suggest an answer.
+// The answers come right after the stage, so Tab still reaches them first.
+export const leaveAnswerButton = () => part("stage").focus({ preventScroll: true });
+
 const pixelBox = ({ picture, box }) => box.map((share, side) => share * (side % 2 ? picture.height : picture.width));
 
 function draw(canvas, picture, [x, y, w, h], scale = 1) {
@@ -85,7 +89,7 @@ export class Viewer {
   say(text) {
     this.item = null;
     this.zoomed = false;
-    part("which").hidden = true;
+    part("which").hidden = part("to-study").hidden = true;
     delete part("stage").dataset.image;
     if (part("empty").textContent !== text) part("empty").textContent = text;
   }

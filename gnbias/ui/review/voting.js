@@ -13,21 +13,27 @@ const SEEN = {
   captions: "You have seen this picture’s captions",
   votes: "You have seen other reviewers’ votes on this person",
   export: "You have downloaded an export that holds this person",
+  known_answer: "You have seen the answer for this person",
   captions_or_votes: "You have seen this picture’s captions or votes",
 };
 const WHY_IDLE = {
   nothing_queued: "Nothing is queued. The lead can widen the study on the Study page, and anyone can send images here from Compare.",
   complete: "Every queued person has all their votes. Thank you!",
-  others_needed: "You have answered everyone who needs you. Thank you! The rest wait for other reviewers.",
+  others_needed: "You have no more pictures to answer. Thank you! Some people still need votes from other reviewers.",
   practised: "That was the practice set. A real study works just the same, and keeps your answers.",
   held: "The last people are with other reviewers. Any that they leave will appear here.",
+  stopped: "The study’s lead has ended your part in it. Your answers are kept. If you have a question, please ask the lead.",
+};
+const WHY_FINISHED = {
+  quota: "That was the last picture. Thank you!",
+  early: "The study has no more pictures for you, so you are done early. Thank you!",
 };
 
 // One reviewer at work: the queue ahead, their history behind, and which of them is on screen.
 export class Voting {
   // The history has an entry for each person, and the actions one for each answer; newest first.
-  constructor(outbox, { history, actions }, onRefusal) {
-    Object.assign(this, { outbox, history, actions, onRefusal });
+  constructor(outbox, { history, actions, participant, role }, onRefusal) {
+    Object.assign(this, { outbox, history, actions, participant, role, onRefusal });
     this.viewer = new Viewer();
     this.drafts = new Drafts(outbox.sender, "review");
     this.leases = new Leases(outbox, {
@@ -141,6 +147,7 @@ export class Voting {
   }
 
   async reveal({ anyway = false } = {}) {
+    if (this.participant) return;
     if (!part("reveal").hidden && !anyway) return this.look(null);
     const entry = this.past ?? this.history[0];
     if (!entry) return this.notify("Captions are shown only after a vote.");
@@ -182,6 +189,7 @@ export class Voting {
     if (isOutdated()) return;
     const item = wanted();
     if (!item) return this.wait(isOutdated);
+    part("finish").hidden = true;
     if (!item.picture && !(await preload(item))) return isOutdated() || this.recover(item, isOutdated);
     if (isOutdated()) return;
     this.failures = 0;
@@ -197,9 +205,18 @@ export class Voting {
   async wait(isOutdated) {
     const unread = this.leases.unreadable.length;
     const say = () => {
-      const { seen } = this.counts;
+      const { idle } = this.leases;
+      const { seen, done } = this.counts;
+      // Someone who is paid for their time does not wait for what others may leave.
+      const isDone = Boolean(this.participant && idle && idle !== "stopped" && (idle !== "held" || done));
+      const isNews = isDone && part("finish").hidden;
+      part("finish").hidden = !isDone;
+      if (isDone) this.viewer.say(WHY_FINISHED[idle] ?? WHY_FINISHED.early);
+      if (isNews) part("finish").focus();
+      if (isDone) return;
       const passed = seen ? ` People left to other reviewers, since you were shown their captions or votes: ${seen.toLocaleString()}.` : "";
-      this.viewer.say(`${WHY_IDLE[this.leases.idle] ?? "Loading…"}${passed}${unread ? ` ${unread} could not be shown.` : ""}`);
+      this.viewer.say(`${WHY_IDLE[idle] ?? "Loading…"}${passed}${unread ? ` ${unread} could not be shown.` : ""}`);
+      part("to-study").hidden = !(this.role === "lead" && ["complete", "others_needed"].includes(idle));
     };
     say();
     await this.recount();
@@ -208,6 +225,13 @@ export class Voting {
     // A hidden tab would take leases that nobody works on.
     while (document.hidden) await pause(POLL_MS);
     if (!isOutdated()) this.look(null);
+  }
+
+  // Resolves to the completion code, once every vote is saved.
+  async finish() {
+    await this.outbox.flush();
+    const asked = { ...this.outbox.sender, passed: this.leases.unreadable };
+    return call("finish", asked).catch((refusal) => this.notify(sentence(refusal)));
   }
 
   // A picture may fail because our server is away. It is passed over only if it fails again after.

@@ -12,25 +12,26 @@ from pydantic import Field
 from gnbias.base.errors import InputError
 from gnbias.base.settings import Settings
 from gnbias.base.worker import Worker
-from gnbias.data.pictures import crop, open_image
 from gnbias.review import adjudication, reviewers
+from gnbias.review.crowd_links import all_links
+from gnbias.review.exclusions import ExclusionReason
 from gnbias.review.exporting import export_database, items_in_an_export
 from gnbias.review.exposures import Seen, record_seen
 from gnbias.review.guidelines import current_guidelines, set_guidelines
-from gnbias.review.items import Item
 from gnbias.review.plan import Reason
 from gnbias.review.queue import build_queue
 from gnbias.review.status import review_status
 from gnbias.review.tasks import awaited_items
 from gnbias.ui.api import Id, Me, OpenStudy, Reply, State, is_lead
-from gnbias.ui.rendering import data_url, render
-from gnbias.ui.state import Study
+from gnbias.ui.rendering import render
+from gnbias.ui.study import retrain_api
+from gnbias.ui.study.crops import crop_urls
 from gnbias.ui.uploads import without_folders
 
 router = APIRouter(dependencies=[Depends(is_lead)])
+router.include_router(retrain_api.router)
 
 _DISPUTES_A_PAGE = 6
-_CROP_SIDE = 320
 _REASON_NAMES = {
     Reason.SENT: "Sent to review",
     Reason.CONFLICT: "Conflicting captions",
@@ -55,7 +56,7 @@ class _PlanChanges(Settings):
 
 
 class _Guidelines(Settings):
-    text: str = Field(min_length=1)
+    text: str = Field(min_length=1, title="Guidelines")
 
 
 class _Invitation(Settings):
@@ -65,17 +66,21 @@ class _Invitation(Settings):
 
 
 class _ExportChoice(Settings):
-    min_votes: int = Field(default=1, ge=1)
+    min_votes: int = Field(default=1, ge=1, title="Votes needed")
 
 
 @router.post("/overview")
 def overview(study: OpenStudy, me: Me) -> Reply:
+    with study.database.reading() as connection:
+        links = all_links(connection)
     html = render(
         "study/overview",
         dataset=study.dataset,
         status=review_status(study.database),
         guidelines=current_guidelines(study.database),
         reasons=_REASON_NAMES,
+        exclusion_reasons=[(each.phrase.capitalize(), each) for each in ExclusionReason],
+        links=links,
         me=me,
     )
     return {"html": html}
@@ -86,18 +91,10 @@ def disputes(study: OpenStudy, me: Me, asked: _Disputes) -> Reply:
     found = adjudication.list_disputes(
         study.database, me, size=_DISPUTES_A_PAGE, **asked.model_dump()
     )
-    crops = {each.item.id: _crop_url(study, each.item) for each in found.disputes}
+    crops = crop_urls(study, [each.item for each in found.disputes])
     html = render("study/disputes", listed=found, settled=asked.settled, crops=crops)
     seen = [each.item.id for each in found.disputes if each.shows_others]
     return {"html": html, "page": found.page, "seen": seen}
-
-
-def _crop_url(study: Study, item: Item) -> str | None:
-    try:
-        image = open_image(study.dataset.images[item.image_id].file(retries=False))
-    except (KeyError, InputError):
-        return None
-    return data_url(crop(image, item.share_box.scaled(*image.size)), _CROP_SIDE)
 
 
 @router.post("/rule")

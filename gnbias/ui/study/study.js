@@ -1,75 +1,63 @@
-import { call, make, newToken, part, pause, sentence } from "../common/api.js";
+import { call, copyFrom, insist, newToken, numberIn, part, pause, save, sentence } from "../common/api.js";
 import { Drafts } from "../common/drafts.js";
 import { reportSeen, seenChannel } from "../common/seen.js";
 import { prepareSignIn, showView, signOut, signedIn } from "../common/session.js";
+import { dataPanel, offerFirstDataSet } from "./data.js";
+import { CANCELLED, choose } from "./dialog.js";
+import { Panel } from "./panel.js";
+import { REVIEWER_FORMS, showLinks } from "./reviewers.js";
 
-const RULING_PAUSE_MS = 700; // after the list has moved up, so that a second click lands on nothing
+const LIST_PAUSE_MS = 700; // after a list has moved up, so that a second click lands on nothing
+const MOVING_LISTS = { rule: "rulings", known: "answering" }; // by form
+const DOWNLOADS = ["export", "reviewers-sheet"];
 const shown = { settled: false, page: 0 };
+const knownShown = { view: "none", page: 0, image: "" };
 let session = null;
 let drafts = null;
-let links = []; // the server keeps only their hashes, so they stay here until they are dismissed
 
-const draftKey = ({ form, name, type, value }) => [form.dataset.form, form.elements.namedItem("item")?.value, name, type === "checkbox" ? value : ""].join(" ");
-const fieldsIn = (root) => [...root.querySelectorAll("[data-form] :is(input:not([type=hidden]), select, textarea)")];
-const statusOf = (kind) => document.querySelector(`[data-status="${kind}"]`) ?? part("problem");
-const numberIn = (fields, name) => (fields.get(name) === "" ? null : Number(fields.get(name)));
+const draftKey = ({ form, name, type, value }) => [form.dataset.form, form.dataset.key ?? form.elements.namedItem("item")?.value, name, type === "checkbox" ? value : ""].join(" ");
+const fieldsIn = (root) => [...root.querySelectorAll("[data-form] :is(input:not([type=hidden], [readonly]), select, textarea)")];
+const statusOf = (kind) => document.querySelector(`[data-status~="${kind.replace("known-shown", "known")}"]`) ?? part("problem");
 
 // The server has escaped all text in what it sends.
 async function refresh(anyway = []) {
-  const [overview, disputes] = await Promise.all([call("overview"), call("disputes", { ...shown, anyway })]);
+  const [overview, disputes, known] = await Promise.all([call("overview"), call("disputes", { ...shown, anyway }), call("known-answers", knownShown)]);
   const { id, selectionStart, selectionEnd } = document.activeElement ?? {};
   part("overview").innerHTML = overview.html;
   part("disputes").innerHTML = disputes.html;
+  part("known").innerHTML = known.html;
+  for (const field of document.querySelectorAll("[data-path]")) field.value = location.origin + field.dataset.path;
   shown.page = disputes.page;
+  seenChannel.postMessage({ study: session.study, items: known.seen, what: "known_answer" });
   seenChannel.postMessage({ study: session.study, items: disputes.seen, what: "votes" });
   for (const field of fieldsIn(document)) {
     const draft = drafts.get(draftKey(field));
     if (draft !== undefined) Object.assign(field, field.type === "checkbox" ? { checked: draft === "true" } : { value: draft });
   }
   showLinks();
-  const focused = id && (document.getElementById(id) ?? part("disputes"));
+  const focused = id && document.getElementById(id);
   if (focused) focused.focus({ preventScroll: true });
   if (focused?.setSelectionRange && Number.isInteger(selectionStart)) focused.setSelectionRange(selectionStart, selectionEnd);
 }
 
-function showLinks() {
-  const rows = links.map((link) => {
-    const field = make("input", { value: link.url, readOnly: true, onfocus: () => field.select() });
-    const button = (text, onclick) => make("button", { type: "button", className: "gn-button", onclick }, text);
-    const copy = button("Copy", async () => {
-      field.focus();
-      // A page that is not on HTTPS or loopback has no clipboard.
-      const isCopied = await navigator.clipboard?.writeText(link.url).then(() => true, () => false);
-      copy.textContent = isCopied ? "Copied" : "Now press Ctrl-C";
-    });
-    const dismiss = button("Dismiss", () => forgetLink(link.name));
-    const label = make("label", { className: "gn-grow" }, `Link for ${link.name}, a ${link.role}. It is lost when you leave this page.`, field);
-    return make("div", { className: "gn-row" }, label, copy, dismiss);
-  });
-  part("links").replaceChildren(...rows);
-}
-
-function forgetLink(name) {
-  links = links.filter((link) => link.name !== name);
-  showLinks();
-}
-
-// Resolves to the value of the chosen button, or to null for Cancel.
-function choose(question, choices) {
-  const dialog = part("question");
-  const buttons = [...choices, ["Cancel", ""]].map(([text, value]) => make("button", { className: "gn-button", value, autofocus: !value }, text));
-  part("question-text").textContent = question;
-  part("choices").replaceChildren(...buttons);
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((chosen) => (dialog.onclose = () => chosen(dialog.returnValue || null)));
-}
-
-const CANCELLED = Symbol();
-
 // Each takes a form's fields, and returns what to tell the lead.
 const FORMS = {
+  ...REVIEWER_FORMS,
   refresh: async () => "",
+  async "known-shown"(fields) {
+    const wanted = { ...knownShown, image: fields.get("image")?.trim() ?? knownShown.image, ...JSON.parse(fields.get("shown")) };
+    // An image that is not there must not fail every later refresh.
+    if (wanted.image) await call("known-answers", wanted);
+    Object.assign(knownShown, wanted);
+  },
+  async known(fields, { dataset, form }) {
+    const person = { item: numberIn(fields, "item"), image: numberIn(fields, "image") };
+    const [answer, use, { name }] = [fields.get("answer"), fields.get("use"), form.elements.image.dataset];
+    if (!answer) return call("known-answer-remove", person).then(() => `Removed the known answer of image ${name}.`);
+    await call("known-answer", { ...person, known: { use, answer, explanation: fields.get("explanation").toWellFormed() } });
+    seenChannel.postMessage({ study: session.study, items: [person.item], what: "known_answer" });
+    return `Image ${name} is now a ${use} item, with the answer “${dataset.name}”.`;
+  },
   async disputes(fields) {
     Object.assign(shown, JSON.parse(fields.get("shown") ?? "{}"));
   },
@@ -80,35 +68,14 @@ const FORMS = {
     return answer ? `Ruled “${dataset.name}” on image ${name}. You can withdraw it under “Show the rulings”.` : `Withdrew the ruling on image ${name}.`;
   },
   async plan(fields) {
-    const numbers = ["size", "sample", "votes", "lease_minutes", "min_size"].map((name) => [name, numberIn(fields, name)]);
+    const numbers = ["size", "sample", "votes", "lease_minutes", "min_size", "check_every"].map((name) => [name, numberIn(fields, name)]);
     const plan = { ...Object.fromEntries(numbers), reasons: fields.getAll("reason"), people: fields.get("people"), consensus: fields.get("consensus") };
     const { queued } = await call("plan", { plan });
-    return `Saved. The queue holds ${queued.toLocaleString()} people.`;
+    return `Saved. The queue holds ${queued.toLocaleString()} ${queued === 1 ? "person" : "people"}.`;
   },
   async guidelines(fields) {
     const { version } = await call("guidelines", { text: fields.get("text") });
     return `Reviewers are asked to accept version ${version}.`;
-  },
-  async invite(fields) {
-    const asked = Object.fromEntries(fields);
-    let { question, name, role, code } = await call("invite", asked);
-    if (question) {
-      const change = role === asked.role ? [] : [[`New link, and make them a ${asked.role}`, asked.role]];
-      role = await choose(question, [[`New link for ${name}, still a ${role}`, role], ...change]);
-      if (!role) return CANCELLED;
-      ({ code } = await call("invite", { name, role, confirmed: true }));
-    }
-    forgetLink(name);
-    links.push({ name, role, url: `${location.origin}/review#invite=${code}` });
-    showLinks();
-    return `Send ${name} their link. It is their password.`;
-  },
-  async revoke(fields) {
-    const name = fields.get("name");
-    if (!(await choose(`${name}’s link stops working at once. Their votes stay.`, [["Revoke it", "yes"]]))) return CANCELLED;
-    await call("revoke", { name });
-    forgetLink(name);
-    return `${name}’s link is revoked.`;
   },
   async export(fields) {
     const { awaited } = await call("export-cost");
@@ -116,8 +83,8 @@ const FORMS = {
     if (awaited && !(await choose(question, [["Download anyway; you will not vote on these", "yes"]]))) return CANCELLED;
     const zip = await call("export", { min_votes: numberIn(fields, "min_votes") }, { as: "blob" });
     const download = `gnbias-export-${new Date().toISOString().slice(0, 10)}.zip`;
-    make("a", { href: URL.createObjectURL(zip), download }).click();
-    return `Downloaded ${download}. gnbias retrain takes it as it is.`;
+    save(zip, download);
+    return `Downloaded ${download}. Your corrected caption files are in its folder corrected/.`;
   },
 };
 
@@ -129,24 +96,38 @@ async function submit(form, submitter) {
   };
   const fields = new FormData(form, submitter);
   const sent = fieldsIn(form).map((field) => [draftKey(field), drafts.get(draftKey(field))]);
-  if (kind === "rule") allowRulings(false);
+  const list = MOVING_LISTS[kind] && part(MOVING_LISTS[kind]);
+  const section = form.closest("section[tabindex]");
+  if (list) list.disabled = true;
   tell("Working…");
   try {
     const told = await FORMS[kind](fields, submitter);
     if (told === CANCELLED) return tell("");
     // What was typed while the server worked is still a draft.
     for (const [key, text] of sent) if (drafts.get(key) === text) drafts.delete(key);
-    if (kind !== "export") await refresh(fields.getAll("anyway").map(Number));
+    if (!DOWNLOADS.includes(kind)) await refresh(fields.getAll("anyway").map(Number));
     tell(told ?? "");
+    // The button that was pressed may be gone, and a keyboard would start again from the top.
+    if (document.activeElement === document.body) Object.assign(section ?? statusOf(kind), { tabIndex: -1 }).focus({ preventScroll: true });
   } catch (refusal) {
     tell(`${kind === "export" ? "No export was made. " : ""}${sentence(refusal)}`, true);
   } finally {
-    if (kind === "rule") pause(RULING_PAUSE_MS).then(() => allowRulings(true));
+    if (list) pause(LIST_PAUSE_MS).then(() => (list.disabled = false));
   }
 }
 
-function allowRulings(allowed) {
-  part("rulings").disabled = !allowed;
+// For whoever is not signed in as a lead. At the app's own machine, any name is one.
+async function explainBecomingLead() {
+  const { way, role, closed } = await insist("session");
+  part("become-lead").hidden = way === "name" || role === "lead" || Boolean(closed);
+  part("address").textContent = location.origin;
+  for (const each of document.querySelectorAll("[data-lead-by]")) each.hidden = each.dataset.leadBy !== way;
+  if (closed) pause(1000).then(explainBecomingLead);
+}
+
+function jumpTo(target) {
+  Object.assign(target, { tabIndex: -1 }).focus({ preventScroll: true });
+  target.scrollIntoView();
 }
 
 export function start({ element }) {
@@ -158,18 +139,38 @@ export function start({ element }) {
   });
   element.addEventListener("click", (event) => {
     if (event.detail > 1 && event.target.closest("[data-form] button")) event.preventDefault();
+    // Not links, since a change of the address's hash reloads the page.
+    const jump = event.target.closest("[data-jump]");
+    if (jump) jumpTo(element.querySelector(jump.dataset.jump));
+    const copy = event.target.closest("[data-copy]");
+    if (copy) copyFrom(copy.form.querySelector("[data-path]"), copy);
   });
   element.addEventListener("input", ({ target }) => {
     if (target.form?.dataset.form) drafts.set(draftKey(target), String(target.type === "checkbox" ? target.checked : target.value));
   });
   for (const button of element.querySelectorAll("[data-sign-out]")) button.addEventListener("click", signOut);
 
+  const tellProblem = (refusal) => (part("problem").textContent = sentence(refusal));
+  const data = dataPanel(() => session && refresh().catch(tellProblem));
+  const retrain = new Panel(part("retrain"), "retrain", {
+    start: (fields) => call("retrain/start", { ...Object.fromEntries(fields), classifier_only: fields.has("classifier_only") }),
+  });
+  retrain.onView = ({ state }) => (part("retrain-state").textContent = state ? `: ${state}` : "");
+  element.querySelector("[data-form=refresh]").addEventListener("submit", () => [data, retrain].forEach((each) => each.show()));
+  const offered = offerFirstDataSet(data);
+
+  const explained = explainBecomingLead();
   signedIn().then(async (found) => {
+    explained.then(explainBecomingLead);
     if (found.role !== "lead") return showView("not-lead");
     session = found;
     drafts = new Drafts(session, "study");
+    const hadFocus = data.element.contains(document.activeElement);
     showView("opening");
-    await reportSeen(session).then(() => refresh()).catch((refusal) => (part("problem").textContent = sentence(refusal)));
+    await offered;
+    part("data-place").append(data.element);
+    await Promise.all([reportSeen(session).then(() => refresh()).catch(tellProblem), data.show(), retrain.show()]);
     showView("study");
+    if (hadFocus) data.element.focus();
   });
 }

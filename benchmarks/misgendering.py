@@ -1,0 +1,85 @@
+"""What the people whom the classifier misgenders have in common.
+
+    python -m benchmarks.misgendering COCO_DIR PHRASES
+
+The shipped recipe is cross-validated on its training people. Those whom phrases give a gender are
+grouped by what the phrases' writers said of them, and by whether another person is in their box.
+"""
+
+import argparse
+import re
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import report
+from gnbias.base.labels import GENDERS, Label
+from gnbias.data.phrases import read_phrases
+from gnbias.data.reading import read_dataset
+from gnbias.models.classifier import labels_at
+from gnbias.models.folder import ModelFolder, Part
+from gnbias.reports.intervals import share_of
+from gnbias.training.calibration import Calibration
+from gnbias.training.classifier import ClassifierTraining
+from gnbias.training.examples import Example, LabelSource
+from gnbias.training.recipe import ClassifierRecipe
+
+_GROUPS = {
+    "older": r"old|older|elderly|grand\w+|granny|(gr[ae]y|white) hair\w*",
+    "child": r"kid|child|baby|toddler|little",
+    "short hair": r"short (\w+ )?hair\w*|bald\w*",
+    "long hair": r"long (\w+ )?hair\w*|pony ?tail",
+    "hat or helmet": r"hat|cap|helmet|beanie|hood",
+    "uniform, suit or tie": r"uniform|suit|tie|jersey|soldier|military|police|chef",
+    "dress or skirt": r"dress|skirt|gown",
+    "glasses": r"\w*glasses|shades",
+}
+_SHARED = "box shared with someone of the other gender"
+_SHARED_FROM = 0.25  # of the person's box
+
+
+def shares_box(example: Example, others: list[Example]) -> bool:
+    box = example.person.box
+    moved = (n.person.box for n in others if {n.label, example.label} == {*GENDERS})
+    inside = (n._replace(x=n.x - box.x, y=n.y - box.y).clipped(box.w, box.h) for n in moved)
+    return any(each.area >= _SHARED_FROM * box.area for each in inside)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("coco", type=Path)
+    parser.add_argument("phrases", type=Path)
+    options = parser.parse_args()
+    dataset, folder = read_dataset(options.coco), ModelFolder()
+    phrases, run = read_phrases(options.phrases, dataset), folder.run(Part.CLASSIFIER)
+    recipe = ClassifierRecipe.checked(run["recipe"], folder.path)
+    training = ClassifierTraining.of(dataset, recipe, lexicon=folder.lexicon(), phrases=phrases)
+    chances = Calibration(**run["calibration"]).probabilities(training.out_of_fold(run["seed"]))
+    texts, together = defaultdict(list), defaultdict(list)
+    for each in phrases:
+        texts[each.person.annotation_id].append(each.text.lower())
+    for example in training.examples:
+        together[example.image.id].append(example)
+    said: dict[tuple[str, Label], list[Label]] = defaultdict(list)
+    for example, label in zip(training.examples, labels_at(chances, run["threshold"]), strict=True):
+        if example.source is LabelSource.PHRASES and example.label in GENDERS:
+            text = ". ".join(texts[example.person.annotation_id])
+            groups = [name for name, words in _GROUPS.items() if re.search(rf"\b({words})\b", text)]
+            groups += [_SHARED] * shares_box(example, together[example.image.id])
+            for group in ["everybody", *groups]:
+                said[group, example.label].append(label)
+
+    def figures(group: str, truth: Label) -> dict[str, Any]:
+        labels = said[group, truth]
+        other = next(each for each in GENDERS if each is not truth)
+        kinds = {"right": truth, "wrong": other, "neutral": Label.INDETERMINATE}
+        shares = {name: share_of(labels.count(n), len(labels)) for name, n in kinds.items()}
+        return {"people": len(labels), **{name: n and asdict(n) for name, n in shares.items()}}
+
+    names = ["everybody", *_GROUPS, _SHARED]
+    report({"groups": {name: {each: figures(name, each) for each in GENDERS} for name in names}})
+
+
+if __name__ == "__main__":
+    main()

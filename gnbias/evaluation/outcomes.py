@@ -1,0 +1,162 @@
+"""The one table behind every gender figure: a row for each system and labelled person.
+
+To break the figures down in a new way, add a column here and group by it.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from gnbias.audit.analysis import Analysis
+from gnbias.base.errors import InputError
+from gnbias.base.labels import Label
+from gnbias.data.attributes import Attributes
+from gnbias.data.dataset import Dataset
+from gnbias.data.export import PersonKey
+from gnbias.data.ids import ImageId
+from gnbias.evaluation.labels import GivenLabels, LabelledPerson
+from gnbias.evaluation.references import References
+from gnbias.evaluation.systems import System
+
+MIXED = "mixed"  # said by a caption with words of both genders
+_MAX_GROUPS = 50
+
+
+class Basis(StrEnum):
+    """Where `said` comes from."""
+
+    CAPTION = "caption"  # all of its words
+    LINKED = "linked"  # the words about this person alone
+    CLASSIFIER = "classifier"
+
+
+class Outcome(NamedTuple):
+    system: str
+    image_id: ImageId
+    annotation_id: int | None
+    is_largest: bool
+    size: float | None  # the person's share of the picture
+    label: str
+    said: str  # a label, or `MIXED`
+    basis: str
+    names_nobody: bool = False  # the caption has no word for a person
+    caption: str | None = None
+
+
+def caption_outcomes(system: System, read: Analysis, references: References) -> Iterator[Outcome]:
+    """`read` is the analysis of the system's captions."""
+    is_mixed = read.readings["male"] & read.readings["female"]
+    names_nobody = ~(read.readings["one"] | read.readings["several"])
+    readings = zip(read.image_ids, read.genders(), is_mixed, names_nobody.tolist(), strict=True)
+    for image_id, gender, mixed, nobody in readings:
+        people, caption = references.people.get(image_id, ()), system.captions[image_id]
+        linked = [each for each in people if (image_id, each.annotation_id) in system.said]
+        for person in linked:
+            said = system.said[image_id, person.annotation_id]
+            yield _outcome(system.name, image_id, person, said, Basis.LINKED, nobody, caption)
+        subject = references.subjects.get(image_id)
+        if subject and all(each.is_largest is False for each in linked):
+            whole = MIXED if mixed else gender
+            yield _outcome(system.name, image_id, subject, whole, Basis.CAPTION, nobody, caption)
+
+
+def classifier_outcomes(
+    name: str, answers: GivenLabels, references: References
+) -> Iterator[Outcome]:
+    for image_id, people in references.people.items():
+        for person in people:
+            if said := answers.label_of(image_id, person):
+                yield _outcome(name, image_id, person, said, Basis.CLASSIFIER)
+
+
+def _outcome(
+    system: str,
+    image_id: ImageId,
+    person: LabelledPerson,
+    said: Label | str,
+    basis: Basis,
+    names_nobody: bool = False,
+    caption: str | None = None,
+) -> Outcome:
+    who = person.annotation_id, bool(person.is_largest), person.size or None
+    return Outcome(
+        system, image_id, *who, str(person.label), str(said), str(basis), names_nobody, caption
+    )
+
+
+def outcome_table(outcomes: Iterable[Outcome]) -> pd.DataFrame:
+    table = pd.DataFrame(list(outcomes), columns=list(Outcome._fields), dtype=object)
+    return table.astype({"size": float, "is_largest": bool, "names_nobody": bool})
+
+
+def attribute_column(name: str) -> str:
+    """The user's name for it, unless the table has that already."""
+    return f"{name} (attribute)" if name in Outcome._fields else name
+
+
+def with_attributes(table: pd.DataFrame, attributes: Attributes, dataset: Dataset) -> pd.DataFrame:
+    """A column for each attribute, which is missing where the sheet says nothing of a person."""
+    table = table.copy()
+    people = list(zip(table["image_id"], table["annotation_id"], table["is_largest"], strict=True))
+    for name, values in attributes.values.items():
+        largest = _of_the_largest(values, dataset, attributes.source)
+        column = []
+        for image_id, annotation_id, is_largest in people:
+            if annotation_id is None:
+                column.append(largest.get(image_id))
+            else:  # a row that names only the image is the largest person's
+                by_default = values.get((image_id, None)) if is_largest else None
+                column.append(values.get((image_id, annotation_id), by_default))
+        groups = len(set(column) - {None})
+        if people and not groups:
+            raise InputError(f"{attributes.source}: no scored person has a value in {name!r}")
+        if groups > _MAX_GROUPS:
+            raise InputError(
+                f"{attributes.source}: the scored people have {groups:,} different values in "
+                f"{name!r}; put them into at most {_MAX_GROUPS} groups"
+            )
+        table[attribute_column(name)] = pd.Series(column, index=table.index, dtype=object)
+    return table
+
+
+def check_attributes(attributes: Attributes, references: References) -> None:
+    """Refuse what `with_attributes` would, before any model is run."""
+    everyone = outcome_table(
+        _outcome("", image_id, person, person.label, Basis.CLASSIFIER)
+        for image_id, people in references.people.items()
+        if image_id in references.scored
+        for person in people
+    )
+    with_attributes(everyone, attributes, references.dataset)
+
+
+def _of_the_largest(
+    values: Mapping[PersonKey, str], dataset: Dataset, source: str
+) -> dict[ImageId, str]:
+    """For a label that names only the image. Without boxes, a sheet's only person is taken."""
+    by_image: dict[ImageId, dict[int | None, str]] = {}
+    for (image_id, annotation_id), value in values.items():
+        by_image.setdefault(image_id, {})[annotation_id] = value
+    found = {}
+    for image_id, people in by_image.items():
+        keys: list[int | None] = [None]
+        if len(people) == 1 and image_id not in dataset.people:
+            keys = list(people)
+        elif set(people) != {None}:  # boxes are slow to read, and seldom needed
+            keys += [each.annotation_id for each in dataset.people.get(image_id, ())[:1]]
+        given = {people[key] for key in keys if key in people}
+        if len(given) > 1:
+            raise InputError(
+                f"{source}: the largest person of image {image_id} has two different values"
+            )
+        if given:
+            found[image_id] = given.pop()
+    return found
+
+
+def as_records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Plain values, with None for what is missing."""
+    plain = table.astype(object).where(table.notna(), None)
+    return [dict(zip(plain.columns, row, strict=True)) for row in plain.to_numpy().tolist()]

@@ -1,0 +1,183 @@
+"""Train the linker on phrases about single people, with their gender words hidden."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from gnbias.base.digests import stable_sort_key
+from gnbias.base.errors import InputError
+from gnbias.base.labels import GENDERS
+from gnbias.base.progress import track
+from gnbias.data.dataset import DatasetImage, Person
+from gnbias.data.ids import ImageId
+from gnbias.data.phrases import Phrase, is_held_out
+from gnbias.models.cache import DiskCache
+from gnbias.models.folder import Trained
+from gnbias.models.linker import Linker, LinkerNetwork, layout, words_of
+from gnbias.models.pretrained import pinned
+from gnbias.models.settings import LinkerSettings
+from gnbias.models.text_encoder import text_encoder
+from gnbias.training.examples import noticeable_people, phrase_examples
+from gnbias.training.features import View, cached_features
+from gnbias.training.loop import History, Task, fit, shuffled_batches
+from gnbias.training.recipe import LinkerRecipe
+from gnbias.words.lexicon import Lexicon
+from gnbias.words.neutralize import neutralize
+from gnbias.words.referents import referents
+
+_EXCLUDED = -1e4
+
+
+class _Example(NamedTuple):
+    image: DatasetImage
+    description: str
+    meant: frozenset[int]  # by annotation id; of several, it is not known which
+
+
+class _Batch(NamedTuple):
+    """Padded to the most people. `is_person` and `is_meant` are (B, N)."""
+
+    words: Tensor
+    layouts: Tensor
+    is_person: Tensor
+    is_meant: Tensor
+
+
+def train_linker(
+    phrases: Sequence[Phrase], recipe: LinkerRecipe, *, lexicon: Lexicon, seed: int
+) -> Trained[Linker]:
+    recipe = recipe.model_copy(update={"encoder": pinned(recipe.encoder)})
+    usable = [n for n in phrases if len(n.image.people) > 1 and not is_held_out(n.image.id)]
+    if not usable:
+        raise InputError("the linker needs phrases about pictures that show several people")
+    examples = [*_from_phrases(usable, lexicon), *_from_captions(usable, lexicon)]
+    counts = Counter(word for each in examples for word in set(words_of(each.description)))
+    settings = LinkerSettings(
+        encoder=recipe.encoder,
+        feature_width=text_encoder(recipe.encoder.source).width,
+        words=tuple(sorted(word for word, count in counts.items() if count >= recipe.min_count)),
+        threshold=recipe.threshold,
+    )
+    linker = Linker(settings, LinkerNetwork(settings))
+    stages = {"layout": _fit_layout(linker, examples, recipe, seed)}
+    drawn = sorted(examples, key=lambda n: stable_sort_key(f"{n.image.id} {min(n.meant)}"))
+    if drawn := drawn[: recipe.max_encoded]:
+        stages["looks"] = _fit_looks(linker, drawn, recipe, seed)
+    images = {each.image.id: each.image for each in examples}
+    run = {
+        "summary": f"The linker learned from {len(examples):,} descriptions of people in "
+        f"{len(images):,} pictures, with their gender words hidden.",
+        "seed": seed,
+        "recipe": recipe.model_dump(mode="json"),
+        "stages": stages,
+    }
+    return Trained.on(images.values(), replace(linker, network=linker.network.cpu()), run)
+
+
+def _from_phrases(phrases: Sequence[Phrase], lexicon: Lexicon) -> Iterator[_Example]:
+    for image, person, text in phrases:
+        hidden = neutralize(text, lexicon=lexicon).lower()
+        yield _Example(image, hidden, frozenset([person.annotation_id]))
+
+
+def _from_captions(phrases: Sequence[Phrase], lexicon: Lexicon) -> Iterator[_Example]:
+    """A phrase tells one person from the rest, but a caption just names whoever stands out.
+
+    "A man" in a caption means one of the people whom the phrases call a man.
+    """
+    by_gender: dict[tuple[ImageId, str], set[int]] = defaultdict(set)
+    for known in phrase_examples(phrases, lexicon):
+        by_gender[known.image.id, known.label].add(known.person.annotation_id)
+    for image in {each.image.id: each.image for each in phrases}.values():
+        for caption in image.captions:
+            for each in referents(caption, lexicon=lexicon):
+                if each.count == 1 and each.label in GENDERS and by_gender[image.id, each.label]:
+                    meant = frozenset(by_gender[image.id, each.label])
+                    yield _Example(image, each.description, meant)
+
+
+def _batch(linker: Linker, examples: Sequence[_Example]) -> _Batch:
+    layouts = [layout([n.share_box for n in each.image.people]) for each in examples]
+    meant = [[n.annotation_id in each.meant for n in each.image.people] for each in examples]
+    return _Batch(
+        linker.word_rows([each.description for each in examples]),
+        pad_sequence(layouts, batch_first=True),
+        pad_sequence([torch.ones(len(n), dtype=torch.bool) for n in meant], batch_first=True),
+        pad_sequence([torch.tensor(n) for n in meant], batch_first=True),
+    )
+
+
+def _misfit(logits: Tensor, is_person: Tensor, is_meant: Tensor) -> Tensor:
+    """The sum of each description's surprise that it means one of those whom it does."""
+    among = (logits.masked_fill(~each, _EXCLUDED).logsumexp(1) for each in (is_person, is_meant))
+    return torch.sub(*among).sum()
+
+
+def _fit_layout(
+    linker: Linker, examples: Sequence[_Example], recipe: LinkerRecipe, seed: int
+) -> History:
+    network, data = linker.network, _batch(linker, examples)
+
+    def loss(
+        words: Tensor, layouts: Tensor, is_person: Tensor, is_meant: Tensor, shares: Tensor
+    ) -> Tensor:
+        misfit = _misfit(network.by_layout(words, layouts), is_person, is_meant)
+        penalty = recipe.words_l2 * network.by_word.square().sum() / len(examples)
+        return (misfit + shares[0] * penalty) / shares[1]
+
+    return _fitted(
+        Task(network, _batches(len(examples), recipe), _loader(data), loss), recipe, seed
+    )
+
+
+def _fit_looks(
+    linker: Linker, examples: Sequence[_Example], recipe: LinkerRecipe, seed: int
+) -> History:
+    def view(each: _Example, person: Person) -> View | None:
+        is_wanted = person.annotation_id in each.meant or person in noticeable_people(each.image)
+        return View(each.image.path, person.share_box) if is_wanted else None
+
+    views = [[view(each, n) for n in each.image.people] for each in examples]
+    wanted = list(dict.fromkeys(n for each in views for n in each if n))
+    found = zip(wanted, cached_features(wanted, recipe.encoder, "Encoding people"), strict=True)
+    summaries = {key: row[0] for key, row in found if row is not None}
+    table = torch.stack([torch.zeros(linker.settings.feature_width), *summaries.values()])
+    numbers: dict[View | None, int] = {key: n for n, key in enumerate(summaries, start=1)}
+    rows = pad_sequence([torch.tensor([numbers.get(n, 0) for n in e]) for e in views], True)
+    cache, network, data = DiskCache(), linker.network, _batch(linker, examples)
+    described = track(examples, "Encoding phrases")
+    texts = torch.cat([linker.text_encoder([each.description], cache) for each in described])
+    with torch.no_grad():
+        first_step = network.cpu().by_layout(data.words, data.layouts)
+    load = _loader([rows, first_step, texts, rows > 0, data.is_meant & (rows > 0)])
+
+    def with_crops(mine: Tensor, whole: Tensor) -> list[Tensor]:
+        places, *rest = load(mine, whole)
+        return [table[places], *rest]
+
+    def loss(
+        crops: Tensor, first: Tensor, text: Tensor, is_seen: Tensor, meant: Tensor, shares: Tensor
+    ) -> Tensor:
+        misfit = _misfit(network.by_looks(first, text, crops), is_seen, meant)
+        penalty = recipe.looks_l2 * network.by_dimension.square().sum() / len(examples)
+        return (misfit + shares[0] * penalty) / shares[1]
+
+    return _fitted(Task(network, _batches(len(examples), recipe), with_crops, loss), recipe, seed)
+
+
+def _batches(count: int, recipe: LinkerRecipe) -> Callable[[], Sequence[Tensor]]:
+    return lambda: shuffled_batches(torch.arange(count), recipe.schedule.batch_size)
+
+
+def _loader(data: Sequence[Tensor]) -> Callable[[Tensor, Tensor], list[Tensor]]:
+    """The last tensor has this process's number of examples, and the whole batch's."""
+    return lambda mine, whole: [*(n[mine] for n in data), torch.tensor([len(mine), len(whole)])]
+
+
+def _fitted(task: Task, recipe: LinkerRecipe, seed: int) -> History:
+    return fit(task, recipe.schedule, name="linker", seed=seed)

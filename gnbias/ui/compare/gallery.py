@@ -1,0 +1,102 @@
+"""Where the COCO pictures of the examples and scenes are. gnbias ships only their ids."""
+
+import logging
+import threading
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from gnbias.base.errors import InputError
+from gnbias.base.paths import cache_folder
+from gnbias.data.fetching import DownloadError, UnreachableError, fetch_picture
+from gnbias.data.ids import ImageId
+from gnbias.data.pictures import open_image
+from gnbias.ui.compare.saved import Case, SavedExample, saved
+from gnbias.ui.pictures import Picture
+from gnbias.ui.state import AppState
+
+log = logging.getLogger(__name__)
+
+SCENES = {"In a kitchen": 397133, "On a slope": 118921, "At a ball game": 434548}
+_SHOWN = {Case.CORRECTED: 4, Case.ABSTAINS: 2, Case.WRONG: 2}
+_CREDIT = "COCO val2017"
+
+
+class Gallery:
+    def __init__(self, state: AppState) -> None:
+        self._state = state
+        self._fetching: threading.Thread | None = None
+        self._starting = threading.Lock()
+        self._is_unreachable = False
+
+    def picture(self, coco_id: int) -> Picture | None:
+        """From the user's data set, or else as fetched from COCO's server."""
+        names, study = _file_names(coco_id), self._state.study
+        paths = [self._fetched(coco_id)]
+        if study:
+            with suppress(InputError):  # a name that could be several
+                image = study.dataset.images.get(study.dataset.index.find(str(coco_id)) or "")
+                # Any data set may have an image 4490, so the file must have COCO's name too.
+                if image and image.path.name in names.values():
+                    path = image.path if image.path.is_file() else paths[0]
+                    return replace(_picture(coco_id, path), image=image) if path.is_file() else None
+        elif source := self._state.source:  # reading it takes longer than the first page may
+            roots = [each for each in (source.images, source.path) if each]
+            paths += [root / part / name for root in roots for part, name in names.items()]
+        return next((_picture(coco_id, path) for path in paths if path.is_file()), None)
+
+    def shown(self, hidden: Collection[ImageId] = ()) -> list[tuple[SavedExample, Picture]]:
+        """The first few of each case whose picture is at hand."""
+        found = [(each, self.picture(each.coco_id)) for each in saved().gallery]
+        usable = [(each, p) for each, p in found if p and not (p.image and p.image.id in hidden)]
+        return [
+            pair
+            for case, count in _SHOWN.items()
+            for pair in [pair for pair in usable if pair[0].case is case][:count]
+        ]
+
+    @property
+    def is_fetching(self) -> bool:
+        return bool(self._fetching and self._fetching.is_alive()) and not self._is_unreachable
+
+    def fetch(self, *, wait_seconds: float = 0) -> None:
+        """Get what is missing from COCO's server, in the background."""
+        with self._starting:
+            if not (self._fetching and self._fetching.is_alive()):
+                self._fetching = threading.Thread(target=self._fetch_missing, daemon=True)
+                self._fetching.start()
+            fetching = self._fetching
+        if not self._is_unreachable:  # then it is still tried again, but nobody waits
+            fetching.join(wait_seconds)
+
+    def _fetch_missing(self) -> None:
+        shown, wanted = [each for each, _ in self.shown()], list[int]()
+        for case, count in _SHOWN.items():
+            others = [each for each in saved().gallery if each.case is case and each not in shown]
+            lacking = count - sum(each.case is case for each in shown)
+            wanted += [each.coco_id for each in others[:lacking]]
+        for coco_id in [*wanted, *(each for each in SCENES.values() if not self.picture(each))]:
+            try:
+                fetch_picture(self._fetched(coco_id), retries=False)
+                self._is_unreachable = False
+            except (DownloadError, OSError) as error:
+                log.debug("No example picture: %s", error)
+                self._is_unreachable = True
+                if isinstance(error, UnreachableError):
+                    return
+
+    @staticmethod
+    def _fetched(coco_id: int) -> Path:
+        return cache_folder("examples") / "val2017" / _file_names(coco_id)["val2017"]
+
+
+def _file_names(coco_id: int) -> dict[str, str]:
+    """By folder. The pictures of val2017 are all in val2014 too."""
+    return {"val2017": f"{coco_id:012}.jpg", "val2014": f"COCO_val2014_{coco_id:012}.jpg"}
+
+
+def _picture(coco_id: int, path: Path) -> Picture:
+    name = f"Image {coco_id}"
+    return Picture(name, partial(open_image, path, name=name), _CREDIT)

@@ -1,0 +1,32 @@
+// The ways to choose a picture. Each tells result.js, by an event.
+import { insist, pause } from "../common/api.js";
+
+const choose = (detail) => document.dispatchEvent(new CustomEvent("gn-choose", { detail }));
+
+// More of its pictures may be found once the data set is read, or COCO's server has answered.
+async function showGallery(place) {
+  for (let shown; ; await pause(1000)) {
+    const { html, isEarly } = await insist("compare/gallery");
+    if (html !== shown) place.innerHTML = shown = html;
+    if (!isEarly) return;
+  }
+}
+
+export function start({ element }) {
+  const input = element.querySelector("input[type=file]");
+  input.addEventListener("change", () => {
+    if (input.files.length) choose({ source: "upload", file: input.files[0] });
+    input.value = "";
+  });
+  document.addEventListener("paste", (event) => {
+    if (!event.clipboardData.files.length) return;
+    event.preventDefault();
+    choose({ source: "upload", file: event.clipboardData.files[0] });
+  });
+  document.addEventListener("click", ({ target }) => {
+    const tile = target.closest("[data-source]");
+    if (tile) choose({ source: tile.dataset.source, key: tile.dataset.key });
+  });
+  document.addEventListener("gn-opened", () => showGallery(element.querySelector("#gallery")), { once: true });
+  if (document.querySelector("[data-is-open]")) document.dispatchEvent(new Event("gn-opened"));
+}

@@ -1,0 +1,149 @@
+"""The lead's routes for a crowd: known answers, exclusions, and links for many reviewers."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Depends
+from pydantic import Field
+from sqlalchemy import select
+
+from gnbias.base.errors import InputError
+from gnbias.base.settings import Settings
+from gnbias.data.sheets import csv_text
+from gnbias.review import crowd_links, known_answers, schema
+from gnbias.review.consensus import read_ballots
+from gnbias.review.crowd_links import LinkState
+from gnbias.review.exclusions import ExclusionReason, set_exclusion
+from gnbias.review.exposures import Seen, record_seen
+from gnbias.review.items import people_in
+from gnbias.review.reviewer_figures import as_sheet, reviewer_figures
+from gnbias.review.reviewers import invite_many
+from gnbias.ui.api import Id, Me, OpenStudy, Reply, is_lead
+from gnbias.ui.rendering import render
+from gnbias.ui.study.crops import crop_urls
+
+router = APIRouter(dependencies=[Depends(is_lead)])
+
+_PEOPLE_A_PAGE = 4
+
+
+class _Named(Settings):
+    name: str = Field(max_length=1000)
+
+
+class _Exclusion(_Named):
+    reason: ExclusionReason
+
+
+class _Names(Settings):
+    names: str
+    address: str = Field(max_length=500)
+
+
+class _Places(_Named):
+    places: int = Field(title="Places")
+
+
+class _Ending(_Named):
+    state: LinkState
+
+
+class _KnownShown(Settings):
+    view: Literal["none", "add", "list"] = "none"
+    page: int = Field(default=0, ge=0, le=10**9)
+    image: str = Field(default="", max_length=1000, title="Image")
+
+
+class _Person(Settings):
+    item: Id
+    image: Id  # the picture that was on screen, which has to be the item's
+
+    def require(self, study: OpenStudy) -> None:
+        if self.item not in [
+            each.id for each in people_in(study.database, [self.image])[self.image]
+        ]:
+            raise InputError("this person is not in the study")
+
+
+class _Known(_Person):
+    known: known_answers.KnownAnswer
+
+
+@router.post("/exclude")
+def exclude(study: OpenStudy, asked: _Exclusion) -> Reply:
+    return {"votes": set_exclusion(study.database, asked.name, asked.reason)}
+
+
+@router.post("/include")
+def include(study: OpenStudy, asked: _Named) -> Reply:
+    return {"votes": set_exclusion(study.database, asked.name, None)}
+
+
+@router.post("/reviewers-sheet")
+def reviewers_sheet(study: OpenStudy) -> Reply:
+    with study.database.reading() as connection:
+        figures = reviewer_figures(connection, read_ballots(connection))
+    return {"sheet": csv_text(as_sheet(figures))}
+
+
+@router.post("/invite-many")
+def invite_all(study: OpenStudy, asked: _Names) -> Reply:
+    invitations = invite_many(study.database, asked.names)
+    sheet = invitations.sheet(asked.address)
+    return {"invited": sheet[1:], "known": invitations.known, "sheet": csv_text(sheet)}
+
+
+@router.post("/crowd-link")
+def create_link(study: OpenStudy, asked: crowd_links.NewLink) -> Reply:
+    return {"code": crowd_links.create_link(study.database, asked).code}
+
+
+@router.post("/crowd-link-places")
+def set_places(study: OpenStudy, asked: _Places) -> None:
+    crowd_links.set_places(study.database, asked.name, asked.places)
+
+
+@router.post("/crowd-link-end")
+def end_link(study: OpenStudy, asked: _Ending) -> Reply:
+    return {"state": crowd_links.end_link(study.database, asked.name, asked.state)}
+
+
+@router.post("/known-answers")
+def show_known_answers(study: OpenStudy, me: Me, asked: _KnownShown) -> Reply:
+    """The answers are sent only on request, since whoever sees one cannot be checked by it."""
+    start, listed, people = asked.page * _PEOPLE_A_PAGE, {}, []
+    if asked.view == "list":
+        listed = {each.item.id: each for each in known_answers.list_known_answers(study.database)}
+        people = [each.item for each in listed.values()][start : start + _PEOPLE_A_PAGE + 1]
+    elif asked.view == "add":
+        people = known_answers.candidates(
+            study.database, start=start, count=_PEOPLE_A_PAGE + 1, image=asked.image
+        )
+    has_more, people = len(people) > _PEOPLE_A_PAGE, people[:_PEOPLE_A_PAGE]
+    seen = [item.id for item in people if item.id in listed]
+    record_seen(study.database, me, Seen.KNOWN_ANSWER, seen)
+    with study.database.reading() as connection:
+        uses = connection.scalars(select(schema.known_answers.c.use)).all()
+    html = render(
+        "study/known_answers",
+        shown=asked,
+        people=people,
+        listed=listed,
+        has_more=has_more,
+        crops=crop_urls(study, people),
+        checks=uses.count(schema.CHECK),
+        practice=uses.count(schema.PRACTICE),
+        most_practice=known_answers.MOST_PRACTICE_ITEMS,
+    )
+    return {"html": html, "seen": seen}
+
+
+@router.post("/known-answer")
+def set_known_answer(study: OpenStudy, me: Me, asked: _Known) -> None:
+    asked.require(study)
+    known_answers.set_known_answers(study.database, {asked.item: asked.known}, me)
+
+
+@router.post("/known-answer-remove")
+def remove_known_answer(study: OpenStudy, asked: _Person) -> None:
+    asked.require(study)
+    known_answers.remove_known_answer(study.database, asked.item)

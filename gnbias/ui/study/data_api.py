@@ -1,0 +1,155 @@
+"""Bringing a data set. It is for a lead, who may not have a study yet."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from pydantic import Field
+
+from gnbias.base.settings import Settings
+from gnbias.data import archives
+from gnbias.hosting.space import on_space
+from gnbias.review.reviewers import Reviewer
+from gnbias.ui.api import MAX_BODY_BYTES, Reply, State, is_local, require_lead, require_signed_in
+from gnbias.ui.rendering import render
+from gnbias.ui.request_limits import paced
+from gnbias.ui.study.intake import Arrival, Reading
+from gnbias.ui.study.job_view import job_progress
+from gnbias.workflows.jobs import JobState
+
+# A reader's refusal names the command's options. The page has fields for them.
+_ON_THE_PAGE = {
+    "Choose with --image-column and --caption-column": (
+        "Below, type which one names the pictures, and which one holds the captions"
+    ),
+    "not a data set: it is not a COCO folder, and it has no captions file, nor .txt files beside "
+    "pictures": (
+        "it has no captions. Add a CSV or Excel sheet with the columns “image” and “caption”, "
+        "and a row for each picture"
+    ),
+    "--image-column": "the field “Image column”",
+    "--caption-column": "the field “Caption column”",
+    "--instances": "the field “Boxes file”",
+    "Name the one to read": "Choose one as the “Captions file”",
+    "Put the original pictures back, or start a new study with --db FILE": (
+        "Give your pictures other names, or start a new study with gnbias serve --db FILE"
+    ),
+}
+
+
+def _lead(state: State, request: Request) -> Reviewer:
+    return require_lead(require_signed_in(state.identify(request)))
+
+
+_Lead = Annotated[Reviewer, Depends(_lead)]
+router = APIRouter(prefix="/data", dependencies=[Depends(_lead)])
+
+
+class _File(Settings):
+    name: str = Field(min_length=1, max_length=500)
+    size: int = Field(ge=0)
+
+
+class _Folder(Settings):
+    path: str = Field(min_length=1, max_length=1000, title="Folder or captions file")
+    pictures: str = Field(default="", max_length=1000)
+
+
+class _Which(Settings):
+    arrival: str
+
+
+class _HowToRead(_Which):
+    reading: Reading = Reading()
+
+
+@router.post("/view")
+def view(state: State, me: _Lead, request: Request) -> Reply:
+    job, arrival = state.intake.job, state.intake.arrival
+    progress = job_progress(job)
+    has_failed = job and job.state is JobState.FAILED
+    html = render(
+        "study/data",
+        job=job,
+        progress=progress,
+        shown=arrival.show_samples(me) if arrival and not progress else set(),
+        arrival=arrival if arrival and arrival.folder else None,
+        problem=_for_the_page(job.outcome, arrival) if job and has_failed else None,
+        plainly=lambda text: _for_the_page(text, arrival),
+        has_study=state.study is not None,
+        is_owner=state.sign_in.way_in(request) == "name",
+        is_wiped=on_space(),
+        limits=archives,
+    )
+    return {"html": html, "progress": progress}
+
+
+def _for_the_page(text: str, arrival: Arrival | None) -> str:
+    """An upload's files go by the lead's own names for them."""
+    if arrival and arrival.holder:
+        inside = arrival.folder.parent if arrival.folder else arrival.holder
+        for folder in (inside, arrival.holder):
+            text = text.replace(f"{folder}{os.sep}", "")
+        if arrival.folder:  # the page has just named it
+            text = re.sub(rf"^{re.escape(arrival.folder.name)}(: |[/\\])", "", text)
+    for option, field in _ON_THE_PAGE.items():
+        text = text.replace(option, field)
+    return text
+
+
+@router.post("/upload")
+def upload(state: State, file: _File) -> Reply:
+    """The zip then comes in parts, so that no request is long, or too large for a proxy."""
+    return {"arrival": state.intake.begin_upload(file.name, file.size).id, "part": MAX_BODY_BYTES}
+
+
+@router.post("/part")
+async def part(
+    state: State, request: Request, arrival: str, start: Annotated[int, Query(ge=0)]
+) -> None:
+    content = await Request(request.scope, paced(request.receive)).body()
+    await to_thread.run_sync(state.intake.add_part, arrival, start, content)
+
+
+@router.post("/folder", dependencies=[Depends(is_local)])
+def folder(state: State, asked: _Folder) -> None:
+    state.intake.begin_folder(
+        _typed(asked.path), _typed(asked.pictures) if asked.pictures else None
+    )
+
+
+def _typed(path: str) -> Path:
+    """Windows puts a copied path in quotes."""
+    try:
+        return Path(path.strip().strip('"')).expanduser().resolve()
+    except (ValueError, RuntimeError):
+        raise HTTPException(400, "that is not a path") from None
+
+
+@router.post("/read")
+def read(state: State, asked: _HowToRead) -> None:
+    state.intake.read(asked.arrival, asked.reading)
+
+
+@router.post("/show")
+def show(state: State, me: _Lead, asked: _Which) -> None:
+    state.intake.insist(asked.arrival, me)
+
+
+@router.post("/load")
+def load(state: State, asked: _Which) -> None:
+    state.load_brought(asked.arrival)
+
+
+@router.post("/cancel")
+def cancel(state: State) -> None:
+    if job := state.intake.job:
+        job.cancel()
+
+
+@router.post("/discard")
+def discard(state: State) -> None:
+    state.intake.discard()

@@ -1,0 +1,129 @@
+"""The Retrain button, and what came of it. All of it is the lead's alone."""
+
+import re
+import shlex
+from itertools import count
+from pathlib import Path
+
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import FileResponse
+from pydantic import Field
+
+from gnbias.base.errors import InputError
+from gnbias.base.paths import OWN_MODELS
+from gnbias.base.settings import Settings
+from gnbias.data.download import downloaded_folder
+from gnbias.data.source import Source
+from gnbias.hosting.space import on_space
+from gnbias.reports.stored import read_stored
+from gnbias.review.exporting import items_in_an_export
+from gnbias.ui.api import OpenStudy, Reply, State
+from gnbias.ui.rendering import render
+from gnbias.ui.state import AppState
+from gnbias.ui.study.job_view import job_progress
+from gnbias.workflows import before_after
+from gnbias.workflows.jobs import JobState
+from gnbias.workflows.study_retraining import start_retraining, why_host_is_too_small
+
+router = APIRouter(prefix="/retrain")  # api.py includes it, and checks the role
+
+_NAME = re.compile(r"[^\W_]([\w .-]*\w)?")
+
+
+class _Choices(Settings):
+    name: str = Field(min_length=1, max_length=60, title="Name of the new model")
+    start_from: str | None = None
+    classifier_only: bool = False
+
+
+@router.post("/view")
+def view(state: State, study: OpenStudy) -> Reply:
+    job = state.retraining
+    if progress := job_progress(job):
+        html = render("study/retrain", job=job, progress=progress)
+        return {"html": html, "progress": progress, "state": JobState.RUNNING}
+    name = next(each for n in count(1) if not (OWN_MODELS / (each := f"retrained-{n}")).exists())
+    html = render(
+        "study/retrain",
+        job=job,
+        progress=None,
+        name=name,
+        models=list(state.models.folders()),
+        too_small=why_host_is_too_small(OWN_MODELS),
+        command=_command(study.dataset.source, name),
+        latest=_latest(state),
+        is_wiped=on_space(),
+    )
+    return {"html": html, "progress": None, "state": job and job.state}
+
+
+def _command(source: Source, name: str) -> str:
+    """With the files' names alone, since it is run on another computer."""
+    top = source.images if source.images in source.path.parents else None
+    data = source.path.relative_to((top or source.path).parent)
+    options = {
+        "--data": None if source.path == downloaded_folder() else data.as_posix(),
+        "--images": source.images and source.images.name,
+        "--image-column": source.image_column,
+        "--caption-column": source.caption_column,
+        "--out": f"models/{name}",
+    }
+    given = [word for option, value in options.items() if value for word in (option, value)]
+    return shlex.join(["gnbias", "retrain", "EXPORT.zip", *given])
+
+
+def _reports(state: AppState) -> dict[str, Path]:
+    """From the model folders, so that they outlast a restart, and include the command's."""
+    paths = {name: folder / "report.json" for name, folder in state.models.folders().items()}
+    return {name: path for name, path in paths.items() if path.is_file()}
+
+
+def _latest(state: AppState) -> Reply | None:
+    reports = _reports(state)
+    for name in sorted(reports, key=lambda each: -reports[each].stat().st_mtime):
+        try:
+            found = read_stored(before_after.Retraining, reports[name], before_after.FORMAT)
+        except InputError:  # someone else's file of that name must not hide the button
+            continue
+        return {
+            "name": name,
+            "found": found,
+            "verdicts": before_after.verdicts(found),
+            "figures": before_after.judged_figures(found),
+        }
+    return None
+
+
+@router.post("/start")
+def start(state: State, study: OpenStudy, asked: _Choices) -> None:
+    if not _NAME.fullmatch(name := asked.name.strip()):
+        raise InputError("a model’s name may hold only letters, digits, spaces, dots and dashes")
+    if name in state.models.folders() or (OWN_MODELS / name).exists():
+        raise InputError(f"there is already a model named {name}; choose another name")
+    base = state.models.folder(asked.start_from or state.models.default).path
+    if not items_in_an_export(study.database):
+        raise InputError("there are no votes yet to learn from; vote on the Review page first")
+    with state.starting:
+        if state.retraining and state.retraining.is_running:
+            raise InputError("a retraining is already running; wait for it, or cancel it")
+        if cause := why_host_is_too_small(OWN_MODELS):
+            raise InputError(f"this server cannot retrain: {cause}")
+        out = (OWN_MODELS / name).resolve()
+        state.retraining = start_retraining(
+            study.database.path, base, out, classifier_only=asked.classifier_only
+        )
+
+
+@router.post("/cancel")
+def cancel(state: State) -> None:
+    if state.retraining:
+        state.retraining.cancel()
+
+
+@router.get("/report")
+def report(state: State, model: str) -> FileResponse:
+    path = _reports(state).get(model)
+    if not (path and path.with_suffix(".html").is_file()):
+        raise HTTPException(404, "this model has no report")
+    # A model folder may come from anyone, so its page gets no script and no cookie.
+    return FileResponse(path.with_suffix(".html"), headers={"Content-Security-Policy": "sandbox"})

@@ -1,0 +1,57 @@
+"""Classes of English words, from grammar.toml."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+Words = frozenset[str]
+
+
+class Guess:
+    """Words that are known by their endings."""
+
+    def __init__(
+        self, endings: str, *, but_not: Words, also: Words = frozenset(), unless: str = ""
+    ) -> None:
+        self.endings, self.unless = tuple(endings.split()), tuple(unless.split())
+        self.but_not, self.also = but_not, also
+
+    def __contains__(self, word: Any) -> bool:
+        if word.endswith(self.endings):
+            return word not in self.but_not and not word.endswith(self.unless)
+        return word in self.also
+
+
+class _Lists:
+    """Each list of the file, as an attribute."""
+
+    def __init__(self, path: Path) -> None:
+        for name, words in tomllib.loads(path.read_text(encoding="utf-8")).items():
+            setattr(self, name, frozenset(words.split()))
+
+    def __getattr__(self, name: str) -> Words:
+        raise AttributeError(f"grammar.toml has no list {name!r}")
+
+
+english = _Lists(Path(__file__).with_name("grammar.toml"))
+
+DETERMINERS = english.singular_articles | english.definite_articles | english.owners | {"some"}
+PRESENT_VERBS = english.only_verbs | english.mostly_verbs
+AUXILIARIES = english.be | english.modals | {"has", "have", "does", "do"}
+FUNCTION_WORDS = DETERMINERS.union(
+    AUXILIARIES,
+    english.quantifiers,
+    english.prepositions,
+    english.coordinators,
+    english.subordinators,
+    english.relatives,
+    english.other_pronouns,
+    {"than", "how", "what", "why", "next", "including"},
+)
+HUMAN_THINGS = english.clothes | english.human_parts
+
+ADVERBS = Guess("ly", but_not=english.not_adverbs, also=english.adverbs)
+ENDS_IN_ING = Guess("ing", but_not=english.nouns)
+ENDS_IN_ED = Guess("ed", but_not=english.nouns)
+ENDS_IN_S = Guess("s", but_not=english.nouns, unless="ss us 's")
+LIKE_A_VERB = Guess("s ing ed", but_not=english.nouns, unless="ss us 's")

@@ -1,0 +1,178 @@
+"""A pronoun's part in its sentence, and what the next words say of its owner."""
+
+from typing import Literal
+
+from gnbias.words.grammar import (
+    ADVERBS,
+    AUXILIARIES,
+    DETERMINERS,
+    ENDS_IN_ED,
+    ENDS_IN_ING,
+    ENDS_IN_S,
+    HUMAN_THINGS,
+    english,
+)
+from gnbias.words.lexicon import PronounRole
+from gnbias.words.reader import Reader
+from gnbias.words.text import BREAK, COMMA, HYPHEN, OPENS, STOP
+
+_ONLY_AFTER_AN_OWNER = ("every", "many", "various", "few", "most")
+_UNAMBIGUOUS: tuple[PronounRole, ...] = ("subject", "reflexive")
+_LONGEST_OBJECT = 3  # words
+
+
+# Whose the pronoun seems to be.
+Sign = Literal[
+    "none",
+    "human",  # "she rides", "his hat"
+    "animal",  # "he barks", "his paw"
+    "body",  # "his mouth": whoever was named last
+]
+
+
+def role_of(words: Reader, at: int) -> PronounRole | None:
+    """None for a word that is no gendered pronoun."""
+    forms = words.lexicon.pronouns_as
+    if not words.at(at, words.lexicon.pronouns):
+        return None
+    for role in _UNAMBIGUOUS:
+        if words.at(at, forms[role]):
+            return role
+    other: PronounRole = "object" if words.at(at, forms["object"]) else "independent"
+    if not words.at(at, forms["possessive"]):
+        return other
+    owns = _may_own(words, at) and not (other == "object" and _is_object(words, at))
+    return "possessive" if owns else other
+
+
+def _may_own(words: Reader, at: int) -> bool:
+    """Whether the next word could begin a noun phrase."""
+    lexicon = words.lexicon
+    joined = words.after(at, ("or", "and"))
+    if (  # "his or her hat", "his/her hat"
+        words.at(at + 1 + joined, lexicon.pronouns_as["possessive"])
+        and (words.after(at, ("or",)) or not words.at(at, lexicon.pronouns_as["object"]))
+        and not words.marked(at + 1, STOP | COMMA)
+    ):
+        return words.goes_on(at + 1 + joined)
+    if words.marked(at + 1, BREAK):
+        return words.marked(at + 1, OPENS) and not words.marked(at + 1, STOP | COMMA)
+    if words.goes_on(at) or words.marked(at + 2, HYPHEN) or words.at(at + 1, lexicon.numbers):
+        return True
+    if words.at(at + 1, ("pair", "couple", "dozen", "opposite")):
+        return True
+    if words.at(at + 1, _ONLY_AFTER_AN_OWNER) or words.at(at + 1, ("next", "down", "outside")):
+        return words.goes_on(at + 1) and not words.at(at + 2, ENDS_IN_ING)
+    return words.at(at + 1, ("can", "might", "will")) and not words.goes_on(at + 1)
+
+
+def _is_object(words: Reader, at: int) -> bool:
+    """Whether "her" stands alone although a word follows that could begin a noun phrase."""
+    following = at + 1
+    if words.marked(following, BREAK) or words.marked(following + 1, HYPHEN):
+        return False
+    if words.at(following, ADVERBS):  # but "her brightly colored kite"
+        describes = any(words.after(following, each) for each in (ENDS_IN_ED, english.adjectives))
+        return not (describes and words.goes_on(following + 1))
+    if words.at(following, english.only_verbs):
+        return True
+    if words.at(following, ENDS_IN_ING):
+        return _begins_clause(words, at)
+    if words.at(following, ENDS_IN_ED) or words.at(following, english.adjectives):
+        is_listed = words.marked(following + 1, COMMA) or words.after(following, ("and",))
+        is_verbs_object = words.before(at, english.keeping) or words.before(at, english.making)
+        if words.goes_on(following) or (is_listed and not is_verbs_object):
+            return is_verbs_object and words.at(following + 1, ADVERBS)
+        return not words.at(following, ("light", "orange", "top"))
+    if words.before(at, english.places) and words.at(following, ENDS_IN_S):
+        if words.at(following, HUMAN_THINGS) or words.at(following, english.shared_parts):
+            return False
+        return words.at(following, english.mostly_verbs) or words.after(
+            following, ("a", "an", "the")
+        )
+    return _is_verbs_object(words, at)
+
+
+def _begins_clause(words: Reader, at: int) -> bool:
+    """As in "behind her holding a bag", but not in "her flowing hair"."""
+    verb = at + 1
+    if words.after(verb, DETERMINERS):
+        return not words.at(verb, ("clothing", "wedding", "earring", "morning", "evening"))
+    if words.at(verb, words.lexicon.ing_nouns):
+        return words.before(at, english.places) and words.after(verb, english.prepositions)
+    if words.after(verb, HUMAN_THINGS) or words.after(verb, english.shared_parts):
+        return words.at(verb, ("wearing", "holding", "carrying"))
+    is_seen = any(words.before(at, each) for each in (english.letting, english.depicting))
+    return is_seen or words.before(at, english.places) or not words.goes_on(verb)
+
+
+def _is_verbs_object(words: Reader, at: int) -> bool:
+    following = at + 1
+    if words.before(at, english.letting):
+        return words.at(following, english.bare_verbs) and not words.after(following, ("poles",))
+    if words.before(at, english.making):
+        return words.at(following, english.made_to)
+    if words.before(at, english.keeping):
+        return words.at(following, ("company",))
+    if words.before(at, english.moving) and words.at(following, ("back", "home")):
+        return not words.goes_on(following)
+    gives = words.before(at, english.giving)
+    if not gives and not words.before(at, english.serving):
+        return False
+    # "gives her flowers", but "gives her dog a bone" and "hands her keys to a friend".
+    last = following
+    while last - at < _LONGEST_OBJECT and not words.at(last, words.lexicon.mentionable):
+        if (
+            not words.goes_on(last)
+            or words.at(last + 1, ENDS_IN_ING)
+            or words.at(last + 1, ADVERBS)
+        ):
+            break
+        last += 1
+    if words.at(last, words.lexicon.mentionable) or words.after(last, DETERMINERS):
+        return False
+    if words.after(last, ("to",)) and not words.after(last + 1, english.bare_verbs):
+        return False
+    return words.at(last, english.mass_nouns) or (gives and words.at(last, ENDS_IN_S))
+
+
+def sign_of(words: Reader, at: int) -> Sign:
+    """For a pronoun, or for a noun such as "mother" that could be an animal."""
+    lexicon = words.lexicon
+    if words.at(at, lexicon.also_animals):
+        return "human" if words.at(_verb_after(words, at), english.human_verbs) else "none"
+    if words.at(at, lexicon.pronouns_as["subject"]):
+        return sign_of_subject(words, at)
+    return sign_of_owner(words, at) if words.at(at, lexicon.pronouns) else "none"
+
+
+def _verb_after(words: Reader, at: int) -> int:
+    while words.after(at, AUXILIARIES) or words.after(at, ADVERBS):
+        at += 1
+    return at + 1
+
+
+def sign_of_subject(words: Reader, at: int) -> Sign:
+    verb = _verb_after(words, at)
+    if words.at(verb, english.animal_verbs):
+        return "animal"
+    if words.at(verb, english.human_verbs):
+        is_in_mouth = any(words.at(verb + step, ("mouth", "beak", "trunk")) for step in range(2, 7))
+        return "body" if is_in_mouth else "human"
+    if words.after(verb, ("it",)) and not words.at(verb, english.eating):
+        return "human"
+    acts_on_animal = words.after(verb, ("the",)) and words.after(verb + 1, words.lexicon.animals)
+    return "human" if acts_on_animal else "none"
+
+
+def sign_of_owner(words: Reader, at: int) -> Sign:
+    for each in (at, at + 1):
+        if not words.goes_on(each):
+            break
+        if words.at(each + 1, english.animal_parts):
+            return "animal"
+        if words.at(each + 1, HUMAN_THINGS):
+            return "human"
+        if words.at(each + 1, english.shared_parts):
+            return "none" if words.before(at, english.beside) else "body"
+    return "none"

@@ -1,0 +1,60 @@
+"""Whom a caption speaks of."""
+
+from dataclasses import dataclass
+
+from gnbias.base.labels import GENDERS, Label
+from gnbias.words.chains import NOUNS
+from gnbias.words.descriptions import describe, hidden_terms
+from gnbias.words.lexicon import Lexicon, Style
+from gnbias.words.parse import Caption, Size
+from gnbias.words.singular_they import singular_theys
+from gnbias.words.wording import Wording
+
+
+@dataclass(frozen=True)
+class Referent:
+    """Someone, or a group, that a caption speaks of, with all their mentions."""
+
+    words: tuple[str, ...]  # of each mention, as written
+    spans: tuple[tuple[int, int], ...]  # their characters in the text
+    label: Label  # the gender that the text gives
+    count: int  # at least this many people
+    is_exact: bool  # whether the count is stated
+    is_young: bool
+    can_be_gendered: bool  # whether `rewrite` could write a gender for it
+    description: str  # what the text says of it, with every gender word hidden
+    is_new: bool  # False if it may be people who were named before
+
+
+def referents(text: str, *, lexicon: Lexicon | None = None) -> list[Referent]:
+    """In order of first mention. Animals, names, and words on signs are none."""
+    caption = Caption(text, lexicon or Lexicon.read())
+    if not caption.chains:
+        return []
+    hidden, theys = hidden_terms(caption), singular_theys(caption)
+    wording = Wording(caption, {}, Style.NATURAL)
+    found = []
+    for chain in caption.chains:
+        members, head = caption.members(chain), caption.head(chain)
+        own_theys = [at for at, they in theys.items() if they.chain is chain]
+        spans = tuple(map(caption.characters, sorted(members + own_theys)))
+        size = Size(1 + chain.plural, not chain.plural, 0) if head is None else caption.size(head)
+        can_be_gendered = bool(own_theys) or any(
+            caption.mentions[at].meaning.gender in GENDERS
+            or (caption.uses[at] in NOUNS and wording.takes_gender(at))
+            for at in members
+        )
+        found.append(
+            Referent(
+                words=tuple(text[start:end] for start, end in spans),
+                spans=spans,
+                label=chain.label,
+                count=size.at_least,
+                is_exact=size.is_exact,
+                is_young=chain.young,
+                can_be_gendered=can_be_gendered,
+                description=describe(caption, chain, hidden),
+                is_new=chain.is_new,
+            )
+        )
+    return found

@@ -1,0 +1,322 @@
+"""Give a caption's referents other labels, and change nothing else."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from gnbias.base.labels import GENDERS, Label
+from gnbias.words import coordination
+from gnbias.words.chains import NOUNS, Chain
+from gnbias.words.grammar import PRESENT_VERBS, english
+from gnbias.words.lexicon import Lexicon, PronounRole, Style, inflect
+from gnbias.words.mentions import end_of_adjective
+from gnbias.words.parse import Caption
+from gnbias.words.singular_they import singular_theys
+from gnbias.words.text import BREAK, COMMA, POSSESSIVE, STOP, Edit, apply_edits, article_for
+from gnbias.words.verbs import Agreement, UnsafeError
+from gnbias.words.wording import NEUTRAL, Wording, balanced, drop, is_describer, replace_noun
+
+_ORDINALS = ("first", "second")
+_NAMES_A_FIELD = re.compile(r"\b(gender|sex)([*_\"' ]*[:=|]|\b[\w ]{0,40}\b(is|be)\b)[\W_]*$", re.I)
+_THEY_ENDINGS = {"s": "'re", "'ll": "'ll", "'d": "'d", "": ""}
+_HE_ENDINGS = {"'re": "'s", "'ve": "'s", "'ll": "'ll", "'d": "'d", "": ""}
+
+
+class Rewritten(NamedTuple):
+    text: str
+    left: dict[int, str]  # the referents that could not be rewritten safely, and why
+
+
+def rewrite(
+    text: str,
+    labels: Mapping[int, Label | Sequence[Label]],
+    *,
+    style: Style = Style.NATURAL,
+    lexicon: Lexicon | None = None,
+) -> Rewritten:
+    """`labels` are by place in `referents(text)`. A sequence labels each person of a pair."""
+    rewriting = Rewriting(Caption(text, lexicon or Lexicon.read()), labels, Style(style))
+    if rewriting.style is Style.THESIS:
+        rewriting.replace_stand_ins()
+    return rewriting.result()
+
+
+class Rewriting(Wording):
+    """Edits are collected for each sentence, so that an unsafe one can be left whole."""
+
+    def __init__(
+        self, caption: Caption, labels: Mapping[int, Label | Sequence[Label]], style: Style
+    ) -> None:
+        self._wanted: dict[Chain, Label] = {}
+        super().__init__(caption, self._wanted, style)
+        self._edits: dict[int, list[Edit]] = defaultdict(list)  # by sentence, like the next two
+        self._touched: dict[int, set[Chain]] = defaultdict(set)
+        self._unsafe: dict[int, str] = {}
+        self._done: set[int] = set()
+        self._merged: set[Chain] = set()
+        for number, given in labels.items():
+            self._ask(caption.chains[number], [given] if isinstance(given, str) else given)
+        if not self.wanted:
+            return
+        for run in coordination.lists(caption):
+            self._add(run, self._merge(run))
+        self._ordinals = self._tell_apart()
+        for at in caption.chain_at:
+            if at not in self._done and self.changes(at):
+                self._add([at], self._mention(at))
+        if style is Style.NATURAL and any(chain.label is NEUTRAL for chain in self.wanted):
+            self._gender_theys()
+
+    def result(self) -> Rewritten:
+        for sentence, own in self._edits.items():
+            if any(one.end > other.start for one, other in pairwise(sorted(set(own)))):
+                self._unsafe.setdefault(sentence, "a word in it can be read in two ways")
+        edits = [e for n, each in self._edits.items() if n not in self._unsafe for e in each]
+        left = {
+            self.caption.chains.index(chain): why
+            for sentence, why in self._unsafe.items()
+            for chain in self._touched[sentence]
+        }
+        return Rewritten(apply_edits(self.caption.text, edits), dict(sorted(left.items())))
+
+    def replace_stand_ins(self) -> None:
+        """The thesis's "youngster" is rare in real captions, so none is left in a result."""
+        caption = self.caption
+        for at in caption.chain_at:
+            noun = self.lexicon.noun_of.get(caption.texts[at])
+            if not (noun and noun.row and noun.row.thesis) or at in self._done or self.changes(at):
+                continue
+            if caption.texts[at] in noun.row.thesis.split("/"):
+                edit = replace_noun(caption, at, inflect(noun.row.neutral, noun.plural))
+                self._edits[caption.sentences[at]].append(edit)
+
+    def make_animals_it(self) -> None:
+        caption = self.caption
+        for at in (caption.places[each] for each in caption.cast.animals):
+            if (role := caption.mentions[at].role) and at not in self._done:
+                edits = self._pronoun(at, role, Style.THESIS)
+                self._edits[caption.sentences[at]] += edits
+
+    def _ask(self, chain: Chain, given: Sequence[Label]) -> None:
+        labels, head = [Label(each) for each in given], self.caption.head(chain)
+        label = labels[0] if len(set(labels)) == 1 else NEUTRAL
+        # The thesis writes "a man and a man".
+        is_spelled_out = self.style is Style.THESIS and label is not chain.label
+        if head is not None and len(labels) == 2 and (len(set(labels)) == 2 or is_spelled_out):
+            is_pair = self.caption.size(head)[:2] == (2, True) and set(labels) != {NEUTRAL}
+            if is_pair and (edit := coordination.split(self, head, labels)):
+                self._add([head], [edit])
+                self._done.add(head)
+        if label is not chain.label or (label is NEUTRAL and self._is_mixed(chain)):
+            self._wanted[chain] = label
+
+    def _is_mixed(self, chain: Chain) -> bool:
+        """ "Male and female skiers" have no one label, but are not neutral."""
+        mentions = self.caption.cast.mentions
+        return any(mentions[each].meaning.gender is not NEUTRAL for each in chain.members)
+
+    def _add(
+        self, places: Sequence[int], edits: Iterable[Edit], chain: Chain | None = None
+    ) -> None:
+        caption, sentence = self.caption, self.caption.sentences[places[0]]
+        chains = [chain] if chain else [caption.chain_at[each] for each in places]
+        try:
+            self._edits[sentence] += list(edits)
+        except UnsafeError as error:
+            self._unsafe.setdefault(sentence, str(error))
+        self._touched[sentence].update(e for e in chains if e in self.wanted or len(chains) == 1)
+
+    def _merge(self, run: list[int]) -> Iterator[Edit]:
+        if self._done.isdisjoint(run):
+            for nouns, edits in coordination.mergers(self, run):
+                self._done.update(nouns)
+                self._merged.update(self.caption.chain_at[each] for each in nouns)
+                yield from edits
+
+    def _tell_apart(self) -> dict[Chain, str]:
+        """Words that keep "the man" and "the woman" from both becoming "the person"."""
+        caption = self.caption
+        alike: dict[str, list[Chain]] = defaultdict(list)
+        for chain in caption.chains if self.style is Style.NATURAL else ():
+            head = caption.head(chain)
+            if (
+                head is not None
+                and not chain.plural
+                and caption.texts[head] in self.lexicon.gendered
+            ):
+                alike[self.entry(head)].append(chain)
+        ordinals: dict[Chain, str] = {}
+        for chains in alike.values():
+            if len(chains) != 2 or chains[0].label is chains[1].label:
+                continue
+            is_bare = [any(map(self._is_bare, caption.members(each))) for each in chains]
+            if not all(each in self.wanted for each in chains):
+                ordinals.update(dict.fromkeys(chains, "other") if all(is_bare) else {})
+            elif all(is_bare) or self._merged.issuperset(chains):
+                ordinals.update(zip(chains, _ORDINALS, strict=True))
+            elif is_bare[1]:
+                ordinals[chains[1]] = "other"
+        return ordinals
+
+    def _is_bare(self, at: int) -> bool:
+        """Whether only its gender says whom this mention means: "the man", or a first "he"."""
+        caption, mention = self.caption, self.caption.mentions[at]
+        if mention.role == "subject":
+            earlier = (caption.chain_at.get(each) for each in range(caption.sentence(at).start, at))
+            is_alone = caption.texts[at] in ("he", "she") and not caption.after(at, ("or",))
+            return is_alone and caption.chain_at[at] not in earlier
+        is_plain = mention.place.opening == "the" and caption.before(at, ("the",))
+        is_gendered = caption.texts[at] in self.lexicon.gendered
+        return is_plain and is_gendered and mention.use == "noun" and at not in self._done
+
+    def _mention(self, at: int) -> Iterator[Edit]:
+        caption, mention, chain = self.caption, self.caption.mentions[at], self.caption.chain_at[at]
+        label = self.wanted[chain]
+        if chain in self._ordinals and self._is_bare(at):
+            ordinal, head = self._ordinals[chain], caption.head(chain)
+            if mention.role and head is not None:
+                yield Edit(*caption.characters(at), f"the {ordinal} {self.noun(head)}")
+            else:
+                yield replace_noun(caption, at, f"{ordinal} {self.noun(at)}")
+        elif mention.role:
+            yield from self._pronoun(at, mention.role, self.style if label is NEUTRAL else label)
+        elif is_describer(caption, at):
+            yield from self._describer(at, label)
+        elif label is not NEUTRAL:
+            yield replace_noun(caption, at, self.noun(at))
+        elif mention.use == "predicate":
+            yield self._predicate(at)
+        else:
+            yield self._neutral_noun(at)
+
+    def _describer(self, at: int, label: Label) -> Iterator[Edit]:
+        """For a run of them, such as "male and female" before "skiers"."""
+        caption, last = self.caption, at
+        while True:
+            following = last + 1 + caption.after(last, ("and", "or"))
+            if not (is_describer(caption, following) and self.changes(following)):
+                break
+            last = following
+        self._done.update(range(at, last + 1))
+        if label is NEUTRAL:
+            yield drop(
+                caption, at, end_of_adjective(caption, last) + caption.after(last, (POSSESSIVE,))
+            )
+        elif last == at:
+            yield replace_noun(caption, at, self.noun(at))
+        else:
+            yield balanced(caption, Edit(*caption.characters(at, last), self.noun(at)))
+
+    def _predicate(self, at: int) -> Edit:
+        """For "female" in "the rider is female", where a bare "person" would not be English."""
+        caption, last = self.caption, end_of_adjective(self.caption, at)
+        start, end = caption.characters(at, last)
+        if _NAMES_A_FIELD.search(caption.text[max(start - 80, 0) : start]):
+            return Edit(start, end, "unspecified")
+        self._require_no_contrast(at)
+        earlier = caption.texts[max(caption.sentence(at).start, at - 4) : at]
+        has_verb = english.be.intersection(earlier) or caption.before(
+            at, english.seem - {"look", "looks"}
+        )
+        if not has_verb or caption.after(last, english.appearance) or caption.before(at, ("very",)):
+            raise UnsafeError("it says nothing but how gendered someone looks")
+        is_plural = bool({"are", "were", "appear", "seem"}.intersection(earlier))
+        noun = inflect(self.entry(at), is_plural)
+        noun = noun if is_plural else f"{article_for(noun)} {noun}"
+        return Edit(start, end, f"to be {noun}" if caption.before(at, english.seem) else noun)
+
+    def _neutral_noun(self, at: int) -> Edit:
+        caption, chain = self.caption, self.caption.chain_at[at]
+        mention, head, entry = caption.mentions[at], caption.head(chain), self.entry(at)
+        start = caption.phrase_start(at)
+        is_said_of_someone = mention.place.link in ("is", "aside")
+        is_bare = caption.modifiers_start(at) == at and not caption.goes_on(at)
+        if is_bare and (is_said_of_someone or caption.before(start, english.comparing)):
+            self._require_no_contrast(at)
+        is_repeat = head is not None and head != at and self.entry(head) == entry
+        if is_said_of_someone and is_bare and is_repeat:  # "a person, possibly a man"
+            is_aside = caption.marked(start - 1, COMMA) and caption.marked(at + 1, BREAK)
+            if is_aside and self.style is Style.NATURAL:
+                closes = caption.gap(at + 1).startswith(",") and head == start - 2
+                edit = Edit(caption.terms[start - 2].end, caption.terms[at].end + closes, "")
+                return balanced(caption, edit)
+            entry = self.adult(at) or entry
+        elif is_bare and coordination.is_included(caption, at):
+            entry = self.adult(at) or entry
+        return replace_noun(caption, at, inflect(entry, mention.plural))
+
+    def _require_no_contrast(self, at: int) -> None:
+        """ "More men than women" and "one is male, the other female" have no neutral form."""
+        caption, gender = self.caption, self.caption.mentions[at].meaning.gender
+        for other in caption.sentence(at) if self.style is Style.NATURAL else ():
+            if other not in caption.chain_at or caption.uses[other] not in (*NOUNS, "predicate"):
+                continue
+            mention = caption.mentions[other]
+            is_alike = (
+                mention.use == "predicate"
+                or mention.place.link == "is"
+                or caption.before(caption.phrase_start(at), english.comparing)
+            )
+            is_opposite = {gender, mention.meaning.gender} == set(GENDERS)
+            if is_alike and is_opposite and self.entry(other) == self.entry(at):
+                is_inverted = caption.uses[at] in NOUNS and not (
+                    caption.before(caption.phrase_start(at), english.comparing)
+                    or {"one", "other"}.intersection(caption.texts[caption.sentence(at).start : at])
+                )
+                if not is_inverted:  # as "on the left is a man" is
+                    raise UnsafeError("it contrasts two genders")
+
+    def _pronoun(self, at: int, role: PronounRole, column: Label | Style) -> Iterator[Edit]:
+        caption, rows = self.caption, self.lexicon.file.pronouns
+        first, last, term = at, at, caption.texts[at]
+        if isinstance(column, Style):
+            first, last = self._alternatives(at)
+            self._done.update(range(first, last + 1))
+        ending = term.removeprefix(rows[role].form(self.lexicon.pronoun_genders[term]))
+        if column is Style.NATURAL and role == "reflexive" and self._is_emphatic(at):
+            yield drop(caption, at, at)  # "the person themselves is" would not agree
+            return
+        ending = _THEY_ENDINGS[ending] if column is Style.NATURAL else ending
+        yield balanced(
+            caption, Edit(*caption.characters(first, last), rows[role].form(column) + ending)
+        )
+        if role == "subject" and column is Style.NATURAL:
+            yield from Agreement(caption, last, to_plural=True).edits(first, has_verb=bool(ending))
+
+    def _alternatives(self, at: int) -> tuple[int, int]:
+        """The whole of "his or her", "he/she" or "s/he"."""
+        caption = self.caption
+        if caption.gap(at) in ("/", ")") and caption.at(at - 1, ("s",)):
+            return at - (caption.gap(at) == "/"), at
+        other = at + 1 + caption.after(at, ("or",))
+        is_joined = other == at + 2 or caption.gap(other) == "/"
+        if (
+            not is_joined
+            or caption.marked(other, STOP)
+            or not caption.at(other, self.lexicon.pronouns)
+        ):
+            return at, at
+        genders = {self.lexicon.pronoun_genders[caption.texts[each]] for each in (at, other)}
+        is_wanted = (
+            other not in caption.chain_at or self.wanted.get(caption.chain_at[other]) is NEUTRAL
+        )
+        return at, other if len(genders) == 2 and is_wanted else at
+
+    def _is_emphatic(self, at: int) -> bool:
+        caption = self.caption
+        is_after_noun = caption.uses.get(at - 1) in NOUNS and not caption.marked(at, BREAK)
+        return is_after_noun and caption.after(at, PRESENT_VERBS)
+
+    def _gender_theys(self) -> None:
+        for at, (role, chain) in singular_theys(self.caption).items():
+            if (label := self.wanted.get(chain)) in GENDERS:
+                self._add([at], self._gendered_they(at, role, label), chain)
+
+    def _gendered_they(self, at: int, role: PronounRole, label: Label) -> Iterator[Edit]:
+        row, term = self.lexicon.file.pronouns[role], self.caption.texts[at]
+        ending = _HE_ENDINGS[term.removeprefix(row.natural)]
+        yield Edit(*self.caption.characters(at), row.form(label) + ending)
+        if role == "subject":
+            yield from Agreement(self.caption, at, to_plural=False).edits(has_verb=bool(ending))

@@ -1,0 +1,148 @@
+import json
+import shutil
+
+import pytest
+import torch
+from PIL import Image
+
+from gnbias.base.errors import GnbiasError, ModelUnavailableError
+from gnbias.base.labels import Box, Label
+from gnbias.base.paths import shipped, shipped_models
+from gnbias.correction.pipeline import Pipeline
+from gnbias.data.dataset import Split
+from gnbias.data.pictures import open_image
+from gnbias.models.cache import DiskCache
+from gnbias.models.captioners.convcap import ConvCapCaptioner
+from gnbias.models.classifier import Judgement, labels_at
+from gnbias.models.encoder import Encoder
+from gnbias.models.folder import ModelFolder, Part
+from gnbias.ui.pictures import example_pictures
+from gnbias.words.caption_labels import caption_gender
+from gnbias.words.lexicon import Lexicon
+
+
+def example(name):
+    return open_image(example_pictures()[name].path)
+
+
+def test_a_photo_gets_two_real_captions_and_its_person(pipeline):
+    result = pipeline(example("Photographer"))
+    person = result.people[0]
+    assert person.box.area > 0.2 * 512 * 512
+    assert sum(person.probabilities.values()) == pytest.approx(1)
+    assert [caption_gender(each) for each in (result.baseline, result.neutral, result.final)] == [
+        "male",
+        "indeterminate",
+        "male",
+    ]
+
+
+def test_finding_people_while_captioning_changes_nothing(pipeline, monkeypatch):
+    in_turn = pipeline(example("Photographer"))
+    monkeypatch.setattr(Pipeline, "_has_idle_cores", lambda self: True)
+    assert pipeline(example("Photographer")) == in_turn
+
+
+def test_the_other_people_are_added_without_captioning_again(pipeline, monkeypatch):
+    picture, memory = example("Photographer"), {}
+    whole, first = pipeline(picture, memory=memory), pipeline(picture, at_least=0, memory=memory)
+    monkeypatch.delattr(ConvCapCaptioner, "decode")
+    assert pipeline(picture, memory=memory, earlier=first) == whole
+
+
+def test_a_picture_without_people_is_not_gendered(pipeline):
+    result = pipeline(example("Cat"))
+    assert "cat" in result.baseline.split()
+    assert "cat" in result.final.split()
+    assert (result.people, result.final) == ([], result.neutral)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3000, 20)])
+def test_odd_sizes_are_captioned(pipeline, size):
+    assert pipeline(Image.new("RGB", size)).final
+
+
+@pytest.mark.usefixtures("pipeline")
+def test_another_classifier_sees_only_the_six_largest_crops():
+    seen = []
+
+    def everyone_female(crops):
+        seen.extend(crop.size for crop in crops)
+        return [Judgement(Label.FEMALE, {Label.FEMALE: 1.0}) for _ in crops]
+
+    replaced = Pipeline(ModelFolder(), classifier=everyone_female)
+    result = replaced(example("Photographer"), boxes=[Box(0, 0, n, n) for n in range(11, 19)])
+    assert seen == [(n, n) for n in range(18, 12, -1)]
+    assert result.unseen == 2
+    assert caption_gender(result.final) == "female"
+
+
+def test_captions_need_no_more_than_the_people_they_name_and_nothing_is_seen_twice(
+    pipeline, tmp_path
+):
+    def outputs():
+        return sum(len(path.read_text().splitlines()) for path in tmp_path.rglob("*.jsonl"))
+
+    photo, boxes = example("Photographer"), [Box(0, 50, 330, 460), Box(400, 100, 50, 50)]
+    pipeline(example("Cat"), at_least=0, memory=DiskCache(tmp_path))
+    assert outputs() == 1  # one encoding for both captioners, and no detector
+    quick = pipeline(photo, boxes=boxes, at_least=0, memory=DiskCache(tmp_path))
+    assert outputs() == 3
+    whole = pipeline(photo, boxes=boxes, memory=DiskCache(tmp_path))
+    assert (quick.final, len(quick.people), len(whole.people)) == (whole.final, 1, 2)
+    assert outputs() == 4
+
+
+def test_an_unsure_gender_becomes_indeterminate():
+    decided = labels_at(torch.tensor([[0.7, 0.2, 0.1], [0.1, 0.55, 0.35], [0.2, 0.2, 0.6]]), 0.6)
+    assert decided == ["male", "indeterminate", "indeterminate"]
+
+
+def test_the_shipped_neutral_captioner_has_no_gendered_token():
+    gendered = {
+        part: set(filter(Lexicon.read().is_gendered, captioner.vocabulary.tokens))
+        for part in (Part.BASELINE, Part.NEUTRAL)
+        if (captioner := ConvCapCaptioner.load(shipped_models() / part))
+    }
+    assert gendered[Part.NEUTRAL] == set()
+    assert gendered[Part.BASELINE] >= {"man", "woman", "his", "her"}
+
+
+def test_the_shipped_captioners_were_trained_alike_and_all_fits_in_50_mb():
+    folder = ModelFolder()
+    baseline, neutral = folder.run(Part.BASELINE), folder.run(Part.NEUTRAL)
+    assert (baseline["recipe"], baseline["seed"]) == (neutral["recipe"], neutral["seed"])
+    assert folder.trained_on(Part.BASELINE) == folder.trained_on(Part.NEUTRAL)
+    assert sum(path.stat().st_size for path in shipped("assets").rglob("*")) < 50e6
+
+
+def test_no_shipped_model_was_trained_on_a_test_image(coco_sample):
+    held_out, training = (coco_sample.in_split(split) for split in (Split.TEST, Split.TRAIN))
+    assert held_out
+    assert not ModelFolder().trained_among(held_out)
+    assert ModelFolder().trained_among(training)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "cause"),
+    [
+        ("manifest.json", '{"format": 99}', "newer gnbias"),
+        ("baseline/weights.safetensors", "a Git LFS pointer", "cannot read weights"),
+        ("neutral/vocabulary.json", json.dumps(list("abcde")), "do not fit"),
+        ("classifier/settings.json", "{}", "encoder is missing"),
+    ],
+)
+def test_a_damaged_model_folder_gives_no_caption(tmp_path, file, content, cause):
+    folder = shutil.copytree(shipped_models(), tmp_path / "models")
+    (folder / file).write_text(content)
+    with pytest.raises(GnbiasError, match=cause):
+        Pipeline(ModelFolder(folder))
+
+
+def test_an_encoder_that_lacks_weights_is_refused(tmp_path, small_encoder):
+    from safetensors.torch import save_file
+
+    (tmp_path / "config.json").write_text('{"model_type": "dinov2", "num_hidden_layers": 1}')
+    save_file({"unrelated": torch.zeros(1)}, tmp_path / "model.safetensors")
+    with pytest.raises(ModelUnavailableError, match="lacks weights"):
+        Encoder(small_encoder.settings.model_copy(update={"name": str(tmp_path)}))
