@@ -11,9 +11,8 @@ unexport PYTHONDONTWRITEBYTECODE
 run: $(READY)
 	$(BIN)/gnbias serve --open $(ARGS)
 
-# Leaving out tests/ui also saves importing Gradio.
 quick: $(READY)
-	$(BIN)/pytest --numprocesses 2 -m "not slow" --ignore tests/ui $(ARGS)
+	$(BIN)/pytest --numprocesses 2 -m "not slow" $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import closing
@@ -42,6 +43,16 @@ SLOW_FILES = (
     "tests/ui/",
     "tests/workflows/test_captioners.py",
 )
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Merely to import the slow files takes seconds."""
+    name = Path(os.path.relpath(collection_path, config.rootpath)).as_posix()
+    return True if config.option.markexpr == "not slow" and name.startswith(SLOW_FILES) else None
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through all of torch and pandas
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
@@ -118,8 +129,16 @@ def tiny_coco(tmp_path):
     return write_coco(tmp_path / "coco", FIVE_IMAGES)
 
 
+@pytest.fixture(scope="session")
+def _migrated(tmp_path_factory):
+    path = tmp_path_factory.mktemp("migrated") / "review.sqlite"
+    Database(path).close()
+    return path
+
+
 @pytest.fixture
-def database(tmp_path, tiny_coco):
+def database(tmp_path, tiny_coco, _migrated):
+    shutil.copy(_migrated, tmp_path)
     with closing(Database(tmp_path / "review.sqlite")) as database:
         load_for_review(database, read_dataset(tiny_coco), {"reasons": AMBIGUOUS})
         yield database

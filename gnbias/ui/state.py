@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Collection
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from starlette.requests import Request
 
 from gnbias.base.errors import GnbiasError, InputError, first_line
 from gnbias.data.dataset import Dataset
-from gnbias.data.download import default_folder, download, downloaded_folder, forget_annotations
+from gnbias.data.download import default_folder, download, forget_annotations
 from gnbias.data.ids import ImageId
 from gnbias.data.reading import check_readable, read_dataset
 from gnbias.data.source import Source
@@ -21,7 +20,6 @@ from gnbias.hosting.backup_sync import BackupSync
 from gnbias.hosting.sign_in import Authenticator, SignInSettings
 from gnbias.hosting.space import on_space
 from gnbias.review.database import Database
-from gnbias.review.datasets import loaded_datasets
 from gnbias.review.exposures import record_captions_seen
 from gnbias.review.items import image_numbers
 from gnbias.review.reviewers import Reviewer, Role
@@ -78,17 +76,6 @@ class Viewer:
             record_captions_seen(self.database, self.reviewer, numbers)
         seen = {"study": self.database.id, "images": numbers, "stored": bool(self.reviewer)}
         return render("common/seen", seen=seen)
-
-
-def default_source(db: Path) -> Source | None:
-    """The data set that the study was last loaded from, or else the downloaded COCO."""
-    if db.is_file():
-        with closing(Database(db)) as database, database.reading() as connection:
-            for each in reversed(loaded_datasets(connection)):
-                if each.source.path.exists():
-                    return each.source
-                log.warning("%s is gone. Name its new place with --data PATH", each.source.path)
-    return Source(path=folder) if (folder := downloaded_folder()) else None
 
 
 class AppState:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 from gnbias.audit.findings import FORMAT, Audit
 from gnbias.base.errors import InputError
@@ -14,6 +15,7 @@ from gnbias.base.plurals import counted
 from gnbias.base.progress import track
 from gnbias.base.worker import Worker
 from gnbias.data.dataset import Dataset, DatasetImage
+from gnbias.data.download import downloaded_folder
 from gnbias.data.export import Additions
 from gnbias.data.ids import ImageId
 from gnbias.data.joining import joined
@@ -77,6 +79,17 @@ class LoadReport:
                 *(text for text, applies in remarks.items() if applies),
             ]
         )
+
+
+def default_source(db: Path) -> Source | None:
+    """The data set that the study was last loaded from, or else the downloaded COCO."""
+    if db.is_file():
+        with closing(Database(db)) as database, database.reading() as connection:
+            for each in reversed(datasets.loaded_datasets(connection)):
+                if each.source.path.exists():
+                    return each.source
+                log.warning("%s is gone. Name its new place with --data PATH", each.source.path)
+    return Source(path=folder) if (folder := downloaded_folder()) else None
 
 
 def load_for_review(

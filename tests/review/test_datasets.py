@@ -9,8 +9,7 @@ from PIL import Image
 from gnbias.base.errors import InputError
 from gnbias.data.reading import read_dataset
 from gnbias.review.exporting import export_study
-from gnbias.ui.state import default_source
-from gnbias.workflows.loading import load_for_review
+from gnbias.workflows.loading import default_source, load_for_review
 from tests.review.support import sql, vote
 from tests.support import CROWD, FIVE_IMAGES, write_coco
 

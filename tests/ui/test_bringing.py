@@ -19,10 +19,10 @@ from gnbias.review.items import people_counts
 from gnbias.review.plan import Reason
 from gnbias.review.reviewers import Role, invite
 from gnbias.ui.model_registry import ModelRegistry
-from gnbias.ui.state import AppState, default_source
+from gnbias.ui.state import AppState
 from gnbias.ui.study.intake import Arrival
 from gnbias.workflows import bringing, study_retraining
-from gnbias.workflows.loading import study_dataset
+from gnbias.workflows.loading import default_source, study_dataset
 from tests.review.support import sql
 from tests.support import BOX, FIVE_IMAGES, MAN, PERSON, write_coco
 from tests.ui.test_study_api import Browser, opened

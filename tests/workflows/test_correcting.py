@@ -27,11 +27,10 @@ from gnbias.models.encoder import Encoder
 from gnbias.models.folder import ModelFolder
 from gnbias.review.database import Database
 from gnbias.review.queue import queue_rows
-from gnbias.ui.state import default_source
 from gnbias.words.rewrite import Rewritten
 from gnbias.workflows.correcting import Correcting, correct_dataset
 from gnbias.workflows.correction_report import MOST_SHOWN
-from gnbias.workflows.loading import load_for_review, needed_by_plan
+from gnbias.workflows.loading import default_source, load_for_review, needed_by_plan
 from tests.support import MAN, PERSON, ROOT, command, new_cache, write_coco
 
 ASTRONAUT, CAT = (ROOT / "assets/examples" / name for name in ("astronaut.png", "cat.png"))
