@@ -31,7 +31,7 @@ from tqdm import tqdm
 from benchmarks.harness import report
 from gnbias.audit.findings import audit_file
 from gnbias.audit.report import audit_report
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.source import Source
 
 _RUNS = 3

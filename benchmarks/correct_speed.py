@@ -25,7 +25,7 @@ from benchmarks.harness import report
 from gnbias.base.digests import stable_sort_key
 from gnbias.base.paths import cache_folder
 from gnbias.correction.corrector import Corrector
-from gnbias.data.picture_finder import PictureFinder
+from gnbias.data.pictures.finder import PictureFinder
 from gnbias.data.source import Source
 from gnbias.models.folder import ModelFolder
 

@@ -14,9 +14,9 @@ from gnbias.base.labels import GENDERS, Label
 from gnbias.base.progress import track
 from gnbias.correction.comparison import Comparison
 from gnbias.correction.pipeline import Pipeline
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import DatasetImage
-from gnbias.data.pictures import open_image
-from gnbias.data.reading import read_dataset
+from gnbias.data.pictures.images import open_image
 from gnbias.models.cache import DiskCache
 from gnbias.models.folder import ModelFolder
 from gnbias.ui.compare.gallery import SCENES

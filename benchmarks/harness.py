@@ -17,9 +17,9 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from gnbias.data.dataset import Dataset
 from gnbias.review.database import Database
+from gnbias.review.loading import load_for_review
 from gnbias.review.queue import send_to_review
 from gnbias.review.reviewers import by_name
-from gnbias.workflows.loading import load_for_review
 
 GNBIAS = [sys.executable, "-m", "gnbias"]
 _START_SECONDS = 180

@@ -12,7 +12,7 @@ from typing import Any
 import openpyxl
 
 from gnbias.base.errors import InputError
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
 
 LONG_NUMBER = "9" * 5000
 

@@ -18,10 +18,10 @@ from gnbias.base.labels import GENDERS, Label
 from gnbias.base.progress import track
 from gnbias.correction.corrector import Corrector
 from gnbias.correction.results import Policy
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.ids import ImageId
-from gnbias.data.phrases import Phrase, is_held_out, read_phrases
-from gnbias.data.pictures import open_image
-from gnbias.data.reading import read_dataset
+from gnbias.data.labels.phrases import Phrase, is_held_out, read_phrases
+from gnbias.data.pictures.images import open_image
 from gnbias.evaluation.gender import hits
 from gnbias.models.cache import DiskCache
 from gnbias.models.folder import ModelFolder

@@ -15,8 +15,8 @@ from typing import Any
 
 from benchmarks.harness import report
 from gnbias.base.labels import GENDERS, Label
-from gnbias.data.phrases import read_phrases
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.labels.phrases import read_phrases
 from gnbias.models.classifier import labels_at
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.reports.intervals import share_of

@@ -17,14 +17,14 @@ from benchmarks.picture_labels import SKIN, labels_of
 from gnbias.base.labels import GENDERS, Reason
 from gnbias.base.progress import track
 from gnbias.correction.pipeline import Comparison, Pipeline
-from gnbias.data.attributes import read_attributes
-from gnbias.data.pictures import open_image
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.labels.attributes import read_attributes
+from gnbias.data.pictures.images import open_image
+from gnbias.evaluation.rescore import CROSS_FITTED, half
 from gnbias.models.cache import DiskCache
 from gnbias.models.folder import ModelFolder
 from gnbias.reports.intervals import difference, share_of
 from gnbias.words.referents import referents
-from gnbias.workflows.rescoring import CROSS_FITTED, half
 
 STEPS = ("no_word", "group", "detector", "classifier", "linker")
 _STEP_OF = {

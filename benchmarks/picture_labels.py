@@ -24,17 +24,17 @@ from gnbias.base.labels import GENDERS, Label
 from gnbias.base.progress import track
 from gnbias.correction.corrector import Corrector
 from gnbias.correction.results import SeenPerson
-from gnbias.data.attributes import read_attributes
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset, DatasetImage
 from gnbias.data.ids import ImageId
-from gnbias.data.label_sheets import read_label_sheet
-from gnbias.data.pictures import open_image
-from gnbias.data.reading import read_dataset
+from gnbias.data.labels.attributes import read_attributes
+from gnbias.data.labels.sheets import read_label_sheet
+from gnbias.data.pictures.images import open_image
 from gnbias.evaluation.gender import RATE_NAMES, hits
+from gnbias.evaluation.rescore import given_captions, half, write_captions
 from gnbias.models.cache import DiskCache
 from gnbias.models.folder import ModelFolder
 from gnbias.reports.intervals import rate_of
-from gnbias.workflows.rescoring import given_captions, half, write_captions
 
 SKIN = "bb_skin"
 _RIGHT_WANTED = 0.85

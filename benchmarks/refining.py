@@ -23,22 +23,22 @@ from uuid import uuid4
 
 from benchmarks.harness import report
 from gnbias.base.labels import Answer
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset, DatasetImage, Split
-from gnbias.data.export import Export, read_export
-from gnbias.data.keypoints import Showing, read_showing
-from gnbias.data.reading import read_dataset
+from gnbias.data.labels.export import Export, read_export
+from gnbias.data.labels.keypoints import Showing, read_showing
+from gnbias.evaluation.before_after import verdicts
 from gnbias.models.captioners.convcap import ConvCapCaptioner
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
 from gnbias.review.leases import hand_out
+from gnbias.review.loading import load_for_review
 from gnbias.review.reviewers import by_name
 from gnbias.review.votes import Vote, cast_votes
 from gnbias.training.captioner import Pictures
+from gnbias.training.retrain import retrain_into
 from gnbias.words.caption_labels import Strength, caption_gender, tally_captions
-from gnbias.workflows.before_after import verdicts
-from gnbias.workflows.loading import load_for_review
-from gnbias.workflows.retraining import retrain_into
 
 Rule = Callable[[DatasetImage], Answer]
 _RATES = ("accuracy", "right", "wrong", "neutral", "indeterminate_gendered")

@@ -18,22 +18,22 @@ from uuid import uuid4
 
 from benchmarks.harness import report
 from gnbias.base.labels import Answer, Label
-from gnbias.data.export import read_export
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.ids import ImageId
-from gnbias.data.reading import read_dataset
+from gnbias.data.labels.export import read_export
 from gnbias.data.source import Source
 from gnbias.models.folder import ModelFolder
 from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
 from gnbias.review.leases import hand_out
+from gnbias.review.loading import load_for_review
 from gnbias.review.reviewers import by_name
 from gnbias.review.votes import Vote, cast_votes
 from gnbias.training.examples import training_examples
 from gnbias.training.recipe import read_recipe
+from gnbias.training.retrain import retrain_into
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.regender import regender
-from gnbias.workflows.loading import load_for_review
-from gnbias.workflows.retraining import retrain_into
 
 _CORRUPTED_SHARE = 0.4
 _CARELESS_SHARE = 0.1

@@ -17,7 +17,7 @@ from typing import Any
 from playwright.sync_api import Page, expect
 
 from benchmarks.harness import Server, chromium, report, sit_down, study_server
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
 
 _PRESSES = 500
 _KILLS = 20

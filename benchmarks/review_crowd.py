@@ -23,9 +23,9 @@ import numpy as np
 from httpx import Client
 
 from benchmarks.harness import GNBIAS, Server, report
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
 from gnbias.review.database import Database
-from gnbias.workflows.loading import load_for_review
+from gnbias.review.loading import load_for_review
 
 _REVIEWERS = 50
 _VOTES = 20_000

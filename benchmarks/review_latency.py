@@ -19,7 +19,7 @@ import numpy as np
 from playwright.sync_api import Page
 
 from benchmarks.harness import Server, chromium, report, sit_down, study_server
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
 
 _PRESSES = 100
 _WARM_UP = 5

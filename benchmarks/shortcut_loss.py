@@ -20,9 +20,9 @@ from gnbias.base.digests import stable_sort_key
 from gnbias.base.progress import track
 from gnbias.correction.corrector import Corrector
 from gnbias.correction.pipeline import Pipeline
-from gnbias.data.label_sheets import read_label_sheet
-from gnbias.data.pictures import open_image
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.labels.sheets import read_label_sheet
+from gnbias.data.pictures.images import open_image
 from gnbias.evaluation.bootstrap import mean_of
 from gnbias.evaluation.gender import hits
 from gnbias.evaluation.quality import cider_by_image

@@ -63,7 +63,7 @@ def held_gigabytes() -> float:
 
 
 def train(root: Path) -> float:
-    from gnbias.data.reading import read_dataset
+    from gnbias.data.captions.reading import read_dataset
     from gnbias.models.encoder import Encoder
     from gnbias.models.folder import Part
     from gnbias.training.captioner import CaptionerTraining

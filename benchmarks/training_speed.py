@@ -21,8 +21,8 @@ import torch
 from benchmarks.harness import GNBIAS, processor_seconds, report
 from gnbias.base.labels import Label
 from gnbias.base.paths import cache_folder, shipped_models
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset, Split
-from gnbias.data.reading import read_dataset
 from gnbias.models.captioners.convcap import ConvCapCaptioner
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import Part

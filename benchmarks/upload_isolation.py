@@ -32,7 +32,7 @@ from PIL import Image
 from benchmarks.harness import Server, report, study_server
 from benchmarks.hostile_files import FILES, reading_cost, repeated
 from gnbias.base.worker import Limits, Worker
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
 
 _PAUSE_SECONDS = 0.05
 _UPLOADS = ["empty_lists", "padded_lists", "large_png", "large_request", "large_data_url"]

@@ -25,8 +25,8 @@ from gnbias.base.progress import track
 from gnbias.correction.decide import MAX_PEOPLE
 from gnbias.correction.pipeline import Pipeline
 from gnbias.correction.results import Policy
-from gnbias.data.pictures import open_image
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.pictures.images import open_image
 from gnbias.models.captioners.convcap import ConvCap, ConvCapCaptioner, ImageContext, Output
 from gnbias.models.folder import CAPTIONERS, ModelFolder
 

@@ -28,10 +28,10 @@ from benchmarks.harness import GNBIAS, Server, report
 from benchmarks.refining import simulate_votes, voting_rules
 from benchmarks.upload_isolation import vote_seconds
 from gnbias.base.paths import cache_folder
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset
-from gnbias.data.reading import read_dataset
 from gnbias.review.database import Database
-from gnbias.workflows.loading import load_for_review
+from gnbias.review.loading import load_for_review
 
 _VOTES_A_TURN = 25
 

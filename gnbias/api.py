@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
     from gnbias.audit.findings import Audit
+    from gnbias.correction.dataset import Correcting
     from gnbias.correction.pipeline import Comparison, Pipeline
+    from gnbias.evaluation.before_after import Retraining
     from gnbias.evaluation.results import Evaluation
     from gnbias.models.captioners.protocol import Captioner
-    from gnbias.workflows.before_after import Retraining
-    from gnbias.workflows.correcting import Correcting
 
 File = str | PathLike[str]
 PolicyName = Literal["verify", "thesis", "neutral"]
@@ -128,7 +128,7 @@ def evaluate_results(
     only gender is scored, against `labels`. `by` names columns of the sheet `attributes`.
     A `captioner`, as `caption_image` takes it, is run on the pictures and scored too.
     """
-    from gnbias.workflows.evaluating import LabelsAlone, evaluate_files
+    from gnbias.evaluation.files import LabelsAlone, evaluate_files
 
     return evaluate_files(
         [Path(each) for each in ([results] if isinstance(results, str | PathLike) else results)],
@@ -172,9 +172,9 @@ def retrain(
     if path is None or None not in (data, coco):
         raise InputError("name the data set once, with data=")
 
-    from gnbias.data.export import read_export
+    from gnbias.data.labels.export import read_export
     from gnbias.models.folder import ModelFolder
-    from gnbias.workflows.retraining import retrain_into
+    from gnbias.training.retrain import retrain_into
 
     base, source = ModelFolder(_path(models)), _source(path, images, image_column, caption_column)
     labels = read_export(Path(export))
@@ -190,9 +190,9 @@ def write_report(
     """Write one self-contained page with plots, a folder of CSV and LaTeX tables, or both."""
     from gnbias.audit.findings import Audit
     from gnbias.audit.report import audit_report
+    from gnbias.evaluation.before_after import Retraining, retraining_report
     from gnbias.evaluation.report import evaluation_report
     from gnbias.reports.writing import write_html, write_tables
-    from gnbias.workflows.before_after import Retraining, retraining_report
 
     if isinstance(findings, Audit):
         report = audit_report(findings)
@@ -213,7 +213,7 @@ def _path(file: File | None) -> Path | None:
 def _picture(image: "File | Image") -> "Image":
     from PIL.Image import Image
 
-    from gnbias.data.pictures import as_viewed, open_image
+    from gnbias.data.pictures.images import as_viewed, open_image
 
     if isinstance(image, str | PathLike):
         return open_image(Path(image))
@@ -281,7 +281,7 @@ def _pipeline(path: Path, _identity: str) -> "Pipeline":
 
 @lru_cache(maxsize=len(Policy))
 def _correcting(path: Path, _identity: str, policy: Policy) -> "Correcting":
+    from gnbias.correction.dataset import Correcting
     from gnbias.models.folder import ModelFolder
-    from gnbias.workflows.correcting import Correcting
 
     return Correcting(ModelFolder(path), policy)

@@ -9,9 +9,9 @@ from hypothesis import HealthCheck, settings
 from PIL import Image
 
 from gnbias.base.errors import ModelUnavailableError
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
 from gnbias.review.database import Database
-from gnbias.workflows.loading import load_for_review
+from gnbias.review.loading import load_for_review
 from tests.support import AMBIGUOUS, FIVE_IMAGES, new_cache, skip_without, write_coco
 
 pytest.register_assert_rewrite("tests.release.support")
@@ -41,7 +41,7 @@ SLOW_FILES = (
     "tests/release/test_app.py",
     "tests/release/test_models.py",
     "tests/ui/",
-    "tests/workflows/test_captioners.py",
+    "tests/models/test_captioners.py",
 )
 
 
@@ -61,7 +61,14 @@ def pytest_collection_modifyitems(items):
         if SLOW_FIXTURES & set(item.fixturenames) or item.nodeid.startswith(SLOW_FILES):
             item.add_marker("slow")
     # The slow files go first, so that neither process is left waiting for one at the end.
-    slow = ("whole_loop", "tests/ui/", "tests/workflows/", "tests/hosting/", "tests/evaluation/")
+    slow = (
+        "whole_loop",
+        "tests/ui/",
+        "tests/training/",
+        "tests/correction/",
+        "tests/hosting/",
+        "tests/evaluation/",
+    )
     items.sort(key=lambda item: [name not in item.nodeid for name in slow])
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gnbias.base.garbage import collector_paused
+from gnbias.base.collector import collector_paused
 from gnbias.base.labels import GENDERS, Label
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId

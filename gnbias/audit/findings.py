@@ -20,10 +20,10 @@ from gnbias.audit.word_bias import (
 )
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset
-from gnbias.data.export import ImageLabels, read_image_labels
 from gnbias.data.ids import ImageId
-from gnbias.data.reading import read_dataset
+from gnbias.data.labels.export import ImageLabels, read_image_labels
 from gnbias.data.source import Source
 from gnbias.words.language import SAMPLE, language_warning
 from gnbias.words.lexicon import Lexicon

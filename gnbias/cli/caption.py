@@ -31,7 +31,7 @@ def caption(
     as_json: AsJson = False,
 ) -> None:
     """Caption pictures in three ways: baseline, neutral, and final (gender from each crop)."""
-    from gnbias.data.pictures import open_image
+    from gnbias.data.pictures.images import open_image
     from gnbias.models.folder import ModelFolder
 
     folder, pipeline, failures = ModelFolder(models), None, 0

@@ -19,7 +19,7 @@ from gnbias.cli.review import opened
 from gnbias.correction.results import Policy
 
 if TYPE_CHECKING:
-    from gnbias.workflows.correcting import CorrectedDataset
+    from gnbias.correction.dataset import CorrectedDataset
 
 
 def correct(
@@ -87,11 +87,11 @@ def correct(
     for path in files:
         require_writable_file(path)
 
-    from gnbias.data.picture_finder import PictureFinder
+    from gnbias.correction.dataset import Correcting, correct_dataset
+    from gnbias.correction.report import ChangesPage, warnings, write_changes
+    from gnbias.data.pictures.finder import PictureFinder
     from gnbias.data.source import Source
     from gnbias.models.folder import ModelFolder
-    from gnbias.workflows.correcting import Correcting, correct_dataset
-    from gnbias.workflows.correction_report import ChangesPage, warnings, write_changes
 
     folder, page, sender = ModelFolder(models), ChangesPage(), None
     source = Source(path=captions, image_column=image_column, caption_column=caption_column)
@@ -104,7 +104,7 @@ def correct(
         pictures.require_any(with_boxes=boxes)
     with ExitStack() as stack:
         if study:
-            from gnbias.workflows.doubts import DoubtSender
+            from gnbias.review.referrals import DoubtSender
 
             sender = DoubtSender(stack.enter_context(opened(study)), pictures)
         result = correct_dataset(

@@ -48,7 +48,7 @@ def neutralize(
         raise InputError(f"{out}: this would overwrite the original captions; name another file")
     (require_unused if captions.is_dir() else require_writable_file)(out)
 
-    from gnbias.data.reading import read_dataset, write_dataset
+    from gnbias.data.captions.reading import read_dataset, write_dataset
     from gnbias.data.source import Source
 
     source = Source(path=captions, image_column=image_column, caption_column=caption_column)

@@ -214,10 +214,10 @@ def evaluate(
     Example: gnbias evaluate results.json --references captions.json --html report.html
     """
     from gnbias.data.source import Source
+    from gnbias.evaluation.files import LabelsAlone, evaluate_files
     from gnbias.evaluation.report import evaluation_report
     from gnbias.models.folder import ModelFolder
     from gnbias.reports.stored import VERSION
-    from gnbias.workflows.evaluating import LabelsAlone, evaluate_files
 
     inputs = [
         references,

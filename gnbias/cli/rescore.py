@@ -36,8 +36,8 @@ def rescore(
 ) -> None:
     """Measure the README's table again: run the shipped models on its COCO test images."""
     from gnbias.data.download import downloaded_folder
+    from gnbias.evaluation.rescore import rescore_into
     from gnbias.reports.writing import print_report
-    from gnbias.workflows.rescoring import rescore_into
 
     if (coco := data or downloaded_folder()) is None:
         raise InputError("get COCO with `gnbias download`, or name your copy with --data PATH")

@@ -119,11 +119,11 @@ def load(
     lexicon: LexiconFile = None,
 ) -> None:
     """Load a data set and queue its people for review. The study keeps the options you give."""
-    from gnbias.data.reading import read_dataset
+    from gnbias.data.captions.reading import read_dataset
     from gnbias.data.source import Source
+    from gnbias.review.loading import load_for_review
     from gnbias.review.plan import Plan, Reason
     from gnbias.training.recipe import read_recipe
-    from gnbias.workflows.loading import load_for_review
 
     given: dict[str, Any] = {
         "sample": sample,

@@ -81,9 +81,9 @@ def serve(
     from gnbias.hosting.sign_in import SignInSettings, is_loopback
     from gnbias.hosting.space import Allowlist, on_space
     from gnbias.hosting.stores import store_at
+    from gnbias.review.loading import default_source
     from gnbias.ui.model_registry import ModelRegistry
     from gnbias.ui.state import AppState
-    from gnbias.workflows.loading import default_source
 
     host = host or ("0.0.0.0" if on_space() else "127.0.0.1")
     download = data == _DOWNLOAD and not _DOWNLOAD.is_dir()

@@ -69,7 +69,7 @@ def retrain(
     tables: Tables = None,
 ) -> None:
     """Turn reviewed labels into a new model folder, and report what they changed."""
-    from gnbias.data.export import read_export
+    from gnbias.data.labels.export import read_export
 
     base, settings = ModelFolder(models), read_recipe(recipe) if recipe else None
     source = _source(data, images, image_column, caption_column)
@@ -78,10 +78,10 @@ def retrain(
         require_writable_folder(tables)
     labels = read_export(export)  # so that a bad one is refused before torch is imported
 
+    from gnbias.evaluation.before_after import retraining_report, verdicts
     from gnbias.reports.stored import VERSION
     from gnbias.reports.writing import print_report, write_tables
-    from gnbias.workflows.before_after import retraining_report, verdicts
-    from gnbias.workflows.retraining import retrain_into
+    from gnbias.training.retrain import retrain_into
 
     found = retrain_into(
         out,
@@ -125,7 +125,7 @@ def reproduce(
     settings, source = read_recipe(recipe), _source(data, images, image_column, caption_column)
 
     from gnbias.reports.writing import print_report
-    from gnbias.workflows.reproducing import reproduce_into
+    from gnbias.training.reproduce import reproduce_into
 
     if report := reproduce_into(
         out, source, settings, skip=skip or [], swap_people=swap, phrases=phrases
@@ -169,7 +169,7 @@ def _command(parts: Sequence[Part]) -> Callable[..., None]:
         if phrases and Part.CLASSIFIER not in parts:
             raise InputError("--phrases is for the classifier and the linker")
 
-        from gnbias.data.export import read_export
+        from gnbias.data.labels.export import read_export
 
         settings, base = read_recipe(recipe), ModelFolder(models)
         words, export = (
@@ -179,8 +179,8 @@ def _command(parts: Sequence[Part]) -> Callable[..., None]:
         source = _source(data, images, image_column, caption_column)
         require_unused(out)
 
-        from gnbias.workflows.training import train_into
-        from gnbias.workflows.training_data import read_training_data
+        from gnbias.training.dataset import read_training_data
+        from gnbias.training.train import train_into
 
         ready = read_training_data(
             source, export, needs_people=Part.CLASSIFIER in parts, phrases=phrases
@@ -218,8 +218,8 @@ def linker(
     source = _source(data, images, image_column, caption_column)
     require_unused(out)
 
-    from gnbias.workflows.training import train_into
-    from gnbias.workflows.training_data import read_training_data
+    from gnbias.training.dataset import read_training_data
+    from gnbias.training.train import train_into
 
     ready = read_training_data(source, phrases=phrases)
     typer.echo(train_into(out, ready, settings, [], base=base, with_linker=True).summary(LINKER))

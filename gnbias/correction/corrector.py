@@ -10,7 +10,7 @@ from torch import Tensor
 from gnbias.base.labels import Box
 from gnbias.correction.decide import MAX_PEOPLE, decide, referents_to_link
 from gnbias.correction.results import Correction, Evidence, Link, Policy, SeenPerson
-from gnbias.data.pictures import crop
+from gnbias.data.pictures.images import crop
 from gnbias.models.cache import OutputCache
 from gnbias.models.classifier import CropClassifier, PersonClassifier
 from gnbias.models.detector import Detector

@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gnbias.base.collector import collector_paused
 from gnbias.base.digests import digest
 from gnbias.base.errors import InputError
-from gnbias.base.garbage import collector_paused
 from gnbias.base.labels import Box
 from gnbias.base.plurals import counted
-from gnbias.data.captions import Part
-from gnbias.data.fetching import fetch_picture
+from gnbias.data.captions.cleaning import Part
 from gnbias.data.ids import ImageId, ImageIndex
-from gnbias.data.pictures import stored_size
+from gnbias.data.pictures.fetching import fetch_picture
+from gnbias.data.pictures.images import stored_size
 from gnbias.data.source import Source
 
 

@@ -16,7 +16,7 @@ from gnbias.base.files import MAX_TEXT_BYTES
 from gnbias.base.paths import cache_folder
 from gnbias.base.progress import track
 from gnbias.data.dataset import DatasetImage
-from gnbias.data.fetching import (
+from gnbias.data.pictures.fetching import (
     MARKER_FILE,
     MARKER_TEXT,
     OFFICIAL_ADDRESS,

@@ -8,9 +8,9 @@ from statistics import fmean
 import pandas as pd
 
 from gnbias.base.plurals import counted
-from gnbias.data.attributes import Attributes
 from gnbias.data.dataset import Dataset, Split
 from gnbias.data.ids import ImageId
+from gnbias.data.labels.attributes import Attributes
 from gnbias.evaluation.bias import LIC_MIN_IMAGES
 from gnbias.evaluation.labels import GivenLabels, person_name
 from gnbias.evaluation.outcomes import MIXED, Basis, attribute_column

@@ -13,9 +13,9 @@ from gnbias.audit.analysis import Analysis
 from gnbias.audit.annotators import pair_phrases
 from gnbias.audit.findings import credits_of, not_english
 from gnbias.base.labels import GENDERS, Label
-from gnbias.data.attributes import Attributes
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId, as_json
+from gnbias.data.labels.attributes import Attributes
 from gnbias.evaluation import cautions
 from gnbias.evaluation.bias import bias_figures
 from gnbias.evaluation.bootstrap import mean_of

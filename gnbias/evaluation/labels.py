@@ -7,8 +7,8 @@ from typing import Self
 from gnbias.base.errors import InputError
 from gnbias.base.labels import GENDERS, Label
 from gnbias.data.dataset import Dataset
-from gnbias.data.export import Export, PersonKey
 from gnbias.data.ids import ImageId
+from gnbias.data.labels.export import Export, PersonKey
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ import pandas as pd
 from gnbias.audit.analysis import Analysis
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
-from gnbias.data.attributes import Attributes
 from gnbias.data.dataset import Dataset
-from gnbias.data.export import PersonKey
 from gnbias.data.ids import ImageId
+from gnbias.data.labels.attributes import Attributes
+from gnbias.data.labels.export import PersonKey
 from gnbias.evaluation.labels import GivenLabels, LabelledPerson
 from gnbias.evaluation.references import References
 from gnbias.evaluation.systems import System

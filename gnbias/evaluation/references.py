@@ -9,9 +9,9 @@ import numpy as np
 from gnbias.audit.analysis import Analysis
 from gnbias.audit.word_bias import WordBias, word_bias
 from gnbias.base.labels import GENDERS, Label
+from gnbias.data.captions.reading import matched_ids
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId
-from gnbias.data.reading import matched_ids
 from gnbias.evaluation.labels import GivenLabels, LabelledPerson, caption_subject
 from gnbias.words.caption_labels import Strength, Tally
 from gnbias.words.lexicon import Lexicon

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
 from gnbias.base.labels import GENDERS, Box, Label
-from gnbias.data.pictures import crop
+from gnbias.data.pictures.images import crop
 from gnbias.reports.intervals import Estimate, rate_of
 
 _MARGIN = 0.015  # of the picture's longer side: COCO's outlines leave hair and fingers outside

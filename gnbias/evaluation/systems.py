@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
-from gnbias.data.columns import has_column
+from gnbias.data.captions.columns import has_column
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId, as_json
 from gnbias.evaluation.swap import SwapResult

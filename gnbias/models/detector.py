@@ -13,7 +13,7 @@ from torchvision.ops import box_convert, nms
 from gnbias.base.errors import ModelUnavailableError
 from gnbias.base.labels import Box
 from gnbias.base.paths import shipped
-from gnbias.data.pictures import open_image
+from gnbias.data.pictures.images import open_image
 from gnbias.models.cache import OutputCache, cached_outputs
 from gnbias.models.int8 import Export, Int8Network, is_int8
 from gnbias.models.pretrained import IMAGENET_MEAN, IMAGENET_STD, load_pretrained, pinned, to_pixels

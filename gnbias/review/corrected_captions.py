@@ -10,9 +10,9 @@ from sqlalchemy import Connection, select
 from gnbias.base.errors import InputError
 from gnbias.base.outputs import write_json
 from gnbias.base.progress import track
-from gnbias.data.export import ImageLabels
+from gnbias.data.captions.reading import read_dataset, write_dataset
 from gnbias.data.ids import ImageId, as_json
-from gnbias.data.reading import read_dataset, write_dataset
+from gnbias.data.labels.export import ImageLabels
 from gnbias.review.datasets import credit, loaded_datasets, require_same_pictures
 from gnbias.review.schema import images
 from gnbias.words.lexicon import Lexicon

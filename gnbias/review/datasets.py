@@ -14,9 +14,9 @@ from gnbias.base.labels import Box
 from gnbias.base.progress import track
 from gnbias.base.settings import Settings
 from gnbias.data.dataset import Dataset, DatasetImage, Person
-from gnbias.data.export import Additions
 from gnbias.data.ids import ImageId
-from gnbias.data.pictures import look_of, thumbnail
+from gnbias.data.labels.export import Additions
+from gnbias.data.pictures.images import look_of, thumbnail
 from gnbias.data.source import Source
 from gnbias.review.database import Database
 from gnbias.review.items import in_steps

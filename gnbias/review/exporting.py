@@ -13,10 +13,10 @@ from sqlalchemy import Connection, case, func, select
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Answer, Box
 from gnbias.base.outputs import write_json
-from gnbias.data import export
 from gnbias.data.dataset import Split
-from gnbias.data.export import Additions, Export, ExportRow, PersonKey
 from gnbias.data.ids import in_order
+from gnbias.data.labels import export
+from gnbias.data.labels.export import Additions, Export, ExportRow, PersonKey
 from gnbias.data.sheets import write_csv
 from gnbias.reports.templates import templates_in
 from gnbias.review import datasets

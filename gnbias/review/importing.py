@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 
 from gnbias.base.errors import InputError
 from gnbias.data.ids import ImageIndex
-from gnbias.data.label_sheets import SheetLabel, read_label_sheet
+from gnbias.data.labels.sheets import SheetLabel, read_label_sheet
 from gnbias.review.database import Database
 from gnbias.review.items import find_items
 from gnbias.review.reviewers import enrol

@@ -10,8 +10,8 @@ from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.labels import Box, Label
 from gnbias.data.dataset import DatasetImage
-from gnbias.data.export import PersonKey
 from gnbias.data.ids import ImageId, as_json
+from gnbias.data.labels.export import PersonKey
 from gnbias.review.database import Database
 from gnbias.review.plan import Reason
 from gnbias.review.schema import exposures, flags, images, items

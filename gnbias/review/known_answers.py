@@ -18,7 +18,7 @@ from gnbias.base.errors import InputError
 from gnbias.base.labels import Answer
 from gnbias.base.settings import Settings
 from gnbias.data.ids import ImageId, ImageIndex
-from gnbias.data.label_sheets import read_label_sheet
+from gnbias.data.labels.sheets import read_label_sheet
 from gnbias.review.ballots import update_ballots
 from gnbias.review.checks import Score, scores
 from gnbias.review.consensus import read_ballots

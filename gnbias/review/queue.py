@@ -10,8 +10,8 @@ from sqlalchemy.dialects.sqlite import insert
 from gnbias.base.digests import digest
 from gnbias.base.errors import InputError
 from gnbias.base.labels import GENDERS
-from gnbias.data.export import PersonKey
 from gnbias.data.ids import ImageId, as_json
+from gnbias.data.labels.export import PersonKey
 from gnbias.review import schema
 from gnbias.review.consensus import read_ballots, verdicts
 from gnbias.review.database import Database

@@ -14,9 +14,9 @@ from gnbias.base.digests import digest, stable_sort_key
 from gnbias.base.errors import InputError
 from gnbias.base.plurals import counted
 from gnbias.data.dataset import Dataset, DatasetImage, Split
-from gnbias.data.export import Export, ImageLabels
 from gnbias.data.ids import ImageId, in_order
-from gnbias.data.pictures import open_image
+from gnbias.data.labels.export import Export, ImageLabels
+from gnbias.data.pictures.images import open_image
 from gnbias.evaluation.quality import cider
 from gnbias.evaluation.tokenizer import plain_tokenize
 from gnbias.models.captioners.convcap import (

@@ -15,10 +15,10 @@ from gnbias.base.labels import GENDERS, Label
 from gnbias.base.plurals import counted
 from gnbias.base.progress import track
 from gnbias.data.dataset import Dataset
-from gnbias.data.export import Export
 from gnbias.data.ids import ImageId
-from gnbias.data.keypoints import Showing, read_showing
-from gnbias.data.phrases import Phrase
+from gnbias.data.labels.export import Export
+from gnbias.data.labels.keypoints import Showing, read_showing
+from gnbias.data.labels.phrases import Phrase
 from gnbias.evaluation.gender import GenderRates, gender_rates
 from gnbias.models.cache import Key
 from gnbias.models.classifier import (

@@ -14,9 +14,9 @@ from gnbias.base.digests import stable_sort_key
 from gnbias.base.labels import Label
 from gnbias.data.dataset import Dataset, DatasetImage, Person, Split
 from gnbias.data.download import fetch_missing
-from gnbias.data.export import Export
 from gnbias.data.ids import ImageId
-from gnbias.data.phrases import Phrase, is_held_out
+from gnbias.data.labels.export import Export
+from gnbias.data.labels.phrases import Phrase, is_held_out
 from gnbias.models.devices import processes
 from gnbias.models.settings import EncoderSettings
 from gnbias.training.features import View, cached_features

@@ -17,7 +17,7 @@ from gnbias.base.labels import Box
 from gnbias.base.progress import track
 from gnbias.data.dataset import DatasetImage
 from gnbias.data.download import fetch_missing
-from gnbias.data.pictures import crop, open_image
+from gnbias.data.pictures.images import crop, open_image
 from gnbias.models.cache import DiskCache
 from gnbias.models.devices import device, processes
 from gnbias.models.encoder import Encoder, features_key

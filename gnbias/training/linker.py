@@ -15,7 +15,7 @@ from gnbias.base.labels import GENDERS
 from gnbias.base.progress import track
 from gnbias.data.dataset import DatasetImage, Person
 from gnbias.data.ids import ImageId
-from gnbias.data.phrases import Phrase, is_held_out
+from gnbias.data.labels.phrases import Phrase, is_held_out
 from gnbias.models.cache import DiskCache
 from gnbias.models.folder import Trained
 from gnbias.models.linker import Linker, LinkerNetwork, layout, words_of

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from gnbias.data.export import ImageLabels
+from gnbias.data.labels.export import ImageLabels
 from gnbias.models.captioners.convcap import PAD, UNKNOWN, ConvCapCaptioner
 from gnbias.models.devices import device
 from gnbias.training.loop import Task, shuffled_batches

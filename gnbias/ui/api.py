@@ -15,7 +15,7 @@ from starlette.routing import Mount
 
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.settings import in_plain_words
-from gnbias.data.fetching import UnreachableError
+from gnbias.data.pictures.fetching import UnreachableError
 from gnbias.review.participants import participation
 from gnbias.review.reviewers import Reviewer, Role
 from gnbias.ui.state import AppState, Study

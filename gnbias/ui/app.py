@@ -12,7 +12,7 @@ from starlette.middleware import Middleware
 from starlette.routing import BaseRoute
 
 from gnbias.base.errors import InputError
-from gnbias.data.pictures import MAX_BYTES
+from gnbias.data.pictures.images import MAX_BYTES
 from gnbias.reports import writing
 from gnbias.review.reviewers import MAX_NAME_LENGTH
 from gnbias.review.votes import MAX_NOTE_LENGTH

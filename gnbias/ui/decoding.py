@@ -10,7 +10,7 @@ from uuid import uuid4
 from PIL import Image
 
 from gnbias.base.errors import InputError
-from gnbias.data.pictures import open_image
+from gnbias.data.pictures.images import open_image
 
 LONGEST_SIDE = 2000
 FULL_SIZE = "full_size"  # the key in a picture's `info` for its size before it was scaled down

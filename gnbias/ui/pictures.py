@@ -12,7 +12,7 @@ from PIL import Image
 from gnbias.base.errors import InputError
 from gnbias.base.paths import shipped
 from gnbias.data.dataset import Dataset, DatasetImage
-from gnbias.data.pictures import data_url, open_image
+from gnbias.data.pictures.images import data_url, open_image
 from gnbias.words.caption_labels import tally_captions
 
 _PAGE_SIZE = 12

@@ -12,10 +12,10 @@ from gradio.events import Dependency
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.plurals import counted
 from gnbias.base.worker import Step, Worker
+from gnbias.data.file_kinds import Kind
 from gnbias.ui.rendering import QUIET, html_block, render, script
+from gnbias.ui.upload_jobs import Form, UploadBox
 from gnbias.ui.uploads import HELD_SECONDS, upload_counts, uploaded_paths
-from gnbias.workflows.file_kinds import Kind
-from gnbias.workflows.uploaded import Form, UploadBox
 
 T = TypeVar("T")
 Work = Generator[str, None, T]  # it yields what it is doing

@@ -19,7 +19,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gnbias.base.errors import InputError
-from gnbias.data.pictures import MAX_BYTES
+from gnbias.data.pictures.images import MAX_BYTES
 from gnbias.ui.decoding import MAX_REQUEST_BYTES, require_few_entries, without_data_urls
 from gnbias.ui.uploads import picture_worker, upload_counts
 

@@ -11,10 +11,11 @@ import gradio as gr
 from starlette.requests import Request
 
 from gnbias.base.errors import GnbiasError, InputError, first_line
+from gnbias.base.jobs import Job
+from gnbias.data.captions.reading import check_readable, read_dataset
 from gnbias.data.dataset import Dataset
 from gnbias.data.download import default_folder, download, forget_annotations
 from gnbias.data.ids import ImageId
-from gnbias.data.reading import check_readable, read_dataset
 from gnbias.data.source import Source
 from gnbias.hosting.backup_sync import BackupSync
 from gnbias.hosting.sign_in import Authenticator, SignInSettings
@@ -22,13 +23,12 @@ from gnbias.hosting.space import on_space
 from gnbias.review.database import Database
 from gnbias.review.exposures import record_captions_seen
 from gnbias.review.items import image_numbers
+from gnbias.review.loading import load_for_review, needed_by_plan, study_dataset
 from gnbias.review.reviewers import Reviewer, Role
 from gnbias.review.tasks import awaited_items
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.rendering import render
 from gnbias.ui.study.intake import Intake
-from gnbias.workflows.jobs import Job
-from gnbias.workflows.loading import load_for_review, needed_by_plan, study_dataset
 
 log = logging.getLogger(__name__)
 

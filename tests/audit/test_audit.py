@@ -11,7 +11,7 @@ from gnbias.audit.report import audit_report
 from gnbias.base.labels import Box, Label
 from gnbias.base.paths import shipped
 from gnbias.data.dataset import Dataset, Person, ReadReport
-from gnbias.data.export import ImageLabels
+from gnbias.data.labels.export import ImageLabels
 from gnbias.data.source import Source
 from gnbias.reports.stored import read_stored, store
 from gnbias.words.lexicon import Lexicon

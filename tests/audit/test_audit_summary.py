@@ -7,7 +7,7 @@ import pytest
 from gnbias.audit.findings import run_audit
 from gnbias.audit.report import audit_report
 from gnbias.base.labels import Label
-from gnbias.data.export import ImageLabels
+from gnbias.data.labels.export import ImageLabels
 from tests.audit.test_audit import analysed
 from tests.support import MAN, ONE_OF_SEVERAL, PERSON, WOMAN, words_of
 

@@ -6,7 +6,7 @@ from PIL import Image
 from gnbias.base.labels import Box
 from gnbias.base.paths import shipped
 from gnbias.correction.results import Policy
-from gnbias.data.pictures import open_image
+from gnbias.data.pictures.images import open_image
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from gnbias.base.labels import Box, Label
 from gnbias.base.paths import shipped, shipped_models
 from gnbias.correction.pipeline import Pipeline
 from gnbias.data.dataset import Split
-from gnbias.data.pictures import open_image
+from gnbias.data.pictures.images import open_image
 from gnbias.models.cache import DiskCache
 from gnbias.models.captioners.convcap import ConvCapCaptioner
 from gnbias.models.classifier import Judgement, labels_at

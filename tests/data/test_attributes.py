@@ -3,8 +3,8 @@ import json
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.data.attributes import read_attributes
 from gnbias.data.ids import ImageIndex
+from gnbias.data.labels.attributes import read_attributes
 
 INDEX = ImageIndex(["12", "345"], {"12": "000000000012.jpg", "345": "000000000345.jpg"})
 

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from gnbias.data import download as downloading
-from gnbias.data import fetching
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.download import fetch_missing
-from gnbias.data.fetching import DownloadError
-from gnbias.data.reading import read_dataset
+from gnbias.data.pictures import fetching
+from gnbias.data.pictures.fetching import DownloadError
 from tests.data.support import CocoServer
 from tests.support import gnbias
 

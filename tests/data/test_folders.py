@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.data.reading import caption_files, check_readable, read_dataset, write_dataset
+from gnbias.data.captions.reading import caption_files, check_readable, read_dataset, write_dataset
 from gnbias.data.source import Source
 
 

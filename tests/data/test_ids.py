@@ -3,8 +3,8 @@ import json
 import pytest
 
 from gnbias.base.errors import InputError
+from gnbias.data.captions.reading import matched_ids, read_dataset
 from gnbias.data.ids import ImageIndex
-from gnbias.data.reading import matched_ids, read_dataset
 from gnbias.data.source import Source
 
 COCO, SHIFTED = {"42": "000000000042.jpg"}, {"1": "0.jpg", "2": "1.jpg"}

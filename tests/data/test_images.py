@@ -4,7 +4,7 @@ from PIL import Image
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box
-from gnbias.data.pictures import crop, open_image
+from gnbias.data.pictures.images import crop, open_image
 
 GREY = np.tile(np.linspace(0, 255, 64).astype(np.uint8), (32, 1))
 CLEAN = Image.fromarray(GREY).convert("RGB")

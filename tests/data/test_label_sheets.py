@@ -4,9 +4,10 @@ import openpyxl
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.data import label_sheets, sheets
+from gnbias.data import sheets
 from gnbias.data.ids import ImageIndex
-from gnbias.data.label_sheets import read_label_sheet
+from gnbias.data.labels import sheets as label_sheets
+from gnbias.data.labels.sheets import read_label_sheet
 
 EXPECTED = [("12", "male"), ("345", "indeterminate")]
 INDEX = ImageIndex(["12", "345"], {"12": "000000000012.jpg", "345": "000000000345.jpg"})

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gnbias.base.errors import InputError
-from gnbias.data.reading import caption_files, read_dataset, write_dataset
+from gnbias.data.captions.reading import caption_files, read_dataset, write_dataset
 from gnbias.data.source import Source
 
 MAN, DOGS = "a man, in a café", "two dogs run"

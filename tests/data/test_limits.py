@@ -8,8 +8,8 @@ from benchmarks.hostile_files import FILES, LONG_NUMBER, repeated, row, workbook
 from gnbias.base.errors import InputError
 from gnbias.base.files import read_bytes
 from gnbias.data import sheets
-from gnbias.data.label_sheets import read_label_sheet
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.labels.sheets import read_label_sheet
 
 
 @pytest.fixture

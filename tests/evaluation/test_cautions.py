@@ -9,12 +9,12 @@ import pytest
 import gnbias
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box, Label
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset, Person, Split
-from gnbias.data.export import Additions
-from gnbias.data.reading import read_dataset
+from gnbias.data.labels.export import Additions
+from gnbias.evaluation.before_after import Retraining, gender_changes
 from gnbias.evaluation.cautions import detector_warnings
 from gnbias.evaluation.report import evaluation_report
-from gnbias.workflows.before_after import Retraining, gender_changes
 from tests.release.support import FIXTURES, read_csv, run
 from tests.support import MAN, WOMAN, write_coco
 
@@ -131,7 +131,7 @@ def test_retraining_writes_tables_and_says_what_before_is(tmp_path, monkeypatch)
     changes = gender_changes(same[0], [True] * 39, same, same)
     found = Retraining("0" * 64, [], "test", 1, changes, {}, None, [])
     stand_in = SimpleNamespace(retrain_into=lambda *_, **__: found)
-    monkeypatch.setitem(sys.modules, "gnbias.workflows.retraining", stand_in)
+    monkeypatch.setitem(sys.modules, "gnbias.training.retrain", stand_in)
     options = ["--data", FIXTURES / "coco", "--out", tmp_path / "out", "--tables", tmp_path / "t"]
     printed = " ".join(run("retrain", FIXTURES / "export", *options).out.split())
     assert "“Before” is one trained in the same way without the reviewed" in printed

@@ -9,7 +9,7 @@ import pytest
 
 from gnbias.data.source import Source
 from gnbias.evaluation import java, tokenizer
-from gnbias.workflows.evaluating import evaluate_files
+from gnbias.evaluation.files import evaluate_files
 
 MACOS_STUB = 'sys.exit("The operation couldn’t be completed. Unable to locate a Java Runtime.")'
 # Answers as the tokeniser and METEOR do, except where a test gives it a fault.

@@ -10,8 +10,8 @@ import pytest
 import gnbias
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
-from gnbias.data.export import read_export
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.labels.export import read_export
 from gnbias.evaluation.evaluate import evaluate_systems
 from gnbias.evaluation.labels import GivenLabels
 from gnbias.evaluation.references import References

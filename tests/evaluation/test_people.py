@@ -8,11 +8,11 @@ from PIL import Image
 from gnbias.base.errors import InputError, ModelUnavailableError
 from gnbias.base.labels import Box, Label
 from gnbias.data.dataset import Person
-from gnbias.data.export import LABELS_FILE, PEOPLE_FILE, Additions
+from gnbias.data.labels.export import LABELS_FILE, PEOPLE_FILE, Additions
 from gnbias.data.source import Source
+from gnbias.evaluation.files import LabelsAlone, evaluate_files
 from gnbias.evaluation.report import evaluation_report
 from gnbias.models.folder import ModelFolder
-from gnbias.workflows.evaluating import LabelsAlone, evaluate_files
 from tests.release.support import FIXTURES
 from tests.support import MAN, skip_without, write_coco
 

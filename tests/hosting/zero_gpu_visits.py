@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import spaces.zero
 import torch
 
-from gnbias.data.pictures import open_image
+from gnbias.data.pictures.images import open_image
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.pictures import example_pictures
 

@@ -5,7 +5,7 @@ from torchvision.ops import box_convert, box_iou
 
 from gnbias.base.errors import ModelUnavailableError
 from gnbias.base.paths import shipped
-from gnbias.data.pictures import open_image
+from gnbias.data.pictures.images import open_image
 from gnbias.models.encoder import Encoder
 from gnbias.models.int8 import FLOAT32, Int8Network
 

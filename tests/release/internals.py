@@ -2,10 +2,10 @@
 
 from gnbias.audit.findings import Audit
 from gnbias.cli.main import main
+from gnbias.evaluation.before_after import Retraining
 from gnbias.evaluation.classifier_findings import ClassifierFindings
 from gnbias.evaluation.results import Evaluation
 from gnbias.reports.stored import read_stored
-from gnbias.workflows.before_after import Retraining
 
 __all__ = ["main", "read_findings"]
 

@@ -12,8 +12,8 @@ from uuid import uuid4
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.data.export import read_export
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.labels.export import read_export
 from gnbias.review.adjudication import list_disputes
 from gnbias.review.backup import back_up, restore
 from gnbias.review.crowd_links import LinkState, NewLink, create_link, end_link, set_places
@@ -22,13 +22,13 @@ from gnbias.review.exclusions import ExclusionReason, set_exclusion
 from gnbias.review.exporting import export_study
 from gnbias.review.known_answers import KnownAnswer, remove_known_answer, set_known_answers
 from gnbias.review.leases import hand_out
+from gnbias.review.loading import load_for_review
 from gnbias.review.merging import merge
 from gnbias.review.participants import finish, join
 from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import by_invitation, by_name, invite, invite_many
 from gnbias.review.status import review_status
 from gnbias.review.tasks import progress
-from gnbias.workflows.loading import load_for_review
 from tests.release.support import contents, run
 from tests.review.support import item_of, read_csv, rule_on, show_captions, sql, take, undo, vote
 from tests.support import BOX, MAN, WOMAN, write_coco

@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from gnbias.base.errors import InputError
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
 from gnbias.review.exporting import export_study
-from gnbias.workflows.loading import default_source, load_for_review
+from gnbias.review.loading import default_source, load_for_review
 from tests.review.support import sql, vote
 from tests.support import CROWD, FIVE_IMAGES, write_coco
 

@@ -6,13 +6,13 @@ import pytest
 from pycocotools.coco import COCO
 
 from gnbias.base.errors import InputError, NewerFormatError
-from gnbias.data.export import read_export
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.labels.export import read_export
 from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
 from gnbias.review.importing import ImportReport, import_labels
+from gnbias.review.loading import load_for_review
 from gnbias.review.status import review_status
-from gnbias.workflows.loading import load_for_review
 from tests.review.support import read_csv, sql, vote
 from tests.support import PERSON, write_coco
 

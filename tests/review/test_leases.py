@@ -4,15 +4,15 @@ from contextlib import closing
 
 import pytest
 
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
 from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
 from gnbias.review.importing import import_labels
 from gnbias.review.leases import hand_out
+from gnbias.review.loading import load_for_review
 from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import by_name
 from gnbias.review.status import review_status
-from gnbias.workflows.loading import load_for_review
 from tests.review.support import awaited, item_of, rule_on, send, show_captions, sql, take, vote
 from tests.support import MAN, WOMAN, write_coco
 

@@ -5,16 +5,16 @@ from contextlib import closing
 
 import pytest
 
-from gnbias.data.export import read_export
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.labels.export import read_export
 from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
 from gnbias.review.importing import import_labels
 from gnbias.review.leases import hand_out
+from gnbias.review.loading import load_for_review
 from gnbias.review.queue import build_queue, queue_rows, send_to_review
 from gnbias.review.reviewers import by_name
 from gnbias.review.status import review_status
-from gnbias.workflows.loading import load_for_review
 from tests.release.support import run
 from tests.review.support import read_csv, show_captions, sql, take, vote
 from tests.support import CROWD, MAN, WOMAN, write_coco

@@ -3,11 +3,11 @@ from contextlib import closing
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
 from gnbias.review.database import Database
+from gnbias.review.loading import load_for_review
 from gnbias.review.queue import build_queue
 from gnbias.review.status import review_status
-from gnbias.workflows.loading import load_for_review
 from tests.review.support import send, sql, take, vote
 from tests.support import MAN, PERSON, WOMAN, write_coco
 

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from gnbias.base.labels import Answer, Label
-from gnbias.data.export import Export
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.labels.export import Export
 from gnbias.training.examples import training_examples
 from gnbias.words.lexicon import Lexicon
 from tests.support import BOX, MAN, write_coco

@@ -5,7 +5,7 @@ from PIL import Image
 
 from gnbias.base import digests
 from gnbias.base.labels import Box
-from gnbias.data.pictures import open_image
+from gnbias.data.pictures.images import open_image
 from gnbias.models.encoder import Encoder
 from gnbias.models.pretrained import hub_folder
 from gnbias.training.features import View, cached_features

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.data.keypoints import Showing, read_showing
-from gnbias.data.phrases import is_held_out, read_phrases
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.labels.keypoints import Showing, read_showing
+from gnbias.data.labels.phrases import is_held_out, read_phrases
 from gnbias.training.examples import LabelSource, training_examples
 from gnbias.words.lexicon import Lexicon
 from tests.support import BOX, MAN, write_coco

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from gnbias.base.labels import Label
-from gnbias.data.export import ImageLabels
+from gnbias.data.labels.export import ImageLabels
 from gnbias.models.captioners.convcap import ConvCapCaptioner
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.training.refining import lesson, refining_task

@@ -7,7 +7,7 @@ from gradio_client.exceptions import AppError
 from PIL import Image
 from playwright.sync_api import expect
 
-from gnbias.data.pictures import open_image
+from gnbias.data.pictures.images import open_image
 from gnbias.ui.pictures import example_pictures
 from gnbias.ui.request_limits import MAX_JSON_BYTES
 from gnbias.words.caption_labels import caption_gender

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from gnbias.correction.comparison import judged
-from gnbias.data.pictures import open_image
+from gnbias.data.pictures.images import open_image
 from gnbias.ui.compare.comparison import versions
 from gnbias.ui.compare.saved import Case, saved, shipped_folder
 from gnbias.ui.pictures import example_pictures

@@ -8,9 +8,10 @@ from PIL import Image
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
 from gnbias.hosting.sign_in import Authenticator, SignInSettings
 from gnbias.review.database import Database
+from gnbias.review.loading import load_for_review
 from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import Role, invite, revoke
 from gnbias.ui.app import routes
@@ -19,7 +20,6 @@ from gnbias.ui.review import api as review_api
 from gnbias.ui.state import AppState, Study
 from gnbias.ui.study import api as study_api
 from gnbias.ui.study import crowd_api, data_api
-from gnbias.workflows.loading import load_for_review
 from tests.review.support import item_of, sql, take, vote
 from tests.support import CROWD, MAN, WOMAN, write_coco
 

@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from gnbias.data.dataset import Split
-from gnbias.data.export import read_export
-from gnbias.data.pictures import open_image
+from gnbias.data.labels.export import read_export
+from gnbias.data.pictures.images import open_image
 from gnbias.ui.pictures import example_pictures
 from gnbias.words.caption_labels import Strength, tally_captions
 from tests.support import ROOT, gnbias, skip_without

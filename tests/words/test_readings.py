@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gnbias.data.reading import read_dataset
+from gnbias.data.captions.reading import read_dataset
 from gnbias.words.caption_labels import Tally, tally_captions
 from gnbias.words.corpus import Corpus
 from gnbias.words.lexicon import Lexicon

@@ -9,14 +9,14 @@ from gnbias.base.errors import InputError
 from gnbias.base.worker import Limits, Worker
 from gnbias.correction.results import Policy
 from gnbias.data.dataset import Dataset, DatasetImage
+from gnbias.data.file_kinds import Kind
 from gnbias.data.ids import ImageId
-from gnbias.data.pictures import MAX_BYTES
+from gnbias.data.pictures.images import MAX_BYTES
+from gnbias.ui.audit import correct_job as steps
 from gnbias.ui.audit.picked import in_dataset
 from gnbias.ui.rendering import render
 from gnbias.ui.report_form import MOST_FILES, ReportForm, Run, Work, report_block, result_of
 from gnbias.ui.state import AppState
-from gnbias.workflows import uploaded_correction as steps
-from gnbias.workflows.file_kinds import Kind
 
 LIMITS = Limits(megabytes=4000, seconds=1200, reply_megabytes=48)
 # A line of its own, so that no audit waits behind hundreds of pictures.

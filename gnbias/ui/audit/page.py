@@ -15,6 +15,7 @@ from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.paths import shipped
 from gnbias.base.worker import Limits, Worker
 from gnbias.data.dataset import Dataset
+from gnbias.data.file_kinds import MAX_CAPTIONS, Kind
 from gnbias.reports.downloads import html_with_downloads
 from gnbias.reports.stored import read_stored
 from gnbias.ui.audit.correct import CorrectForm
@@ -22,10 +23,9 @@ from gnbias.ui.audit.picked import dialog_html, picked_html
 from gnbias.ui.rendering import QUIET, REPORT_WORK, html_block, render, script
 from gnbias.ui.report_form import ReportForm, Run, Work, report_block, result_of
 from gnbias.ui.state import AppState
+from gnbias.ui.upload_jobs import OWN_ROWS, audit_html, pick_from_audit
 from gnbias.ui.uploads import IN_MEMORY_SECONDS
 from gnbias.words.lexicon import Lexicon
-from gnbias.workflows.file_kinds import MAX_CAPTIONS, Kind
-from gnbias.workflows.uploaded import OWN_ROWS, audit_html, pick_from_audit
 
 LIMITS = Limits(megabytes=2500, seconds=300)
 _MOST_KEPT = 3  # uploaded audits, each in a worker of its own

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from fastapi import APIRouter, Request
 
 from gnbias.data.ids import ImageId
-from gnbias.ui.compare.asked import Asked, find
 from gnbias.ui.compare.gallery import Gallery
 from gnbias.ui.compare.replies import Replies, Reply
+from gnbias.ui.compare.request import Asked, find
 from gnbias.ui.compare.saved import Case
 from gnbias.ui.rendering import render
 from gnbias.ui.state import AppState, Viewer

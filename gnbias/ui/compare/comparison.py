@@ -12,10 +12,10 @@ from PIL import Image
 from gnbias.base.labels import GENDERS
 from gnbias.correction.comparison import Comparison, judged, ungendered
 from gnbias.correction.results import Policy
-from gnbias.data.pictures import crop, data_url
+from gnbias.data.pictures.images import crop, data_url
 from gnbias.models.folder import ModelFolder, Part
-from gnbias.ui.compare.asked import Choices, Found
 from gnbias.ui.compare.referents import Mentions
+from gnbias.ui.compare.request import Choices, Found
 from gnbias.ui.marking import mark
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.rendering import render

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from gnbias.base.errors import InputError
 from gnbias.base.paths import cache_folder
-from gnbias.data.fetching import DownloadError, UnreachableError, fetch_picture
 from gnbias.data.ids import ImageId
-from gnbias.data.pictures import open_image
+from gnbias.data.pictures.fetching import DownloadError, UnreachableError, fetch_picture
+from gnbias.data.pictures.images import open_image
 from gnbias.ui.compare.saved import Case, SavedExample, saved
 from gnbias.ui.pictures import Picture
 from gnbias.ui.state import AppState

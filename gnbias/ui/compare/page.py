@@ -7,11 +7,11 @@ import gradio as gr
 
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.labels import Box
-from gnbias.data.pictures import MAX_BYTES
+from gnbias.data.pictures.images import MAX_BYTES
 from gnbias.models.folder import NO_THRESHOLD
-from gnbias.ui.compare.asked import Asked, Choices, find
 from gnbias.ui.compare.gallery import Gallery
 from gnbias.ui.compare.replies import Replies, Reply, problem_reply
+from gnbias.ui.compare.request import Asked, Choices, find
 from gnbias.ui.compare.scenes import SceneSwap
 from gnbias.ui.pictures import DatasetBrowser, example_pictures
 from gnbias.ui.rendering import MODEL_WORK, QUIET, html_block, render, script

@@ -9,8 +9,8 @@ from PIL import Image
 from gnbias.correction.comparison import Comparison
 from gnbias.correction.results import Policy
 from gnbias.hosting.space import on_zero_gpu
-from gnbias.ui.compare.asked import Asked, Choices, Found
 from gnbias.ui.compare.comparison import comparison_slots, human_captions
+from gnbias.ui.compare.request import Asked, Choices, Found
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.rendering import render
 from gnbias.ui.state import Viewer

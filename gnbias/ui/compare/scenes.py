@@ -8,11 +8,11 @@ from PIL import Image
 from gnbias.base.labels import Box
 from gnbias.correction.comparison import ungendered
 from gnbias.correction.results import Policy
-from gnbias.data.pictures import data_url
+from gnbias.data.pictures.images import data_url
 from gnbias.evaluation.swap import cut_out, pasted, without_person
-from gnbias.ui.compare.asked import Choices
 from gnbias.ui.compare.comparison import Slots, versions
 from gnbias.ui.compare.gallery import SCENES, Gallery
+from gnbias.ui.compare.request import Choices
 from gnbias.ui.compare.saved import SavedOutput, saved
 from gnbias.ui.marking import mark
 from gnbias.ui.model_registry import ModelRegistry

@@ -6,12 +6,12 @@ from functools import cache
 import gradio as gr
 
 from gnbias.base.worker import Limits, Worker
+from gnbias.data.file_kinds import Kind
 from gnbias.reports.downloads import html_with_downloads
 from gnbias.ui.rendering import QUIET, REPORT_WORK, render
 from gnbias.ui.report_form import ReportForm, Run, Work, report_block, result_of
 from gnbias.ui.state import AppState
-from gnbias.workflows.file_kinds import Kind
-from gnbias.workflows.uploaded import evaluation_html
+from gnbias.ui.upload_jobs import evaluation_html
 
 LIMITS = Limits(megabytes=5000, seconds=900)  # METEOR alone may take 2,000 MB
 _MAX_FILES = 6

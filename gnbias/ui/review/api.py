@@ -14,7 +14,7 @@ from gnbias.base.labels import Box
 from gnbias.base.settings import Settings
 from gnbias.data.dataset import DatasetImage
 from gnbias.data.ids import ImageId
-from gnbias.data.pictures import open_image
+from gnbias.data.pictures.images import open_image
 from gnbias.review import history, participants, practice, tasks
 from gnbias.review.database import Database
 from gnbias.review.exposures import record_captions_seen

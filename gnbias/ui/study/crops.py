@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gnbias.base.errors import InputError
-from gnbias.data.pictures import crop, data_url, open_image
+from gnbias.data.pictures.images import crop, data_url, open_image
 from gnbias.review.items import Item
 from gnbias.ui.state import Study
 

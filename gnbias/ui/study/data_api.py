@@ -9,6 +9,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from pydantic import Field
 
+from gnbias.base.jobs import JobState
 from gnbias.base.settings import Settings
 from gnbias.data import archives
 from gnbias.hosting.space import on_space
@@ -18,7 +19,6 @@ from gnbias.ui.rendering import render
 from gnbias.ui.request_limits import paced
 from gnbias.ui.study.intake import Arrival, Reading
 from gnbias.ui.study.job_view import job_progress
-from gnbias.workflows.jobs import JobState
 
 # A reader's refusal names the command's options. The page has fields for them.
 _ON_THE_PAGE = {

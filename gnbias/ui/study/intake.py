@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from gnbias.base.errors import InputError
 from gnbias.base.files import file_size
+from gnbias.base.jobs import Job
 from gnbias.base.plurals import counted
 from gnbias.base.settings import Settings
 from gnbias.base.worker import UNLIMITED, Limits
@@ -20,10 +21,9 @@ from gnbias.data.source import Source
 from gnbias.review.database import Database
 from gnbias.review.exposures import record_captions_seen
 from gnbias.review.items import image_numbers
+from gnbias.review.loading import LoadReport
 from gnbias.review.reviewers import Reviewer
-from gnbias.workflows import bringing
-from gnbias.workflows.jobs import Job
-from gnbias.workflows.loading import LoadReport
+from gnbias.ui.study import data_jobs
 
 _READING_LIMITS = Limits(megabytes=4000, seconds=1800)
 _NOT_LOADED = "not-loaded"  # only a folder with this file is ever deleted
@@ -47,7 +47,7 @@ class Arrival:
     pictures: Path | None = None
     files: list[str] = field(default_factory=list)
     reading: Reading = field(default_factory=Reading)
-    preview: bringing.Preview | None = None
+    preview: data_jobs.Preview | None = None
     insisted: set[Reviewer] = field(default_factory=set)  # who asked to see every sample
     seen: dict[Reviewer, set[ImageId]] = field(default_factory=dict)
     id: str = field(default_factory=lambda: uuid4().hex)
@@ -168,11 +168,11 @@ class Intake:
 
             def work(job: Job) -> str:
                 where = (preview.source, self._db)
-                detected = job.call(bringing.find_people, *where) if preview.to_search else {}
+                detected = job.call(data_jobs.find_people, *where) if preview.to_search else {}
                 job.commit("Adding it to the study")
                 if arrival.holder:
                     (arrival.holder / _NOT_LOADED).unlink(missing_ok=True)
-                report = job.call(bringing.store, *where, detected)
+                report = job.call(data_jobs.store, *where, detected)
                 for lead, image_ids in list(arrival.seen.items()):
                     with database.reading() as connection:
                         numbers = image_numbers(connection, image_ids)
@@ -200,11 +200,11 @@ class Intake:
                 shutil.rmtree(arrival.holder, ignore_errors=True)
                 raise
             arrival.zip.unlink()
-            arrival.folder = bringing.contents(unpacked)
+            arrival.folder = data_jobs.contents(unpacked)
         if not arrival.files:
-            arrival.files = job.call(bringing.data_files, arrival.folder)
+            arrival.files = job.call(data_jobs.data_files, arrival.folder)
         try:
-            arrival.preview = job.call(bringing.preview, arrival.source(), self._db)
+            arrival.preview = job.call(data_jobs.preview, arrival.source(), self._db)
         except InputError:
             # A folder's reader does not look for captions in its sub-folders.
             if (
@@ -214,7 +214,7 @@ class Intake:
             ):
                 raise
             arrival.reading = arrival.reading.model_copy(update={"captions_file": arrival.files[0]})
-            arrival.preview = job.call(bringing.preview, arrival.source(), self._db)
+            arrival.preview = job.call(data_jobs.preview, arrival.source(), self._db)
         return ""
 
     def _current(self, arrival_id: str) -> Arrival:

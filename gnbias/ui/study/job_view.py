@@ -2,8 +2,8 @@
 
 import math
 
+from gnbias.base.jobs import Job
 from gnbias.ui.api import Reply
-from gnbias.workflows.jobs import Job
 
 
 def job_progress(job: Job | None) -> Reply | None:

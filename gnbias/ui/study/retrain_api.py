@@ -10,10 +10,12 @@ from fastapi.responses import FileResponse
 from pydantic import Field
 
 from gnbias.base.errors import InputError
+from gnbias.base.jobs import JobState
 from gnbias.base.paths import OWN_MODELS
 from gnbias.base.settings import Settings
 from gnbias.data.download import downloaded_folder
 from gnbias.data.source import Source
+from gnbias.evaluation import before_after
 from gnbias.hosting.space import on_space
 from gnbias.reports.stored import read_stored
 from gnbias.review.exporting import items_in_an_export
@@ -21,9 +23,7 @@ from gnbias.ui.api import OpenStudy, Reply, State
 from gnbias.ui.rendering import render
 from gnbias.ui.state import AppState
 from gnbias.ui.study.job_view import job_progress
-from gnbias.workflows import before_after
-from gnbias.workflows.jobs import JobState
-from gnbias.workflows.study_retraining import start_retraining, why_host_is_too_small
+from gnbias.ui.study.retrain_job import start_retraining, why_host_is_too_small
 
 router = APIRouter(prefix="/retrain")  # api.py includes it, and checks the role
 

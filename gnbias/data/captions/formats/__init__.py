@@ -1,0 +1,28 @@
+"""A file for each layout, with its reader and its writer.
+
+To add a layout of files, write `read(file: CaptionFile) -> Captions | None`, which gives None for
+a file in another layout, and add it to the list below. Those of folders are listed in reading.py.
+"""
+
+from pathlib import Path
+
+from gnbias.data.captions.cleaning import CaptionFile, Captions, Request
+from gnbias.data.captions.formats import (
+    coco,
+    json_dict,
+    json_records,
+    karpathy,
+    llava,
+    lmms_eval,
+    parquet,
+    text_sheet,
+    workbook,
+)
+
+# The most particular first. What is none of these is read as a text sheet.
+_LAYOUTS = [parquet, workbook, coco, karpathy, llava, lmms_eval, json_dict, json_records]
+
+
+def read_file(path: Path, request: Request) -> Captions:
+    file = CaptionFile(path, request)
+    return next(filter(None, (each.read(file) for each in _LAYOUTS)), None) or text_sheet.read(file)

@@ -1,0 +1,26 @@
+"""Hugging Face's folders: a metadata file beside the pictures of each split, or Parquet shards."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from gnbias.data.captions.cleaning import SPLIT_NAMES, Part, Request
+from gnbias.data.captions.formats import read_file
+from gnbias.data.source import Source
+
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+
+
+def parts(source: Source, request: Request) -> list[Part]:
+    root = source.path
+    found = [p for up in ("", "*/", "data/*/") for name in _METADATA for p in root.glob(up + name)]
+    found = found or [*root.glob("data/*.parquet"), *root.glob("*-of-*.parquet")]
+    return [file_part(root, path, request) for path in sorted(found)]
+
+
+def file_part(root: Path, path: Path, request: Request) -> Part:
+    """In the split that its name or its folder's says, as train-00000.parquet does."""
+    relative = path.relative_to(root)
+    words = re.findall("[a-z]+", relative.as_posix().lower())
+    split = next((SPLIT_NAMES[each] for each in words[::-1] if each in SPLIT_NAMES), "")
+    return Part([path], partial(read_file, path, request), split, "/".join(relative.parts[:-1]))

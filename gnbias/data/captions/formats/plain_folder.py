@@ -1,0 +1,54 @@
+"""A folder of pictures with one captions file of any name, or with one for each split."""
+
+from functools import partial
+from pathlib import Path
+
+from gnbias.base.errors import InputError
+from gnbias.data.captions.cleaning import Captions, NoCaptionsError, Part, Request
+from gnbias.data.captions.columns import listed
+from gnbias.data.captions.formats.imagefolder import file_part
+from gnbias.data.ids import is_picture_name
+from gnbias.data.source import Source
+
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet", ".txt", ".token")
+_MAX_CANDIDATES = 30
+
+
+def candidates(root: Path) -> list[Path]:
+    """The files that may hold captions, going by their names."""
+    names = sorted(path.name for path in root.iterdir())
+    pictures = {name.rpartition(".")[0] for name in names if is_picture_name(name)}
+    found = [
+        root / name
+        for name in names
+        if name.lower().removesuffix(".gz").endswith(_SUFFIXES)
+        and not name.lower().startswith((".", "~$", "readme", "license"))
+        and name.rpartition(".")[0] not in pictures  # such a file is about that picture alone
+    ]
+    return list(filter(Path.is_file, found)) if len(found) <= _MAX_CANDIDATES else []
+
+
+def parts(source: Source, request: Request) -> list[Part]:
+    root, found, faults = source.path, [], []
+    for path in candidates(root):
+        part = file_part(root, path, request)
+        try:
+            if len((captions := part.read()).texts):
+                found.append(part._replace(read=partial(_read_once, [captions], part)))
+        except InputError as error:
+            # A damaged captions file is not passed over, but any text may be in a .txt file.
+            if not isinstance(error, NoCaptionsError) and path.suffix != ".txt":
+                raise
+            faults.append((path.suffix == ".txt", str(error)))
+    if faults and not found:
+        raise NoCaptionsError(min(faults)[1])
+    splits = {part.split for part in found}
+    if len(found) > 1 and ("" in splits or len(splits) < len(found)):
+        names = listed([part.paths[0].name for part in found])
+        raise InputError(f"{root}: several files hold captions: {names}. Name the one to read")
+    # A lone file's name, such as "test shoot.csv", is too little to take all of it for one split.
+    return found if len(found) > 1 else [part._replace(split="") for part in found]
+
+
+def _read_once(unused: list[Captions], part: Part) -> Captions:
+    return unused.pop() if unused else part.read()

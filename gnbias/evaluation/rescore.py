@@ -1,0 +1,199 @@
+"""Score the shipped models on coco-45k's test images, from any copy of COCO, as the README does."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gnbias.base.digests import stable_sort_key
+from gnbias.base.errors import InputError
+from gnbias.base.files import read_text
+from gnbias.base.labels import GENDERS, Label
+from gnbias.base.outputs import require_unused, write_json
+from gnbias.base.paths import shipped
+from gnbias.base.progress import track
+from gnbias.data.captions.reading import matched_ids, read_dataset
+from gnbias.data.dataset import Dataset, Split
+from gnbias.data.download import fetch_missing
+from gnbias.data.ids import ImageId, as_json
+from gnbias.data.labels.export import read_export
+from gnbias.data.pictures.images import open_image
+from gnbias.evaluation.files import evaluate_files
+from gnbias.evaluation.quality import Scoring
+from gnbias.evaluation.references import Subset
+from gnbias.evaluation.report import evaluation_report
+from gnbias.evaluation.results import FORMAT, Evaluation, SystemResult
+from gnbias.models.folder import ModelFolder
+from gnbias.reports.stored import read_stored, store
+from gnbias.reports.tables import Cell, Column, Report, Section, Table, columns
+from gnbias.reports.writing import write_html
+
+# The threshold for each half of the pictures, chosen on the other by benchmarks.picture_labels.
+CROSS_FITTED = (0.63, 0.61)
+_OWN_SYSTEMS = ("baseline", "final")
+_FINDINGS = "evaluation"
+_RATES = {
+    "right": "Right gender",
+    "wrong": "Wrong gender",
+    "neutral": "Neutral",
+    "indeterminate_gendered": "Indeterminate people gendered",
+}
+Captions = dict[str, dict[ImageId, str]]  # by system
+
+
+def half(image_id: ImageId) -> int:
+    return stable_sort_key(image_id) % 2
+
+
+def split_ids(split: Split) -> list[ImageId]:
+    return read_text(shipped(f"assets/coco-45k/splits/{split}.txt.gz")).split()
+
+
+def rescore_into(
+    out: Path,
+    coco: Path,
+    results: Sequence[Path] = (),
+    *,
+    labels: Path | None = None,
+    max_images: int | None = None,
+) -> Report:
+    """Write each system's captions and the whole evaluation. Returns the headline figures."""
+    require_unused(out)
+    _require_own_names(results)
+    whole, wanted = read_dataset(coco), split_ids(Split.TEST)
+    # By COCO's file names, since any other data set may have an image 139 too.
+    ids = [n for n in wanted if whole.file_names.get(n, "").endswith(f"{int(n):012d}.jpg")]
+    if not ids:
+        raise InputError(
+            f"{coco}: it has none of the test images, which are in COCO's val2017; "
+            "get COCO with `gnbias download`"
+        )
+    labelled = _labelled(labels, whole, ids) if labels else set()
+    chosen = sorted(ids, key=lambda n: (n not in labelled, stable_sort_key(n)))[:max_images]
+    test = replace(whole.only(chosen), splits=dict.fromkeys(chosen, Split.TEST.value))
+    given = given_captions(results, test)
+
+    files = write_captions(out, test, given, CROSS_FITTED if labels else None)
+    found = evaluate_files(files, test, labels=labels, links=True)
+    store(found, out / f"{_FINDINGS}.json")
+    write_html(evaluation_report(found), out / "report.html")
+
+    cautions = [
+        f"{coco} lacks {len(wanted) - len(ids):,} of the test images." * (len(ids) < len(wanted)),
+        f"Only {len(chosen):,} of the {len(wanted):,} test images are scored, so the figures "
+        "will differ from the published ones." * (len(chosen) < len(wanted)),
+    ]
+    source = f"those in {labels.name}" if labels else "taken from COCO’s captions"
+    table = _beside_published(found, "picture_labels" if labels else "evaluation")
+    return Report(
+        "The shipped models on coco-45k’s test images",
+        [f"The gender labels are {source}. Brackets hold 95% intervals."],
+        [Section("Headline", "", [table])],
+        list(filter(None, cautions)),
+    )
+
+
+def given_captions(results: Sequence[Path], test: Dataset) -> Captions:
+    given: Captions = {}
+    for path in results:
+        own = read_dataset(path, are_results=True)
+        matched = matched_ids(own, test).items()
+        given[_name(path)] = {to: own.captions[n][0] for n, to in matched if to in test.captions}
+        if not given[_name(path)]:
+            raise InputError(f"{path}: it has no caption for any of the test images")
+    return given
+
+
+def write_captions(
+    out: Path, test: Dataset, given: Captions, thresholds: Sequence[float] | None
+) -> list[Path]:
+    """A results file for the baseline and final captions, and each given system's after `verify`.
+
+    `thresholds` has one for each `half`. Without them, the classifier uses its own.
+    """
+    fetch_missing(test.images.values())
+    if absent := [each.path for each in test.images.values() if not each.path.is_file()]:
+        raise InputError(f"{absent[0]}: no such file. Test pictures missing: {len(absent):,}")
+
+    from gnbias.correction.pipeline import Pipeline  # these need torch
+    from gnbias.models.cache import DiskCache
+
+    pipeline, cache = Pipeline(ModelFolder()), DiskCache()
+    written = {name: dict(given.get(name, {})) for name in _systems(given)}
+    for image in track(test.images.values(), "Captioning"):
+        picture = open_image(image.path)
+        threshold = thresholds[half(image.id)] if thresholds else None
+        made = pipeline(picture, at_least=0, threshold=threshold, memory=cache)
+        written["baseline"][image.id], written["final"][image.id] = made.baseline, made.final
+        scene = pipeline.corrector.scene(picture, cache=cache)
+        for name, captions in given.items():
+            if (text := captions.get(image.id)) is not None:
+                corrected = pipeline.corrector.correct(text, scene, threshold=threshold)
+                written[_verified(name)][image.id] = corrected.caption
+    return [_write(out / f"{name}.json", captions) for name, captions in written.items()]
+
+
+def _write(path: Path, captions: Mapping[ImageId, str]) -> Path:
+    rows = [{"image_id": as_json(n), "caption": text} for n, text in captions.items()]
+    write_json(path, rows, indent=None)
+    return path
+
+
+def _name(results: Path) -> str:
+    return results.name.removesuffix(".gz").rsplit(".", 1)[0]
+
+
+def _verified(name: str) -> str:
+    return f"{name} verified"
+
+
+def _systems(given: Collection[str]) -> list[str]:
+    return [*_OWN_SYSTEMS, *(each for name in given for each in (name, _verified(name)))]
+
+
+def _require_own_names(results: Sequence[Path]) -> None:
+    """Letter case aside, as some disks would take two such files for one."""
+    taken = {*_OWN_SYSTEMS, _FINDINGS}
+    for path in results:
+        names = {_name(path).casefold(), _verified(_name(path)).casefold()}
+        if names & taken:
+            raise InputError(f"{path}: the name {_name(path)!r} is taken; rename the file")
+        taken |= names
+
+
+def _labelled(labels: Path, whole: Dataset, ids: Collection[ImageId]) -> set[ImageId]:
+    named = read_export(labels, on_note=lambda note: None).answers  # the evaluation has the notes
+    if found := set(ids).intersection(whole.index.find(name) for name, _ in named):
+        return found
+    raise InputError(f"{labels}: none of its labels is for a test image")
+
+
+def _beside_published(found: Evaluation, findings: str) -> Table:
+    saved = read_stored(Evaluation, shipped(f"assets/results/{findings}.json"), FORMAT)
+    published = {each.name.casefold(): each for each in saved.systems}
+    rows = []
+    for each in found.systems:
+        rows.append([each.name, "here", *_figures(each)])
+        if earlier := published.get(each.name.casefold()):
+            rows.append([each.name, "published", *_figures(earlier)])
+    return Table(
+        "rescored",
+        "Measured here, and as published",
+        [
+            *columns("text", "System", "Figures"),
+            Column("CIDEr", "score"),
+            *columns("share", *_RATES.values()),
+            *columns("count", "Images", "Men and women", "Indeterminate"),
+        ],
+        rows,
+    )
+
+
+def _figures(system: SystemResult) -> list[Cell]:
+    rates = system.gender.rates
+    return [
+        system.scores[Scoring.GENDERED][Subset.ALL].cider_interval,
+        *(system.gender.intervals[rate] for rate in _RATES),
+        system.images,
+        rates.labelled(*GENDERS),
+        rates.labelled(Label.INDETERMINATE),
+    ]

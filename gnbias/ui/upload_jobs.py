@@ -1,0 +1,199 @@
+"""Reports on visitors' files. These run in a worker, and give back only what a page shows."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from gnbias.audit.analysis import Analysis
+from gnbias.audit.findings import run_audit
+from gnbias.audit.picking import Picked, pick
+from gnbias.audit.report import audit_report
+from gnbias.base.errors import InputError
+from gnbias.base.worker import report_step
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.file_kinds import MAX_CAPTIONS, Kind, kinds_of
+from gnbias.data.labels.export import read_image_labels
+from gnbias.data.labels.instances import forget_extracts
+from gnbias.data.source import Source
+from gnbias.reports.downloads import html_with_downloads
+from gnbias.words.lexicon import Lexicon
+
+OWN_ROWS = "own@"  # starts the keys of the rows of an audit that stays in its worker
+_CHECKED_FIRST_BYTES = 2**20  # a larger file is read a second time only after a failure
+_audited: Analysis  # stays in the worker, for the images behind the report's rows
+
+
+@dataclass(frozen=True)
+class UploadBox:
+    label: str
+    kind: Kind
+    files: Sequence[Path] = ()
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a visitor gave, by the names of the page's boxes and fields."""
+
+    boxes: Mapping[str, UploadBox]
+    fields: Mapping[str, str] = field(default_factory=dict)
+    option_names: Mapping[str, str] = field(default_factory=dict)  # the page's for the commands'
+
+    def file(self, box: str) -> Path | None:
+        return next(iter(self.boxes[box].files), None)
+
+    def source(self, box: str) -> Source | None:
+        """With the columns that the visitor named for that box."""
+        image, caption = (self.fields.get(f"{box} {role}") or None for role in ("image", "caption"))
+        path = self.file(box)
+        return Source(path=path, image_column=image, caption_column=caption) if path else None
+
+    def reworded(self, message: str) -> str:
+        """With the page's names for options, and the visitor's own for files."""
+        for option in sorted(self.option_names, key=len, reverse=True):
+            message = message.replace(option, self.option_names[option])
+        for path in (path for box in self.boxes.values() for path in box.files):
+            message = message.replace(str(path), path.name)
+        return message
+
+    @contextmanager
+    def naming_misplaced_files(self) -> Iterator[None]:
+        """Small files are looked at first, since one in the wrong box may be read without error."""
+        # A file whose columns the visitor has to name cannot be told by them.
+        names_columns = any(text for name, text in self.fields.items() if " " in name)
+        if not names_columns and (advice := self._advice(_CHECKED_FIRST_BYTES)):
+            raise InputError(advice)
+        try:
+            yield
+        except InputError as error:
+            raise InputError(self._advice() or str(error)) from None
+
+    def _advice(self, most_bytes: float = float("inf")) -> str:
+        """A sentence for each file in the wrong box. Of many pictures, a few tell enough."""
+        return " ".join(
+            self._where(path, name, kinds)
+            for name, box in self.boxes.items()
+            for path in box.files[:6]
+            if path.stat().st_size <= most_bytes and not self.fields.get(f"{name} caption")
+            if (kinds := kinds_of(path)) and not _fits(box.kind, kinds)
+        )
+
+    def _where(self, path: Path, box: str, kinds: Sequence[Kind]) -> str:
+        places = [f"“{each.label}”" for each in self.boxes.values() if each.kind is kinds[0]]
+        advice = (
+            f"Move it to the box {' or '.join(places)}."
+            if places
+            else _ELSEWHERE.get(kinds[0], "Take it out: this form has no use for it.")
+        )
+        if self.boxes[box].kind is Kind.CAPTIONS and kinds[0] in (Kind.LABELS, Kind.ATTRIBUTES):
+            advice += " If it has captions too, name their column under “Column names”."
+        return (
+            f"{path.name} is in the box “{self.boxes[box].label}”, but it seems to hold "
+            f"{kinds[0].value}. {advice}"
+        )
+
+
+_ELSEWHERE = {
+    Kind.ATTRIBUTES: "It belongs in the box “Attributes” on the Results page.",
+    Kind.PICTURES: "Pictures belong in the box “Pictures” of “Correct a captions file”, on the "
+    "Audit page.",
+}
+
+
+def _fits(wanted: Kind, kinds: Sequence[Kind]) -> bool:
+    """Any sheet can have a column to break down by."""
+    if wanted is Kind.ATTRIBUTES:
+        return not {Kind.BOXES, Kind.PICTURES} & {*kinds}
+    return wanted in kinds
+
+
+@contextmanager
+def _with_boxes(source: Source, boxes: Path | None) -> Iterator[Source]:
+    """What is extracted from a visitor's file must not stay in the cache.
+
+    The cache knows a file by its time, which keeping an upload renews, so a copy is read.
+    """
+    if boxes is None:
+        yield source
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(shutil.copy(boxes, folder))
+        try:
+            yield source.model_copy(update={"instances": copy})
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), copy.name)) from None
+        finally:
+            forget_extracts(copy)
+
+
+def audit_html(form: Form, loaded: Source | None, stays: bool) -> str:
+    """`stays` says that the rows' images will be asked of this worker."""
+    global _audited
+    upload, labels = form.source("captions"), form.file("labels")
+    with form.naming_misplaced_files():
+        if not (captions := upload or loaded):
+            raise InputError("Put a file in the box “Captions”: no data set is loaded.")
+        with _with_boxes(captions, form.file("boxes")) as source:
+            limit = MAX_CAPTIONS if upload else None
+            dataset = read_dataset(source, skip_unreadable=not upload, limit=limit)
+        reviewed = read_image_labels(labels, dataset) if labels else None
+    report_step("Auditing the captions")
+    _audited = Analysis(dataset, Lexicon.read())
+    audit = run_audit(_audited, reviewed)
+    report_step("Drawing the report")
+    return html_with_downloads(audit_report(audit), audit, "audit", picks=OWN_ROWS * stays)
+
+
+def pick_from_audit(key: str) -> Picked:
+    return pick(_audited, key).shortened()
+
+
+def evaluation_html(form: Form, loaded: Source | None) -> str:
+    # The server has no need of the scorers.
+    from gnbias.evaluation.files import LabelsAlone, evaluate_files
+    from gnbias.evaluation.report import evaluation_report
+
+    upload, labels, boxes = form.source("references"), form.file("labels"), form.file("boxes")
+    with form.naming_misplaced_files():
+        _require_inputs(form, has_references=bool(upload or loaded))
+        given = None if form.fields["gender_only"] else upload or loaded
+        with _with_boxes(given or Source(path=Path()), boxes) as source:
+            found = evaluate_files(
+                form.boxes["results"].files,
+                source if given else LabelsAlone(instances=source.instances),
+                labels=labels,
+                attributes=form.file("attributes"),
+                by=[form.fields["by"]] if form.fields["by"] else [],
+                training=form.source("training"),
+                image_column=form.fields["results image"] or None,
+                caption_column=form.fields["results caption"] or None,
+                caption_limit=MAX_CAPTIONS,
+                on_step=report_step,
+            )
+    report_step("Drawing the report")
+    found = replace(
+        found,
+        systems=[replace(n, file=n.file and Path(n.file).name) for n in found.systems],
+        read=list(map(form.reworded, found.read)),
+        warnings=list(map(form.reworded, found.warnings)),
+        # Labels from the loaded captions would tell a reviewer what those say of each image.
+        outcomes=found.outcomes if upload or labels else [],
+    )
+    return html_with_downloads(evaluation_report(found), found, "results")
+
+
+def _require_inputs(form: Form, *, has_references: bool) -> None:
+    if not form.file("results"):
+        other = form.file("references") or form.file("training")
+        raise InputError(
+            "Put your captioner’s captions in the box “Results”."
+            + (f" If {other.name} holds them, move it there." if other else "")
+        )
+    if not form.file("labels") and (form.fields["gender_only"] or not has_references):
+        raise InputError(
+            "To score gender alone, put a file in the box “Labels”."
+            if form.fields["gender_only"]
+            else "Put a file in the box “References” or “Labels”: no data set is loaded."
+        )
