@@ -11,7 +11,8 @@ from typing import NamedTuple
 from gnbias.base.labels import GENDERS, Label, Reason
 from gnbias.correction.results import CorrectedReferent, Correction, Evidence, Policy, SeenPerson
 from gnbias.words.lexicon import Lexicon, Style
-from gnbias.words.referents import Referent, referents
+from gnbias.words.referents import Parse, Referent
+from gnbias.words.referents import parse as _parse
 from gnbias.words.rewrite import rewrite
 
 MAX_PEOPLE = 6  # whom a caption's words are matched with
@@ -36,11 +37,11 @@ def is_at_stake(referent: Referent, policy: Policy) -> bool:
     return policy is Policy.VERIFY and is_gendered
 
 
-def referents_to_link(caption: str, policy: Policy, lexicon: Lexicon) -> list[Referent]:
+def referents_to_link(
+    parse: Parse | str, policy: Policy, lexicon: Lexicon | None = None
+) -> list[Referent]:
     """All the caption's referents if any is at stake. Otherwise it needs no picture."""
-    if policy is Policy.NEUTRAL:
-        return []
-    found = referents(caption, lexicon=lexicon)
+    found = (_parse(parse, lexicon) if isinstance(parse, str) else parse).referents
     return found if any(is_at_stake(each, policy) for each in found) else []
 
 
@@ -59,7 +60,7 @@ def interchangeable(caption: str, found: Sequence[Referent]) -> list[tuple[int, 
 
 
 def decide(
-    caption: str,
+    parse: Parse | str,
     evidence: Evidence | None,
     policy: Policy,
     *,
@@ -67,7 +68,8 @@ def decide(
     lexicon: Lexicon | None = None,
 ) -> Correction:
     """Without `evidence`, as when the picture is missing, no gender is kept."""
-    found = referents(caption, lexicon=lexicon)
+    parse = _parse(parse, lexicon) if isinstance(parse, str) else parse
+    caption, found = parse.text, parse.referents
     verdicts = {n: _without_picture(each, policy) for n, each in enumerate(found)}
     if evidence is not None and any(is_at_stake(each, policy) for each in found):
         judged = dict(_Matching(caption, found, evidence, policy).verdicts())
@@ -76,7 +78,7 @@ def decide(
                 kept = verdicts[n]._replace(places=judged[n].places)
                 verdicts[n] = judged[n] if is_at_stake(each, policy) else kept
     labels = {n: v.labels if len(v.labels) > 1 else v.labels[0] for n, v in verdicts.items()}
-    text, left = rewrite(caption, labels, style=style, lexicon=lexicon)
+    text, left = rewrite(parse, labels, style=style)
     seen = evidence or Evidence()
     corrected = [
         _described(each, verdicts[n], seen, is_left=n in left, is_new_text=text != caption)

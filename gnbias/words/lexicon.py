@@ -158,6 +158,7 @@ class Lexicon:
         self.closed_words = FUNCTION_WORDS | self.function_words | self.numbers
         self._index_pronouns()
         self.gendered_words = self.pronouns.union(term.split()[-1] for term in self.gendered)
+        self.person_words = self.pronouns.union(term.split()[-1] for term in self.people)
         self.meanings = self._meanings()
         self.mentionable = frozenset(self.meanings)
         terms = self.mentionable | self.not_about_gender | _terms(file.not_people)

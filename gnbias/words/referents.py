@@ -8,6 +8,7 @@ from gnbias.words.descriptions import describe, hidden_terms
 from gnbias.words.lexicon import Lexicon, Style
 from gnbias.words.parse import Caption, Size
 from gnbias.words.singular_they import singular_theys
+from gnbias.words.text import require_caption_length, words_of
 from gnbias.words.wording import Wording
 
 
@@ -26,11 +27,32 @@ class Referent:
     is_new: bool  # False if it may be people who were named before
 
 
+@dataclass(frozen=True)
+class Parse:
+    """A caption, read once. Linking, deciding and rewriting all take this."""
+
+    text: str
+    lexicon: Lexicon
+    referents: list[Referent]  # in order of first mention
+    caption: Caption | None  # its words and mentions, for `rewrite`; None if it names nobody
+
+
+def parse(text: str, lexicon: Lexicon | None = None) -> Parse:
+    """Animals, names, and words on signs are no referents."""
+    lexicon = lexicon or Lexicon.read()
+    require_caption_length(text, repr(text[:30]))
+    if not lexicon.person_words.isdisjoint(words_of(text)):
+        caption = Caption(text, lexicon)
+        if caption.chains:
+            return Parse(text, lexicon, _referents(caption), caption)
+    return Parse(text, lexicon, [], None)
+
+
 def referents(text: str, *, lexicon: Lexicon | None = None) -> list[Referent]:
-    """In order of first mention. Animals, names, and words on signs are none."""
-    caption = Caption(text, lexicon or Lexicon.read())
-    if not caption.chains:
-        return []
+    return parse(text, lexicon).referents
+
+
+def _referents(caption: Caption) -> list[Referent]:
     hidden, theys = hidden_terms(caption), singular_theys(caption)
     wording = Wording(caption, {}, Style.NATURAL)
     found = []
@@ -46,7 +68,7 @@ def referents(text: str, *, lexicon: Lexicon | None = None) -> list[Referent]:
         )
         found.append(
             Referent(
-                words=tuple(text[start:end] for start, end in spans),
+                words=tuple(caption.text[start:end] for start, end in spans),
                 spans=spans,
                 label=chain.label,
                 count=size.at_least,

@@ -10,9 +10,10 @@ from gnbias.base.labels import GENDERS, Label
 from gnbias.words import coordination
 from gnbias.words.chains import NOUNS, Chain
 from gnbias.words.grammar import PRESENT_VERBS, english
-from gnbias.words.lexicon import Lexicon, PronounRole, Style, inflect
+from gnbias.words.lexicon import PronounRole, Style, inflect
 from gnbias.words.mentions import end_of_adjective
 from gnbias.words.parse import Caption
+from gnbias.words.referents import Parse
 from gnbias.words.singular_they import singular_theys
 from gnbias.words.text import BREAK, COMMA, POSSESSIVE, STOP, Edit, apply_edits, article_for
 from gnbias.words.verbs import Agreement, UnsafeError
@@ -30,14 +31,12 @@ class Rewritten(NamedTuple):
 
 
 def rewrite(
-    text: str,
-    labels: Mapping[int, Label | Sequence[Label]],
-    *,
-    style: Style = Style.NATURAL,
-    lexicon: Lexicon | None = None,
+    parse: Parse, labels: Mapping[int, Label | Sequence[Label]], *, style: Style = Style.NATURAL
 ) -> Rewritten:
-    """`labels` are by place in `referents(text)`. A sequence labels each person of a pair."""
-    rewriting = Rewriting(Caption(text, lexicon or Lexicon.read()), labels, Style(style))
+    """`labels` are by place in `parse.referents`. A sequence labels each person of a pair."""
+    if parse.caption is None:
+        return Rewritten(parse.text, {})
+    rewriting = Rewriting(parse.caption, labels, Style(style))
     if rewriting.style is Style.THESIS:
         rewriting.replace_stand_ins()
     return rewriting.result()

@@ -54,6 +54,11 @@ def split_words(caption: str) -> list[Word]:
     ]
 
 
+def words_of(caption: str) -> list[str]:
+    """The texts of `split_words`, without the cost of their places."""
+    return [word.lower() for word in _WORD.findall(caption.replace("’", "'"))]
+
+
 @lru_cache(maxsize=4096)
 def gap_marks(gap: str) -> int:
     """The bits for this text between two words."""

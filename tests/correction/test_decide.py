@@ -10,7 +10,7 @@ from gnbias.base.labels import GENDERS, Box, Label, Reason
 from gnbias.correction.decide import decide
 from gnbias.correction.results import Evidence, Link, Policy, SeenPerson
 from gnbias.words.neutralize import neutralize
-from gnbias.words.referents import referents
+from gnbias.words.referents import parse, referents
 
 BY_LETTER = {"M": Label.MALE, "F": Label.FEMALE, "?": Label.INDETERMINATE}
 
@@ -33,7 +33,7 @@ def evidence(caption, letters, *chances, unseen=0, coverage=1):
 
 
 def corrected(policy, caption, *arguments, **options):
-    return decide(caption, evidence(caption, *arguments, **options), Policy(policy))
+    return decide(parse(caption), evidence(caption, *arguments, **options), Policy(policy))
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_classifying_people_whom_no_word_means_changes_nothing(policy, caption):
     for letters in ("M", "MMM"):
         lazy = evidence(caption, letters, unseen=1)
         whole = replace(lazy, people=[*lazy.people, person(9, "M")], unseen=0)
-        first, second = (decide(caption, each, Policy(policy)) for each in (lazy, whole))
+        first, second = (decide(parse(caption), each, Policy(policy)) for each in (lazy, whole))
         assert (first.caption, first.referents) == (second.caption, second.referents)
 
 
@@ -130,14 +130,14 @@ def test_people_whom_nobody_looked_at_count_against_a_gender():
 
 
 def test_a_missing_picture_verifies_nothing():
-    made = decide("A man skis.", None, Policy.VERIFY)
+    made = decide(parse("A man skis."), None, Policy.VERIFY)
     assert (made.caption, made.referents[0].reason) == ("A person skis.", "no picture")
 
 
 def test_a_higher_threshold_needs_no_model():
     seen = evidence("A man skis.", "M")
     assert [
-        decide("A man skis.", seen.at(each), Policy.VERIFY).caption for each in (0.9, 0.91)
+        decide(parse("A man skis."), seen.at(each), Policy.VERIFY).caption for each in (0.9, 0.91)
     ] == [
         "A man skis.",
         "A person skis.",

@@ -1,7 +1,7 @@
 import pytest
 
 from gnbias.base.labels import GENDERS, Label
-from gnbias.words.referents import referents
+from gnbias.words.referents import parse, referents
 from gnbias.words.rewrite import rewrite
 
 
@@ -89,7 +89,7 @@ def test_can_be_gendered(caption, expected):
     (found,) = referents(caption)
     assert found.can_be_gendered is expected
     other = Label.MALE if found.label is Label.FEMALE else Label.FEMALE
-    assert (rewrite(caption, {0: other}).text != caption) is expected
+    assert (rewrite(parse(caption), {0: other}).text != caption) is expected
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_a_real_caption_and_its_twin_of_the_other_gender_are_described_alike(coc
     for caption in real:
         found = referents(caption)
         swap = {n: other[each.label] for n, each in enumerate(found) if each.label in other}
-        twins = referents(rewrite(caption, swap).text)
+        twins = referents(rewrite(parse(caption), swap).text)
         if [each.description for each in found] != [each.description for each in twins]:
             differing.append(caption)
     assert len(differing) < len(real) / 1000, differing

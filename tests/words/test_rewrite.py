@@ -4,7 +4,7 @@ import pytest
 
 from gnbias.base.labels import Label
 from gnbias.words.lexicon import Style
-from gnbias.words.referents import referents
+from gnbias.words.referents import parse, referents
 from gnbias.words.regender import regender
 from gnbias.words.rewrite import rewrite
 from tests.words.salad import MANY, salad
@@ -101,7 +101,7 @@ def labels(code):
     ],
 )
 def test_natural_style(caption, code, expected):
-    assert rewrite(caption, labels(code)) == (expected, {})
+    assert rewrite(parse(caption), labels(code)) == (expected, {})
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_natural_style(caption, code, expected):
     ],
 )
 def test_what_stays(caption, code):
-    assert rewrite(caption, labels(code)) == (caption, {})
+    assert rewrite(parse(caption), labels(code)) == (caption, {})
 
 
 @pytest.mark.parametrize(
@@ -139,12 +139,12 @@ def test_what_stays(caption, code):
     ],
 )
 def test_thesis_style(caption, code, expected):
-    assert rewrite(caption, labels(code), style=Style.THESIS).text == expected
+    assert rewrite(parse(caption), labels(code), style=Style.THESIS).text == expected
 
 
 def test_only_the_referents_of_an_unsafe_sentence_are_flagged():
     caption = "A boy waves. A woman bakes. She holds a cake that is pink and has candles."
-    text, left = rewrite(caption, labels("? ?"))
+    text, left = rewrite(parse(caption), labels("? ?"))
     assert text == "A child waves. A person bakes. She holds a cake that is pink and has candles."
     assert left == {1: 'it is unclear whose verb "has" is'}
 
@@ -155,9 +155,9 @@ def test_no_gender_appears_that_was_neither_written_nor_given(style):
     for caption in salad(MANY, 3000, longest=12):
         found = referents(caption)
         given = {number: chance.choice(list(Label)) for number in range(len(found))}
-        kept = rewrite(caption, {n: each.label for n, each in enumerate(found)}, style=style)
+        kept = rewrite(parse(caption), {n: each.label for n, each in enumerate(found)}, style=style)
         assert kept.text == caption or "male" in caption  # "male and female skiers" have no label
-        text = rewrite(caption, given, style=style).text
+        text = rewrite(parse(caption), given, style=style).text
         assert text.count("**") % 2 == 0, caption
         for word in {"man", "woman", "he", "she"} & set(text.split()) - set(caption.split()):
             gender = Label.MALE if word in ("man", "he") else Label.FEMALE
