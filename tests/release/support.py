@@ -7,6 +7,8 @@ import logging
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import asdict
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -18,9 +20,6 @@ from tests.release.internals import main
 FIXTURES = Path(__file__).with_name("fixtures")
 # Sentences may be reworded, and newly written files may have a newer format.
 FREE = frozenset({"warnings", "steps", "assumptions", "summary", "format"})
-_LIC_WITHIN = 0.02  # of 100: the release stopped its solver before it had converged
-# The release neutralised "a man and a woman" to "a person and a person", and not to "two people".
-_WITHIN = {"lic": _LIC_WITHIN, "neutralized": 0.01}
 _WITH_RATES = {"gender", "classifiers", "by_threshold", "controls", "flips"}
 FROM_JAVA = frozenset({"meteor", "tokenizer"})
 
@@ -90,6 +89,22 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
+def corrected(name):
+    """A fixture's findings, with the value in corrected.csv for each figure that was wrong.
+
+    The first release gave 0 of 63 the interval 0 to 0, gave each system of a pair its own word
+    weights for CIDEr, stopped LIC's solver before it had converged, and neutralised "a man and a
+    woman" to "a person and a person".
+    """
+    findings = (read_lines if name.endswith(".jsonl") else read_json)(FIXTURES / name)
+    for row in read_csv(FIXTURES.with_name("corrected.csv")):
+        if row["file"] == name:
+            *path, last = (int(key) if key.isdigit() else key for key in row["figure"].split("/"))
+            figure = {key: float(row[key]) for key in ("value", "low", "high") if row[key]}
+            reduce(getitem, path, findings)[last] = figure if row["low"] else figure["value"]
+    return findings
+
+
 def still_right(released, within=()):
     """Without the release's wrong figures: rates' bootstrap intervals, and paired CIDEr's values.
 
@@ -110,8 +125,7 @@ def assert_holds(now, released, *, free=FREE, within=1e-9, where="$"):
     if isinstance(released, dict):
         assert released.keys() <= now.keys(), f"{where} lacks {released.keys() - now.keys()}"
         for key in released.keys() - free:
-            near = max(within, _WITHIN.get(key, 0))
-            assert_holds(now[key], released[key], free=free, within=near, where=f"{where}.{key}")
+            assert_holds(now[key], released[key], free=free, within=within, where=f"{where}.{key}")
     elif isinstance(released, list):
         assert len(now) == len(released), where
         for n, pair in enumerate(zip(now, released, strict=True)):

@@ -18,15 +18,14 @@ from tests.release.support import (
     assert_holds,
     assert_is_report,
     contents,
+    corrected,
     read_json,
-    read_lines,
     run,
     status_of,
-    still_right,
 )
 
 AUDIT = read_json(FIXTURES / "findings/audit.json")
-EVALUATION = read_json(FIXTURES / "findings/evaluation.json")
+EVALUATION = corrected("findings/evaluation.json")
 REFERENCES, RESULTS = "captions/references.json", ["captions/old.json", "captions/new.json"]
 GIVEN = {"labels": "captions/labels.csv", "instances": "captions/instances.json"}
 OPTIONS = [each for name, path in GIVEN.items() for each in (f"--{name}", path)]
@@ -107,9 +106,8 @@ def test_the_evaluate_command(tmp_path):
     more += ["--lic", "--json", *outputs(tmp_path)]
     printed = run("evaluate", *RESULTS, "--references", REFERENCES, *OPTIONS, *more)
     free = FREE | FROM_JAVA
-    lines = read_lines(FIXTURES / "printed/evaluate.jsonl")
-    assert_holds(printed.lines(), still_right(lines), free=free)
-    assert_holds(read_json(tmp_path / "a.json"), still_right(EVALUATION), free=free)
+    assert_holds(printed.lines(), corrected("printed/evaluate.jsonl"), free=free)
+    assert_holds(read_json(tmp_path / "a.json"), EVALUATION, free=free)
     assert_is_report(tmp_path / "a.html", tmp_path / "a")
 
 
@@ -118,7 +116,7 @@ def test_the_evaluate_function(tmp_path):
     found = gnbias.evaluate_results(
         RESULTS, references=REFERENCES, training="captions/training.json", lic=True, **GIVEN
     )
-    assert_holds(as_json(found), still_right(EVALUATION), free=FREE | FROM_JAVA | {"classifiers"})
+    assert_holds(as_json(found), EVALUATION, free=FREE | FROM_JAVA | {"classifiers"})
     assert found.tokenizer == "plain"
     assert found.systems[1].gender.rates.wrong == 0
     assert found.contrasts[0].gender["wrong"].value == pytest.approx(-6 / 63)
