@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import skip_without
+from tests.ui.clients import opened
 from tests.ui.support import App
 
 expect.set_options(timeout=30_000)
@@ -36,3 +37,13 @@ def app(tmp_path, browser):
     app = App(tmp_path)
     yield app
     app.kill()
+
+
+@pytest.fixture
+def local(database, tiny_coco):
+    return opened(database, tiny_coco)
+
+
+@pytest.fixture
+def hosted(database, tiny_coco):
+    return opened(database, tiny_coco, invite_only=True)

@@ -1,0 +1,32 @@
+"""The app's JSON routes in this process, and a visitor who calls them. No browser is needed."""
+
+from starlette.applications import Starlette
+from starlette.testclient import TestClient
+
+from gnbias.data.captions.reading import read_dataset
+from gnbias.hosting.sign_in import Authenticator, SignInSettings
+from gnbias.ui.app import routes
+from gnbias.ui.model_registry import ModelRegistry
+from gnbias.ui.state import AppState, Study
+
+
+class Browser(TestClient):
+    """With the way "name", it is the owner's."""
+
+    def __init__(self, state, way=None, secret=None):
+        super().__init__(Starlette(routes=routes(state)), base_url="http://127.0.0.1/study-api/")
+        self.signed_in = way and self.call("sign-in", way=way, secret=secret).is_success
+
+    def call(self, path, **body):
+        return self.post(path, json=body)
+
+    def work(self, path, **body):
+        session = self.call("session").json()
+        return self.call(path, **{"study": session["study"], "name": session["name"], **body})
+
+
+def opened(database, data, *, invite_only=False):
+    sign_in = SignInSettings(trusts_loopback=not invite_only)
+    state = AppState(ModelRegistry(None), sign_in, source=None, db=database.path, backups=None)
+    state.study = Study(read_dataset(data), database, Authenticator(database, sign_in))
+    return state
