@@ -41,7 +41,9 @@ def participant_name(participant_id: str) -> str:
     return NAME_PREFIX + participant_id
 
 
-def join(database: Database, code: str, participant_id: str, secret: str) -> None:
+def join(
+    database: Database, code: str, participant_id: str, secret: str, submission_id: str = ""
+) -> None:
     """Take a place. From then on `secret` is the participant's invitation.
 
     Their browser chooses it, so a request whose reply was lost can be sent again. An id alone
@@ -78,7 +80,8 @@ def join(database: Database, code: str, participant_id: str, secret: str) -> Non
         theirs = reviewers.update().where(reviewers.c.id == reviewer.id)
         connection.execute(theirs.values(invitation_hash=hashed(secret), invited_at=now))
         row = {"reviewer_id": reviewer.id, "link_id": link.id, "joined_at": now}
-        connection.execute(participants.insert(), row)
+        submission = submission_id if _ID.fullmatch(submission_id) else None
+        connection.execute(participants.insert(), {**row, "submission_id": submission})
 
 
 def participation(

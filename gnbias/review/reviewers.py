@@ -15,6 +15,7 @@ from gnbias.review.schema import ballots, leases, reviewers, timestamp
 
 MAX_NAME_LENGTH = 80
 MOST_INVITED_AT_ONCE = 1000
+_LAST_HASH = func.coalesce(reviewers.c.invitation_hash, reviewers.c.ended_invitation_hash)
 
 
 class Role(StrEnum):
@@ -45,9 +46,10 @@ class Namesake:
     @property
     def invitation_warning(self) -> str:
         answers = f"{self.answers:,} answer{'' if self.answers == 1 else 's'}"
+        ending = ", and the old link stops working" if self.has_link else ""
         return (
             f"The study already has {self.name}, a {self.role} with {answers}. Whoever opens a new "
-            f"link works as {self.name}{', and the old link stops working' * self.has_link}. "
+            f"link works as {self.name}{ending}. "
             "For another person, choose another name."
         )
 
@@ -115,6 +117,18 @@ def by_invitation(database: Database, code: str) -> Reviewer | None:
         return _find(connection, reviewers.c.invitation_hash == hashed(code))
 
 
+def invitation_refusal(database: Database, code: str) -> str:
+    """Why this code signs nobody in."""
+    query = select(reviewers).where(reviewers.c.ended_invitation_hash == hashed(code))
+    with database.reading() as connection:
+        theirs = connection.execute(query).first()
+    if theirs is None:
+        return "this needs a valid invitation; ask the study’s lead for a new one"
+    if theirs.invitation_hash:
+        return "the study’s lead has replaced this invitation; use your newer link"
+    return "the study’s lead has revoked this invitation. Your saved votes are kept"
+
+
 def invite(database: Database, name: str, role: Role | None = None) -> str:
     """A new secret code for this reviewer. An earlier one stops working; their votes stay."""
     with database.writing() as connection:
@@ -150,7 +164,9 @@ def _invite(connection: Connection, name: str, role: Role | None) -> str:
     code, reviewer = secrets.token_urlsafe(24), enrol(connection, name)
     link = {"invitation_hash": hashed(code), "invited_at": timestamp(), "revoked_at": None}
     theirs = reviewers.update().where(reviewers.c.id == reviewer.id)
-    connection.execute(theirs.values(role=role or reviewer.role, **link))
+    connection.execute(
+        theirs.values(role=role or reviewer.role, ended_invitation_hash=_LAST_HASH, **link)
+    )
     return code
 
 
@@ -160,7 +176,11 @@ def revoke(database: Database, name: str) -> None:
         if reviewer is None:
             raise InputError(f"{name!r} has no invitation")
         theirs = reviewers.update().where(reviewers.c.id == reviewer.id)
-        connection.execute(theirs.values(invitation_hash=None, revoked_at=timestamp()))
+        connection.execute(
+            theirs.values(
+                invitation_hash=None, ended_invitation_hash=_LAST_HASH, revoked_at=timestamp()
+            )
+        )
         connection.execute(leases.delete().where(leases.c.reviewer_id == reviewer.id))
 
 

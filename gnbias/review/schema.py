@@ -42,6 +42,10 @@ study = Table(
     Column("plan", JSON, nullable=False, server_default="{}"),
     Column("planned_at", Text),
     Column("sources", JSON, nullable=False, server_default="[]"),  # see datasets.py
+    Column("secret", Text, nullable=False, server_default=""),  # for pseudonyms; never sent out
+    Column("restored_at", Text),  # open pages watch this
+    Column("public", JSON, nullable=False, server_default="[]"),  # data sets that anyone may see
+    Column("public_at", Text),
 )
 
 guidelines = Table(
@@ -63,7 +67,9 @@ images = Table(
     Column("detected", Boolean, nullable=False, server_default="0"),  # its boxes are the detector's
     Column("file_size", Integer),
     Column("thumbnail", LargeBinary),  # a few pixels, to know the picture again
+    Column("checksum", Integer),  # of the file
     Index("images_by_name", "name", unique=True),
+    Index("images_by_file_name", "file_name"),
 )
 
 # One person in one image: the thing that gets a label.
@@ -118,8 +124,11 @@ reviewers = Table(
     Column("exclusion", Text),  # the reason, while their votes are left out
     Column("exclusion_changed_at", Text),
     Column("practised_at", Text),
+    Column("ended_invitation_hash", Text),  # the last that was revoked or replaced, to say so
+    Column("pseudonym", Text),  # of those from before revision 0006; an export derives the others'
     UniqueConstraint("name_key", name="one_reviewer_a_name"),
     Index("reviewers_by_invitation", "invitation_hash", unique=True),
+    Index("reviewers_by_pseudonym", "pseudonym", unique=True),
 )
 
 leases = Table(
@@ -229,4 +238,13 @@ participants = Table(
     Column("link_id", Integer, ForeignKey("crowd_links.id"), nullable=False),
     Column("joined_at", Text, nullable=False),
     Column("finished_at", Text),
+    Column("submission_id", Text),  # the site's, such as Prolific's SESSION_ID
+)
+
+# Everyone whom a participant was asked about. They get no other picture.
+handouts = Table(
+    "handouts",
+    metadata,
+    Column("reviewer_id", Integer, ForeignKey("reviewers.id"), primary_key=True),
+    Column("item_id", Integer, ForeignKey("items.id"), primary_key=True),
 )
