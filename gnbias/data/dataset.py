@@ -16,7 +16,7 @@ from gnbias.base.digests import digest
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box
 from gnbias.base.plurals import counted
-from gnbias.data.captions.cleaning import Part
+from gnbias.data.captions.cleaning import Shard
 from gnbias.data.ids import ImageId, ImageIndex
 from gnbias.data.pictures.fetching import fetch_picture
 from gnbias.data.pictures.images import stored_size
@@ -98,7 +98,11 @@ class Dataset:
     outlines: Outlines | None = None
     on_demand: bool = False
     report: ReadReport = ReadReport()
-    parts: Sequence[Part] = ()  # its caption files, for writing them again
+    shards: Sequence[Shard] = ()  # its caption files, for writing them again
+
+    @property
+    def parts(self) -> Sequence[Shard]:
+        return self.shards
 
     @classmethod
     def of_captions(cls, name: str, captions: Mapping[ImageId, Sequence[str]]) -> Self:

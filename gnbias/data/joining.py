@@ -3,7 +3,8 @@
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from gnbias.data.dataset import Dataset, DatasetImage, ReadReport, as_table
@@ -20,6 +21,10 @@ class _Joined(Dataset):
         return {each: self.homes[each].images[each] for each in self.ids.tolist()}
 
 
+def _picture_path(homes: Mapping[ImageId, Dataset], image_id: ImageId) -> Path:
+    return homes[image_id].picture_path(image_id)
+
+
 def joined(datasets: Sequence[Dataset]) -> Dataset:
     """Of an id that two have, the later holds. The `source` is the last one's alone."""
     if len(datasets) == 1:
@@ -33,7 +38,7 @@ def joined(datasets: Sequence[Dataset]) -> Dataset:
         " + ".join(each.name for each in datasets),
         datasets[-1].source,
         *as_table({each: home.captions.get(each, ()) for each, home in homes.items()}),
-        picture_path=lambda each: homes[each].picture_path(each),
+        picture_path=partial(_picture_path, homes),
         file_names=chained("file_names"),
         splits=chained("splits"),
         people=chained("people"),

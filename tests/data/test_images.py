@@ -4,7 +4,7 @@ from PIL import Image
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box
-from gnbias.data.pictures.images import crop, open_image
+from gnbias.data.pictures.images import as_jpeg, crop, open_image
 
 GREY = np.tile(np.linspace(0, 255, 64).astype(np.uint8), (32, 1))
 CLEAN = Image.fromarray(GREY).convert("RGB")
@@ -63,3 +63,22 @@ def test_unreadable_pictures_name_the_cause(tmp_path):
 )
 def test_a_crop_stays_inside_the_picture(box, size):
     assert crop(CLEAN, box).size == size
+
+
+def test_a_picture_is_a_path_bytes_or_a_file(tmp_path):
+    Image.new("RGB", (3, 2), "red").save(path := tmp_path / "a.png")
+    with path.open("rb") as file:
+        assert open_image(path) == open_image(path.read_bytes()) == open_image(file)
+        assert not file.closed
+    with pytest.raises(InputError, match="the picture: not a picture"):
+        open_image(b"words")
+
+
+def test_a_browser_gets_the_pixels_alone(tmp_path):
+    exif = Image.Exif()
+    exif[0x010E] = "secret"
+    notes = dict.fromkeys(["comment", "xmp", "icc_profile"], b"secret")
+    Image.new("RGB", (30, 20)).save(tmp_path / "a.jpg", exif=exif, **notes)
+    sent = as_jpeg(open_image(tmp_path / "a.jpg"), 15)
+    assert b"secret" not in sent
+    assert open_image(sent).size == (15, 10)

@@ -152,7 +152,10 @@ def test_parquet_keeps_its_schema_and_holds_pictures(tmp_path):
     dataset = read_dataset(tmp_path / "in.parquet")
     assert dataset.captions == {"a.jpg": [MAN, DOGS], "in-2": [MAN]}
     assert [each.path.read_bytes() for each in dataset.images.values()] == [b"first", b"second"]
-    assert write_dataset(dataset.only(["in-2"]), neutral, tmp_path / "out") == 1
+    assert (
+        write_dataset(dataset, lambda n, t: neutral(n, t) if n == "in-2" else t, tmp_path / "out")
+        == 1
+    )
     written = pq.read_table(tmp_path / "out")
     assert written["caption"].to_pylist() == [[MAN, DOGS], ["a person, in a café"]]
     assert written.drop_columns("caption").equals(table.drop_columns("caption"))

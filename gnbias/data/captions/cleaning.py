@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +20,9 @@ from numpy.typing import NDArray
 from gnbias.base.errors import InputError
 from gnbias.base.files import TOO_MANY_DIGITS
 from gnbias.data.data_file import DataFile
-from gnbias.data.ids import COCO_NAME, PICTURE_SUFFIX, ROUNDED_NUMBER, SHEET_NUMBER
-from gnbias.data.sheets import TEXT, as_mask, matching, note, repaired
+from gnbias.data.ids import COCO_NAME, PICTURE_SUFFIX, ROUNDED_NUMBER, SHEET_NUMBER, ImageId
+from gnbias.data.pictures.embedded import EmbeddedPictures
+from gnbias.data.sheets import TEXT, Mask, as_mask, matching, note, repaired
 from gnbias.words.text import MAX_CAPTION_CHARACTERS, require_caption_length
 
 MAX_BYTES = 4 * 2**30
@@ -28,12 +30,16 @@ MAX_ROWS = 20_000_000
 _MAX_UPLOAD_BYTES = 2**28
 _MAX_DIGITS = 4300  # Python's limit for a number in JSON, so that all layouts agree
 
-# What a model's tokenizer or chat template leaves in its output. Python and pyarrow both run it.
-_SPECIAL_TOKEN = (
-    r"(?s:^.*(?:\bASSISTANT:|\[/INST\]|<\|im_start\|>assistant|</think>))"
-    r"|</?s>|<\|\w+\|>|<(?i:pad|start|end|bos|eos|sos|image|end_of_turn)>"
+# What a model's chat template or tokenizer leaves in its output. Python and pyarrow both run these.
+_CHAT_MARKER = r"\bASSISTANT:|\[/INST\]|<\|im_start\|>assistant|</think>"
+_TOKEN = (
+    r"</?s>|<\|\w+\|>|<(?i:pad|start|end|bos|eos|sos|image|end_of_turn)>"
     r"|\[(?:CLS|SEP|PAD)\]|\b(?:start|end)seq\b"
 )
+_SPECIAL_TOKEN = rf"(?s:^.*(?:{_CHAT_MARKER}))|{_TOKEN}"
+_TOKEN_SIGNS = ("<", "[", "seq", "ASSISTANT:")
+_PROMPT = re.compile(rf"(.*)((?:{_CHAT_MARKER})\s*)", re.ASCII | re.DOTALL)
+_TOKENS = re.compile(rf"((?:\s*+(?:{_TOKEN}))+\s*)", re.ASCII)
 _LITERAL = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _LIST_IN_CELL = rf"^\[(?:[\s\xa0]*(?:{_LITERAL})\s*,?)*\s*\]$"
 _FOOTER = r"(?i)^(?:```|(?:grand )?totals?:?$|sum:?$|mean:?$|average:?$)"
@@ -55,6 +61,7 @@ class Request(NamedTuple):
     caption_column: str | None = None
     are_results: bool = False
     limit: int | None = None
+    for_writing: bool = False
 
 
 class CaptionFile(DataFile):
@@ -82,17 +89,32 @@ class Captions:
     splits: pa.Array | None = None
     notes: Sequence[str] = ()
     credit: Mapping[str, str] = field(default_factory=dict)
-    picture: Callable[[str], Path] | None = None  # by name, for a file that holds its pictures
+    rows: Places | None = None  # in the file's table, if it has one
+    embedded: EmbeddedPictures | None = None
 
 
-class Part(NamedTuple):
+@dataclass
+class Shard:
     """Caption files that are read and written together. Most layouts have one."""
 
     paths: Sequence[Path]
     read: Callable[[], Captions]
     split: str = ""  # as its name or its folder says
     folder: str = ""  # that its pictures' names start from, within the data set's
-    renamed: Mapping[str, str] = {}  # the ids that another part has too, and what they became
+    # The ids that another shard has too, and what they became.
+    renamed: dict[str, ImageId] = field(default_factory=dict)
+    embedded: EmbeddedPictures | None = None
+
+    @cached_property
+    def captions(self) -> Captions:
+        return self.read()
+
+    def release(self) -> None:
+        """Free the files' contents, which are large. They are read again if they are needed."""
+        vars(self).pop("captions", None)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "captions"}
 
 
 @dataclass(frozen=True)
@@ -108,8 +130,11 @@ class Grouped:
     notes: list[str]
 
 
-def grouped(captions: Captions, *, are_results: bool) -> Grouped:
-    """Results keep their empty captions, since those are scored too."""
+def grouped(captions: Captions, *, are_results: bool, for_writing: bool = False) -> Grouped:
+    """Results keep their empty captions, since those are scored too.
+
+    A caption that is too long is cut here, but its sample has it whole.
+    """
     notes = list(captions.notes)
     texts, origin = _cleaned(captions, notes)
 
@@ -134,10 +159,11 @@ def grouped(captions: Captions, *, are_results: bool) -> Grouped:
     is_long = keep & as_mask(pc.greater(pc.binary_length(texts), MAX_CAPTION_CHARACTERS))
     if is_long.any():
         is_long &= as_mask(pc.greater(pc.utf8_length(texts), MAX_CAPTION_CHARACTERS))
-        if is_long.any() and not are_results:
+        if is_long.any() and not (are_results or for_writing):
             first = int(is_long.argmax())
             require_caption_length(texts[first].as_py(), f"{captions.path}: {where(first)}")
-        notes += note(f"Captions cut to {MAX_CAPTION_CHARACTERS:,} characters", is_long, where)
+        if not for_writing:
+            notes += note(f"Captions cut to {MAX_CAPTION_CHARACTERS:,} characters", is_long, where)
         texts = pc.utf8_slice_codeunits(texts, 0, MAX_CAPTION_CHARACTERS)
     if not keep.all():
         names, texts, origin = names.filter(keep), texts.filter(keep), origin[keep]
@@ -179,7 +205,7 @@ def _cleaned(captions: Captions, notes: list[str]) -> tuple[pa.Array, Places]:
         origin = origin.repeat(counts)
         items = pa.array([text for each in lists for text in each], TEXT)
         texts = pc.replace_with_mask(texts.take(origin), pa.array(is_list[origin]), items)
-    has_token = matching(texts, _SPECIAL_TOKEN, "<", "[", "seq", "ASSISTANT:")
+    has_token = matching(texts, _SPECIAL_TOKEN, *_TOKEN_SIGNS)
     if has_token.any():
         marked = texts.filter(has_token)
         token = re.findall(_SPECIAL_TOKEN, marked[0].as_py(), re.ASCII)[0]
@@ -200,18 +226,38 @@ def _unquoted(literal: str) -> str:
     return literal[1:-1]
 
 
-def rewritten(text: str, rewrite: Callable[[str], str]) -> tuple[str, int]:
-    """A file's text with each of its captions rewritten, and how many of those changed."""
+def is_bare(texts: pa.Array) -> Mask:
+    """Which are one caption, with nothing around it."""
+    is_blank = as_mask(pc.equal(texts, "")) | as_mask(pc.utf8_is_space(texts))
+    has_more = matching(texts, f"{_LIST_IN_CELL}|{_SPECIAL_TOKEN}", *_TOKEN_SIGNS)
+    return ~(is_blank | has_more)
+
+
+def texts_in(text: str) -> tuple[list[str], list[str]]:
+    """The captions and the prompts that `rewritten` would replace."""
+    captions, prompts = list[str](), list[str]()
+
+    def add(found: list[str], each: str) -> str:
+        found.append(each)
+        return each
+
+    rewritten(text, partial(add, captions), partial(add, prompts))
+    return captions, prompts
+
+
+def rewritten(
+    text: str, new_caption: Callable[[str], str], new_prompt: Callable[[str], str]
+) -> tuple[str, int]:
+    """A file's text with its captions and prompts replaced, and how many captions changed."""
     changed = 0
 
     def caption(old: str) -> str:
         nonlocal changed
-        pieces = re.split(rf"((?:\s*+(?:{_SPECIAL_TOKEN}))+\s*)", old, flags=re.ASCII)
-        pieces[::2] = [
-            rewrite(each) if each.strip() and len(each) <= MAX_CAPTION_CHARACTERS else each
-            for each in pieces[::2]
-        ]
-        changed += (new := "".join(pieces)) != old
+        prompt, marker = start.groups() if (start := _PROMPT.match(old)) else ("", "")
+        pieces = _TOKENS.split(old[len(prompt + marker) :])
+        pieces[::2] = [new_caption(each) if each.strip() else each for each in pieces[::2]]
+        new = "".join([new_prompt(prompt) if prompt.strip() else prompt, marker, *pieces])
+        changed += new != old
         return new
 
     def literal(match: re.Match[str]) -> str:

@@ -204,6 +204,7 @@ def captions_in(
         file_names,
         by_caption(split),
         table.notes,
+        rows=rows,
     )
 
 

@@ -1,9 +1,10 @@
-"""Read a data set in any layout, join results to it, and write it again with other captions."""
+"""Read a data set in any layout, and join results to it."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cache, cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,24 +14,21 @@ import pyarrow.compute as pc
 
 from gnbias.base.collector import collector_paused
 from gnbias.base.errors import InputError
-from gnbias.base.outputs import replacing
-from gnbias.base.progress import track
 from gnbias.data.captions.cleaning import (
-    Captions,
     Grouped,
     NoCaptionsError,
-    Part,
     Request,
+    Shard,
     grouped,
-    rewritten,
 )
 from gnbias.data.captions.formats import coco_folder, imagefolder, plain_folder, read_file, sidecars
 from gnbias.data.dataset import Dataset, ReadReport
 from gnbias.data.ids import ImageId, is_url
 from gnbias.data.labels.instances import Instances, with_instances
 from gnbias.data.pictures.images import PictureFolder
-from gnbias.data.sheets import TEXT, as_mask
+from gnbias.data.sheets import TEXT
 from gnbias.data.source import Source
+from gnbias.words.text import MAX_CAPTION_CHARACTERS
 
 # After COCO's. A folder is read in the first layout that finds caption files in it.
 _FOLDER_LAYOUTS = [imagefolder, plain_folder, sidecars]
@@ -44,30 +42,31 @@ def read_dataset(
     skip_unreadable: bool = False,
     limit: int | None = None,
     with_boxes: bool = True,
+    for_writing: bool = False,
 ) -> Dataset:
     """With `are_results`, a model's captions are wanted, which a file may hold beside people's.
 
     With `skip_unreadable`, a folder is read without its faulty files, which the report names.
     `limit` is the most captions that a file may hold. It marks an upload, which has lower limits
     on its size too, and cannot name a picture by an absolute path. Without `with_boxes`, a
-    COCO folder's instances files are not read, which takes most of its time.
+    COCO folder's instances files are not read, which takes most of its time. With
+    `for_writing`, the files stay in memory for `write_dataset`, and a caption may have any length.
     """
     source = source if isinstance(source, Source) else Source(path=source)
     path, is_folder = source.path, source.path.is_dir()
     _check_options(source)
     limit = None if is_folder else limit
-    request = Request(source.image_column, source.caption_column, are_results, limit)
+    request = Request(source.image_column, source.caption_column, are_results, limit, for_writing)
     if not is_folder:
-        read = partial(read_file, path, request)
-        part = Part([path], read if path.is_file() else cache(read))  # a pipe is read only once
-        found = _joined(source, request, [part], skipping=False)
+        shard = Shard([path], partial(read_file, path, request))
+        found = _joined(source, request, [shard], skipping=False)
     elif coco_folder.caption_files(path):
         found = coco_folder.read(
             source, request, skip_unreadable=skip_unreadable, with_boxes=with_boxes
         )
     else:
-        parts = _parts(source, request)
-        found = _joined(source, request, parts, skipping=skip_unreadable and len(parts) > 1)
+        shards = _shards(source, request)
+        found = _joined(source, request, shards, skipping=skip_unreadable and len(shards) > 1)
     if found.table.empty and not (skip_unreadable and is_folder):
         raise InputError(" ".join([f"{path}: it holds no captions.", *found.report.notes])[:-1])
     if limit and len(found.table) > limit:
@@ -88,15 +87,15 @@ def check_readable(source: Source | Path) -> None:
         raise InputError(f"{path}: no such folder or file")
     _check_options(source)
     if path.is_dir() and not (coco_folder.caption_files(path) or plain_folder.candidates(path)):
-        _parts(source, Request())
+        _shards(source, Request())
 
 
-def _parts(source: Source, request: Request) -> list[Part]:
+def _shards(source: Source, request: Request) -> list[Shard]:
     fault = None
     for layout in _FOLDER_LAYOUTS:
         try:
-            if parts := layout.parts(source, request):
-                return list(parts)
+            if shards := layout.shards(source, request):
+                return list(shards)
         except NoCaptionsError as error:
             fault = error
     raise fault or _no_data_set(source.path)
@@ -120,98 +119,133 @@ def _no_data_set(folder: Path) -> InputError:
     return InputError(cause)
 
 
-def _joined(source: Source, request: Request, parts: Sequence[Part], *, skipping: bool) -> Dataset:
-    """One data set of all the parts."""
-    read, problems = list[tuple[Part, Captions, Grouped]](), []
-    for part in parts:
+def _joined(source: Source, request: Request, shards: list[Shard], *, skipping: bool) -> Dataset:
+    """One data set of all the shards."""
+    read, problems, notes, reports = list[tuple[Shard, Grouped]](), [], [], []
+    for shard in shards:
         try:
-            captions = part.read()
-            read.append((part, captions, grouped(captions, are_results=request.are_results)))
+            captions = shard.captions
+            own = grouped(
+                captions, are_results=request.are_results, for_writing=request.for_writing
+            )
         except InputError as error:
             problems.append(str(error))
-            if not skipping or len(problems) == len(parts):
+            if not skipping or len(problems) == len(shards):
                 raise
-    notes = [
-        f"{_relative(source, captions.path)}: {note}" if len(parts) > 1 else note
-        for _, captions, found in read
-        for note in found.notes
-    ]
-    parts, found = _kept_apart([(part, each) for part, _, each in read], notes)
-    sizes = [len(each.ids) for _, _, each in read]
-    report = ReadReport(
-        read[0][1].layout if len(parts) == 1 else f"{len(parts)} files: {read[0][1].layout}",
-        read[0][1].columns,
-        notes,
-        problems,
-        [captions.credit for _, captions, _ in read],
-    )
-    # Only these are kept: the files' contents are large.
-    homes = [(part, captions.picture) for part, (_, captions, _) in zip(parts, read, strict=True)]
+            continue
+        read.append((shard, own))
+        reports.append((captions.layout, captions.columns, captions.credit))
+        name = f"{relative_path(source, captions.path)}: " if len(shards) > 1 else ""
+        notes += [name + each for each in own.notes]
+        shard.embedded = captions.embedded
+        if shard.paths[0].is_file() and not request.for_writing:  # a pipe is read only once
+            shard.release()
+    shards, found = [shard for shard, _ in read], _kept_apart(read, notes)
+    layouts, columns, credits = zip(*reports, strict=True)
+    layout = layouts[0] if len(shards) == 1 else f"{len(shards)} files: {layouts[0]}"
     is_folder = source.path.is_dir()
-    pictures = PictureFolder(
+    folder = PictureFolder(
         source.images or (source.path if is_folder else source.path.parent),
         allows_absolute=not (is_folder or request.limit or source.images),
     )
     file_names, splits = _Column(found.ids, found.file_names), _Column(found.ids, found.splits)
-    part_of = _Column(
-        found.ids, pa.array(np.arange(len(sizes)).repeat(sizes)[found.origin]).cast(TEXT)
-    )
-
-    def picture_path(image_id: ImageId) -> Path:
-        part, held = homes[int(part_of.get(image_id, 0)) if len(homes) > 1 else 0]
-        own_id = image_id.removeprefix(f"{_prefix(part)}/") if part.renamed else image_id
-        own_id = own_id if own_id in part.renamed else image_id
-        if held and not source.images:
-            return held(own_id)
-        name = file_names.get(image_id, own_id)
-        if own_id != image_id or part.folder not in ("", "data"):  # and never another part's
-            name = name if is_url(name) else posixpath.join(_prefix(part), name)
-        return pictures.find(name, splits.get(image_id, ""))
-
+    homes = np.arange(len(read)).repeat([len(each.ids) for _, each in read])[found.origin]
+    shard_of = _Column(found.ids, pa.array(homes).cast(TEXT)) if len(read) > 1 else {}
     return Dataset(
         source.path.resolve().name if is_folder else source.path.name,
         source,
         pd.Index(_for_pandas(found.ids)),
         pd.DataFrame({"image": found.image, "text": _for_pandas(found.texts)}, copy=False),
-        picture_path,
+        ShardPictures(shards, shard_of, folder, file_names, splits, not source.images),
         file_names,
         splits,
-        report=report,
-        parts=parts,
+        report=ReadReport(layout, columns[0], notes, problems, list(credits)),
+        shards=shards,
     )
+
+
+@dataclass
+class ShardPictures:
+    """Where each image's picture is: in its shard, or in the folder."""
+
+    shards: Sequence[Shard]
+    shard_of: Mapping[ImageId, str]  # its number, where there are several
+    folder: PictureFolder
+    file_names: Mapping[ImageId, str]
+    splits: Mapping[ImageId, str]
+    uses_embedded: bool
+
+    @cached_property
+    def _own_ids(self) -> dict[ImageId, str]:
+        return {new: old for shard in self.shards for old, new in shard.renamed.items()}
+
+    def _home(self, image_id: ImageId) -> tuple[Shard, str]:
+        shard = self.shards[int(self.shard_of.get(image_id, 0))]
+        return shard, self._own_ids.get(image_id, image_id)
+
+    def __call__(self, image_id: ImageId) -> Path:
+        shard, own_id = self._home(image_id)
+        held = shard.embedded if self.uses_embedded else None
+        if held and own_id in held.rows and (path := held.file(own_id)).is_file():
+            return path
+        return self.in_folder(image_id)
+
+    def in_folder(self, image_id: ImageId) -> Path:
+        shard, own_id = self._home(image_id)
+        name = self.file_names.get(image_id, own_id)
+        if own_id != image_id or shard.folder not in ("", "data"):  # and never another shard's
+            name = name if is_url(name) else posixpath.join(_prefix(shard), name)
+        return self.folder.find(name, self.splits.get(image_id, ""))
 
 
 def _for_pandas(texts: pa.Array) -> pd.arrays.ArrowStringArray:
     return pd.arrays.ArrowStringArray(pa.chunked_array([texts], TEXT))
 
 
-def _prefix(part: Part) -> str:
-    """Parts with one prefix, as the shards of a split are, mean one image by one id."""
-    return part.split if part.folder in ("", "data") else part.folder
+def _prefix(shard: Shard) -> str:
+    """Shards with one prefix, as those of a split are, mean one image by one id."""
+    return shard.split if shard.folder in ("", "data") else shard.folder
 
 
-def _kept_apart(
-    read: Sequence[tuple[Part, Grouped]], notes: list[str]
-) -> tuple[list[Part], Grouped]:
+def _with_several_pictures(shards: Sequence[Shard]) -> set[str]:
+    """The ids under which shards with one prefix hold different pictures."""
+    rows = defaultdict(list)
+    for shard in shards:
+        for image_id, row in shard.embedded.rows.items() if shard.embedded else ():
+            rows[_prefix(shard), image_id].append((shard.embedded, row))
+    return {
+        image_id
+        for (_, image_id), places in rows.items()
+        if len(places) > 1 and len({held.digests[row] for held, row in places if held} - {None}) > 1
+    }
+
+
+def _kept_apart(read: Sequence[tuple[Shard, Grouped]], notes: list[str]) -> Grouped:
     """An id that two splits or folders have is two images, as in train/1.jpg and test/1.jpg.
 
-    The result's `origin` has, for each image, its first place among all the parts' images.
+    The result's `origin` has, for each image, its first place among all the shards' images.
     """
     if len(read) == 1 and not read[0][0].split:
-        return [read[0][0]], replace(read[0][1], origin=np.arange(len(read[0][1].ids)))
-    parts, ids, names, splits, images, count = [], [], [], [], [], 0
-    for part, found in read:
-        others = [each.ids for other, each in read if _prefix(other) != _prefix(part)]
-        repeats = as_mask(pc.is_in(found.ids, pa.chunked_array(others, TEXT)))
-        start = f"{_prefix(part)}/".lstrip("/")
-        renamed = {each: start + each for each in found.ids.filter(repeats).to_pylist()}
-        parts.append(part._replace(renamed=renamed))
-        ids.append(pc.if_else(repeats, pc.utf8_replace_slice(found.ids, 0, 0, start), found.ids))
+        return replace(read[0][1], origin=np.arange(len(read[0][1].ids)))
+    ids, names, splits, images, count = [], [], [], [], 0
+    unlike = pa.array(_with_several_pictures([shard for shard, _ in read]), TEXT)
+    for shard, found in read:
+        others = [each.ids for other, each in read if _prefix(other) != _prefix(shard)]
+        own = found.ids
+        for repeats, folder in [
+            (pa.chunked_array(others, TEXT), _prefix(shard)),
+            (unlike, posixpath.join(shard.folder, shard.paths[0].stem)),
+        ]:
+            renamed = pc.utf8_replace_slice(found.ids, 0, 0, f"{folder}/".lstrip("/"))
+            own = pc.if_else(is_repeat := pc.is_in(found.ids, repeats), renamed, own)
+            old, new = (each.filter(is_repeat).to_pylist() for each in (found.ids, renamed))
+            shard.renamed.update(zip(old, new, strict=True))
+        ids.append(own)
         names.append(found.file_names)
-        splits.append(pc.if_else(pc.equal(found.splits, ""), part.split, found.splits))
+        splits.append(pc.if_else(pc.equal(found.splits, ""), shard.split, found.splits))
         images.append(found.image + count)
         count += len(found.ids)
-    if examples := [new for part in parts for new in part.renamed.values()]:
+    if examples := [new for shard, _ in read for new in shard.renamed.values()]:
         notes.append(
             f"Images named with their folder or split, as their ids repeat: {len(examples):,} "
             f"(such as {examples[-1]})."
@@ -223,7 +257,7 @@ def _kept_apart(
     order = np.argsort(image, kind="stable")
     texts = pa.concat_arrays([found.texts for _, found in read]).take(order)
     file_names, split = (pa.concat_arrays(each).take(first) for each in (names, splits))
-    return parts, Grouped(encoded.dictionary, file_names, split, image[order], texts, first, notes)
+    return Grouped(encoded.dictionary, file_names, split, image[order], texts, first, notes)
 
 
 class _Column(Mapping[ImageId, str]):
@@ -263,63 +297,30 @@ def matched_ids(results: Dataset, references: Dataset) -> dict[ImageId, ImageId]
 
 def caption_files(dataset: Dataset) -> list[Path]:
     """What `write_dataset` writes: paths within `out` for a folder, or the one file's name."""
-    return [_relative(dataset.source, path) for part in dataset.parts for path in part.paths]
+    return [relative_path(dataset.source, path) for each in dataset.shards for path in each.paths]
 
 
-def _relative(source: Source, path: Path) -> Path:
+def relative_path(source: Source, path: Path) -> Path:
     return Path(path.name) if path == source.path else path.relative_to(source.path)
 
 
-@collector_paused()
 def write_dataset(dataset: Dataset, rewrite: Callable[[ImageId, str], str], out: Path) -> int:
-    """Write its caption files again, whole, and return how many captions `rewrite` changed.
+    from gnbias.data.captions import samples
 
-    `out` is a file if the data set is one, and else a folder. `rewrite` is given each caption of
-    the data set's images, without special tokens.
-    """
-    source, wanted, changed = dataset.source, set(dataset.ids.tolist()), 0
-    if not dataset.parts:
-        raise InputError(f"{dataset.name}: it was not read from files, so it has no layout")
-    if out.resolve() == source.path.resolve():
-        raise InputError(f"{out}: this would overwrite the original captions; name another place")
-    with replacing(out) as scratch:
-        for part in dataset.parts:
-            captions = part.read()
-            changes = {}
-            for place, image_id, text in track(_cells(part, captions), "Rewriting captions"):
-                if image_id in wanted:
-                    new, count = rewritten(text, partial(rewrite, image_id))
-                    if count:
-                        changes[place], changed = new, changed + count
-            contents = captions.write(changes) if changes or not part.paths[0].is_file() else {}
-            for path in part.paths:
-                target = scratch / _relative(source, path) if source.path.is_dir() else scratch
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(contents[path] if path in contents else path.read_bytes())
-    return changed
+    def new(image_id: ImageId, text: str) -> str:
+        return rewrite(image_id, text) if len(text) <= MAX_CAPTION_CHARACTERS else text
+
+    stream = (
+        replace(each, captions=tuple(new(each.id, text) for text in each.captions))
+        for each in samples.samples(dataset)
+    )
+    return samples.write_dataset(dataset, stream, out)
 
 
-@collector_paused()
 def captions_as_written(dataset: Dataset) -> dict[ImageId, list[str]]:
-    """Exactly what `write_dataset` would give to its `rewrite`, for work that comes before it."""
-    found: dict[ImageId, list[str]] = {each: [] for each in dataset.ids.tolist()}
+    from gnbias.data.captions.samples import samples
 
-    def collect(image_id: ImageId, caption: str) -> str:
-        found[image_id].append(caption)
-        return caption
-
-    for part in dataset.parts:
-        for _, image_id, text in _cells(part, part.read()):
-            if image_id in found:
-                rewritten(text, partial(collect, image_id))
-    return found
-
-
-def _cells(part: Part, captions: Captions) -> list[tuple[int, ImageId, str]]:
-    """The texts that are not empty, each with its place in the file and its image."""
-    found = grouped(captions, are_results=True)
-    ids = [part.renamed.get(each, each) for each in found.ids.to_pylist()]
-    places, first = np.unique(found.origin, return_index=True)
-    texts = captions.texts.take(places).to_pylist()
-    rows = zip(places.tolist(), found.image[first].tolist(), texts, strict=True)
-    return [(place, ids[image], text) for place, image, text in rows if text]
+    found = defaultdict(list)
+    for each in samples(dataset):
+        found[each.id] += [text for text in each.captions if len(text) <= MAX_CAPTION_CHARACTERS]
+    return dict(found)

@@ -5,9 +5,11 @@ from pathlib import Path, PurePosixPath
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box
-from gnbias.data.captions.reading import matched_ids, read_dataset
+from gnbias.data.captions.cleaning import Shard
+from gnbias.data.captions.reading import ShardPictures, matched_ids, read_dataset
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId, path_in
+from gnbias.data.pictures.embedded import EmbeddedPictures
 from gnbias.data.pictures.fetching import fetch_picture
 from gnbias.data.source import Source
 
@@ -33,7 +35,9 @@ class PictureFinder:
             # Most folders hold only pictures, or several files of captions beside them.
             with suppress(InputError):
                 holder = read_dataset(place, with_boxes=with_boxes)
-        return cls(read_dataset(source, are_results=True, with_boxes=with_boxes), holder)
+        return cls(
+            read_dataset(source, are_results=True, with_boxes=with_boxes, for_writing=True), holder
+        )
 
     @property
     def place(self) -> Path:
@@ -45,7 +49,7 @@ class PictureFinder:
     def require_any(self, *, with_boxes: bool) -> None:
         """A wrong folder would take every gender out, and look like a finished run."""
         dataset = self.captions
-        if not any(map(self.is_there, dataset.ids)):
+        if not (any(map(self.embedded, dataset.shards)) or any(map(self.is_there, dataset.ids))):
             name = dataset.file_names.get(dataset.ids[0], dataset.ids[0])
             raise InputError(
                 f"{dataset.name}: none of its pictures, such as {name}, is in {self.place}. "
@@ -56,6 +60,21 @@ class PictureFinder:
                 f"{self.place}: it has no boxes of people. Give them with --instances FILE, "
                 "or leave --boxes out to have the detector find them"
             )
+
+    @property
+    def _own(self) -> ShardPictures | None:
+        """None if other pictures were named in place of those that the files hold."""
+        own = self.captions.picture_path
+        if isinstance(own, ShardPictures) and own.uses_embedded and not self.holder:
+            return own
+        return None
+
+    def embedded(self, shard: Shard) -> EmbeddedPictures | None:
+        return shard.embedded if self._own else None
+
+    def picture(self, image_id: ImageId, embedded: bytes | None) -> Path | bytes:
+        """`embedded` is what its row holds. Nothing is copied to the cache for it."""
+        return embedded or (self._own.in_folder if self._own else self.path)(image_id)
 
     def home(self, image_id: ImageId) -> tuple[Dataset, ImageId]:
         """The data set that has the picture, and its id there."""
@@ -85,8 +104,8 @@ class PictureFinder:
             fetch_picture(path)
         return path
 
-    def share_boxes(self, image_id: ImageId) -> list[Box] | None:
+    def share_boxes(self, image_id: ImageId) -> tuple[Box, ...] | None:
         """The annotated people's, or None where no file of boxes covers the picture."""
         dataset, own_id = self.home(image_id)
         people = self.captions.people.get(image_id, dataset.people.get(own_id))
-        return None if people is None else [each.share_box for each in people]
+        return None if people is None else tuple(each.share_box for each in people)

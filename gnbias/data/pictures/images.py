@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,19 +76,22 @@ def _is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113, since Path's raises for a name that is too long
 
 
-def open_image(path: Path, *, name: str | None = None) -> Image.Image:
+def open_image(source: Path | bytes | BinaryIO, *, name: str | None = None) -> Image.Image:
     """The picture as a viewer shows it: upright, 8-bit RGB, transparency on white.
 
-    `name` stands for the path in errors, where the path would mean nothing to the user.
+    `name` stands for it in errors. A file is read from where it stands, and is left open.
     """
-    name = name or str(path)
+    name = name or (str(source) if isinstance(source, Path) else "the picture")
     too_large = f"{name}: the picture has more than {MAX_PIXELS // 10**6} megapixels"
     try:
-        if path.stat().st_size > MAX_BYTES:
+        if not isinstance(source, Path | bytes):
+            source = source.read(MAX_BYTES + 1)
+        if (source.stat().st_size if isinstance(source, Path) else len(source)) > MAX_BYTES:
             raise InputError(f"{name}: the file is larger than {MAX_BYTES // 2**20} MB")
+        file = source if isinstance(source, Path) else io.BytesIO(source)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            with Image.open(path, formats=_FORMATS) as image:
+            with Image.open(file, formats=_FORMATS) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise InputError(too_large)
                 return as_viewed(image)
@@ -148,12 +152,18 @@ def crop(image: Image.Image, box: Box, mask: NDArray[np.bool_] | None = None) ->
     return image.crop((left, top, right, bottom))
 
 
-def data_url(image: Image.Image, longest_side: int) -> str:
-    """The picture inside the page itself, so that no copy is left on the server."""
+def as_jpeg(image: Image.Image, longest_side: int) -> bytes:
+    """For a browser: the pixels alone, with no EXIF, XMP, comment or colour profile."""
     small, jpeg = image.copy(), io.BytesIO()
+    small.info.clear()
     small.thumbnail((longest_side, longest_side))
     small.save(jpeg, "JPEG", quality=88)
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
+    return jpeg.getvalue()
+
+
+def data_url(image: Image.Image, longest_side: int) -> str:
+    """The picture inside the page itself, so that no copy is left on the server."""
+    return "data:image/jpeg;base64," + base64.b64encode(as_jpeg(image, longest_side)).decode()
 
 
 def thumbnail(path: Path) -> bytes | None:

@@ -1,14 +1,15 @@
 """A COCO folder, in the 2014 or the 2017 layout, with its boxes and splits."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from gnbias.base.errors import InputError
 from gnbias.base.files import read_text
-from gnbias.data.captions.cleaning import CaptionFile, Captions, Part, Request, grouped, ids_of
+from gnbias.data.captions.cleaning import CaptionFile, Captions, Request, Shard, grouped, ids_of
 from gnbias.data.captions.formats import coco, karpathy
 from gnbias.data.dataset import Dataset, ReadReport, Split, as_table
 from gnbias.data.ids import ImageId, ImageIndex, is_picture_name, whole_number
@@ -43,7 +44,7 @@ def read(source: Source, request: Request, *, skip_unreadable: bool, with_boxes:
     folders: dict[ImageId, Path] = {}
     names: dict[ImageId, str] = {}
     splits: dict[ImageId, str] = {}
-    credits, parts, instances = [], [], []
+    credits, shards, instances = [], [], []
 
     @contextmanager
     def skipping() -> Iterator[None]:
@@ -59,7 +60,8 @@ def read(source: Source, request: Request, *, skip_unreadable: bool, with_boxes:
         nested = root / "images" / part
         folder = (nested if nested.is_dir() else root / part).resolve()
         with skipping():
-            found = extracted(path, "captions", partial(_extract, request=request), request)
+            shard = Shard([path], partial(_captions, path, request))
+            found = extracted(path, "captions", partial(_extract, shard, request), request)
             if twice := next(filter(captions.__contains__, found["ids"]), None):
                 raise InputError(f"{path}: the image id {twice} is also in the training captions")
             captions.update(zip(found["ids"], found["captions"], strict=True))
@@ -69,7 +71,7 @@ def read(source: Source, request: Request, *, skip_unreadable: bool, with_boxes:
             splits.update(dict.fromkeys(found["ids"], own.value))
             credits.append(found["credit"])
             notes += [f"{path.name}: {each}" for each in found["notes"]]
-            parts.append(Part([path], partial(_captions, path, request)))
+            shards.append(shard)
             if source.instances or not with_boxes:
                 continue
             if boxes := _annotation_file(root, f"instances_{part}"):
@@ -83,25 +85,32 @@ def read(source: Source, request: Request, *, skip_unreadable: bool, with_boxes:
             splits = {each: listed.get(each, Split.UNUSED.value) for each in captions}
         images = captions
     elsewhere = PictureFolder(source.images) if source.images else None
-
-    @cache  # the boxes need it too
-    def picture_path(each: ImageId) -> Path:
-        if elsewhere:
-            return elsewhere.find(names[each], folders[each].name)
-        return folders[each] / names[each]
-
     dataset = Dataset(
         root.resolve().name,
         source,
         *as_table(images),
-        picture_path,
+        _Pictures(folders, names, elsewhere),
         names,
         splits if images else {},
         on_demand=not elsewhere and (root / MARKER_FILE).is_file(),
         report=ReadReport("a COCO folder", notes=notes, problems=problems, credits=credits),
-        parts=parts,
+        shards=shards,
     )
     return with_instances(dataset, instances) if images else dataset
+
+
+@dataclass(frozen=True)
+class _Pictures:
+    folders: Mapping[ImageId, Path]
+    names: Mapping[ImageId, str]
+    elsewhere: PictureFolder | None
+
+    def __call__(self, image_id: ImageId) -> Path:
+        if image_id not in self.names:
+            raise InputError(f'image {image_id} is not listed under "images"')
+        if self.elsewhere:
+            return self.elsewhere.find(self.names[image_id], self.folders[image_id].name)
+        return self.folders[image_id] / self.names[image_id]
 
 
 def _captions(path: Path, request: Request) -> Captions:
@@ -116,10 +125,12 @@ def _read(file: CaptionFile) -> Captions:
     return found
 
 
-def _extract(path: Path, request: Request) -> Extracts:
+def _extract(shard: Shard, request: Request, path: Path) -> Extracts:
     """Every listed image, also one without captions."""
     file = CaptionFile(path, request)
     read, images = _read(file), file.json[0].get("images")
+    if request.for_writing:
+        shard.captions = read
     if not isinstance(images, list):
         raise InputError(f'{path}: not a COCO file: it has no "images" list')
     ids, names = coco.listed_images(images, path)
@@ -128,7 +139,7 @@ def _extract(path: Path, request: Request) -> Extracts:
     listed = dict(zip(ids_of(ids, path), bare, strict=True))
     if "" in listed or "" in bare:
         raise InputError(f'{path}: an image has no "{"id" if "" in listed else "file_name"}"')
-    found = grouped(read, are_results=request.are_results)
+    found = grouped(read, are_results=request.are_results, for_writing=request.for_writing)
     captions: dict[ImageId, list[str]] = {each: [] for each in found.ids.to_pylist()}
     lists = list(captions.values())
     for place, text in zip(found.image.tolist(), found.texts.to_pylist(), strict=True):

@@ -1,8 +1,7 @@
 """Parquet, as pandas and Hugging Face write it. It may hold the pictures too."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -12,21 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gnbias.base.digests import digest, file_identity
-from gnbias.base.errors import InputError, first_line
-from gnbias.base.outputs import replacing
-from gnbias.base.paths import cache_folder
-from gnbias.base.progress import track
+from gnbias.base.errors import InputError
 from gnbias.data.captions.cleaning import CaptionFile, Captions, grouped
 from gnbias.data.captions.columns import Cell, captions_in, has_column
-from gnbias.data.sheets import TEXT, Table
+from gnbias.data.pictures.embedded import EmbeddedPictures, open_parquet
+from gnbias.data.sheets import TEXT, Table, note
 
 
 def read(file: CaptionFile) -> Captions | None:
     if not file.starts_with(b"PAR1"):
         return None
     path = file.path
-    with _opened(path) as parquet:
+    with open_parquet(path) as parquet:
         schema, size = parquet.schema_arrow, parquet.metadata.num_rows
     if size > file.max_rows:
         raise InputError(f"{path}: more than {file.max_rows:,} rows")
@@ -35,7 +31,7 @@ def read(file: CaptionFile) -> Captions | None:
     @cache
     def column(number: int) -> pa.Array:
         name = schema.names[number]
-        with _opened(path) as parquet:
+        with open_parquet(path) as parquet:
             values = parquet.read([f"{name}.path" if name in pictures else name]).column(0)
         if name in pictures:  # one without a name is known by its row
             rows = pa.array(np.arange(1, size + 1)).cast(TEXT)
@@ -52,57 +48,47 @@ def read(file: CaptionFile) -> Captions | None:
     ]
     table = Table(path, names, column, np.arange(1, size + 1))
     found = captions_in(table, file.request, "Parquet", partial(_write, path))
-    return replace(found, picture=_unpacker(found, pictures[0])) if pictures else found
+    return _with_pictures(found, pictures[0]) if pictures else found
 
 
 def _names_files(schema: pa.Schema, pictures: list[str]) -> bool:
     return has_column([n for n in schema.names if n not in pictures], "image id", "file name")
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
-    try:
-        with pq.ParquetFile(path) as parquet:
-            yield parquet
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path}: not a readable Parquet file: {first_line(error)}") from None
-
-
 def _is_picture(kind: pa.DataType) -> bool:
     return pa.types.is_struct(kind) and {each.name for each in kind} == {"bytes", "path"}
 
 
-def _unpacker(found: Captions, column: str) -> Callable[[str], Path]:
-    """The pictures are copied to the cache when the first is needed."""
-
-    @cache
-    def files() -> dict[str, Path]:
-        folder = cache_folder("pictures") / digest(file_identity(found.path), column)
-        if not folder.is_dir():
-            with replacing(folder) as scratch:
-                scratch.mkdir()
-                for row, content in enumerate(track(_pictures(found.path, column), "Unpacking")):
-                    if content:
-                        (scratch / f"row {row + 1}").write_bytes(content)
+def _with_pictures(found: Captions, column: str) -> Captions:
+    """Rows with one name and different pictures are different images, each known by its row."""
+    assert found.rows is not None
+    pictures = EmbeddedPictures(found.path, column, {})
+    images = grouped(found, are_results=True)
+    rows = found.rows[images.origin]
+    if len(np.unique(rows)) > len(images.ids):
+        first_rows: dict[int, dict[bytes | None, int]] = defaultdict(dict)
+        pairs = list(zip(images.image.tolist(), rows.tolist(), strict=True))
+        for image, row in pairs:
+            first_rows[image].setdefault(pictures.digests[row], row)
+        names, is_renamed = found.names.to_pylist(), np.zeros(len(found.names), np.bool_)
+        for place, (image, row) in zip(images.origin.tolist(), pairs, strict=True):
+            if len(first_rows[image].keys() - {None}) > 1:
+                names[place] = f"{found.path.stem}-{first_rows[image][pictures.digests[row]] + 1}"
+                is_renamed[place] = True
+        what = "Captions whose image is named by its row, as another picture has the same name"
+        notes = [*found.notes, *note(what, is_renamed, found.where)]
+        found = replace(found, names=pa.array(names, TEXT), notes=notes)
         images = grouped(found, are_results=True)
-        firsts = images.origin[np.unique(images.image, return_index=True)[1]]
-        return {
-            n: folder / found.where(at)
-            for n, at in zip(images.ids.to_pylist(), firsts, strict=True)
-        }
-
-    return lambda image_id: files()[image_id]
-
-
-def _pictures(path: Path, column: str) -> Iterator[bytes | None]:
-    with _opened(path) as parquet:
-        for batch in parquet.iter_batches(64, columns=[column]):
-            yield from pc.struct_field(batch.column(0), "bytes").to_pylist()
+        assert found.rows is not None
+        rows = found.rows[images.origin]
+    firsts = rows[np.unique(images.image, return_index=True)[1]]
+    pictures.rows = dict(zip(images.ids.to_pylist(), firsts.tolist(), strict=True))
+    return replace(found, embedded=pictures)
 
 
 def _write(path: Path, changes: Mapping[Cell, str]) -> bytes:
     """With the same schema, metadata, compression and size of row groups."""
-    with _opened(path) as parquet:
+    with open_parquet(path) as parquet:
         table, group = parquet.read(), parquet.metadata.row_group(0)
     by_column = defaultdict(list)
     for cell in changes:

@@ -1,12 +1,11 @@
 """A folder of pictures with one captions file of any name, or with one for each split."""
 
-from functools import partial
 from pathlib import Path
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.cleaning import Captions, NoCaptionsError, Part, Request
+from gnbias.data.captions.cleaning import NoCaptionsError, Request, Shard
 from gnbias.data.captions.columns import listed
-from gnbias.data.captions.formats.imagefolder import file_part
+from gnbias.data.captions.formats.imagefolder import file_shard
 from gnbias.data.ids import is_picture_name
 from gnbias.data.source import Source
 
@@ -28,13 +27,13 @@ def candidates(root: Path) -> list[Path]:
     return list(filter(Path.is_file, found)) if len(found) <= _MAX_CANDIDATES else []
 
 
-def parts(source: Source, request: Request) -> list[Part]:
+def shards(source: Source, request: Request) -> list[Shard]:
     root, found, faults = source.path, [], []
     for path in candidates(root):
-        part = file_part(root, path, request)
+        shard = file_shard(root, path, request)
         try:
-            if len((captions := part.read()).texts):
-                found.append(part._replace(read=partial(_read_once, [captions], part)))
+            if len(shard.captions.texts):
+                found.append(shard)
         except InputError as error:
             # A damaged captions file is not passed over, but any text may be in a .txt file.
             if not isinstance(error, NoCaptionsError) and path.suffix != ".txt":
@@ -42,13 +41,10 @@ def parts(source: Source, request: Request) -> list[Part]:
             faults.append((path.suffix == ".txt", str(error)))
     if faults and not found:
         raise NoCaptionsError(min(faults)[1])
-    splits = {part.split for part in found}
+    splits = {each.split for each in found}
     if len(found) > 1 and ("" in splits or len(splits) < len(found)):
-        names = listed([part.paths[0].name for part in found])
+        names = listed([each.paths[0].name for each in found])
         raise InputError(f"{root}: several files hold captions: {names}. Name the one to read")
-    # A lone file's name, such as "test shoot.csv", is too little to take all of it for one split.
-    return found if len(found) > 1 else [part._replace(split="") for part in found]
-
-
-def _read_once(unused: list[Captions], part: Part) -> Captions:
-    return unused.pop() if unused else part.read()
+    if len(found) == 1:  # its name, such as "test shoot.csv", is too little to go by
+        found[0].split = ""
+    return found

@@ -11,7 +11,7 @@ import numpy as np
 
 from gnbias.base.errors import InputError
 from gnbias.base.progress import track
-from gnbias.data.captions.cleaning import SPLIT_NAMES, Captions, Part, Request
+from gnbias.data.captions.cleaning import SPLIT_NAMES, Captions, Request, Shard
 from gnbias.data.captions.columns import text_array
 from gnbias.data.data_file import DataFile
 from gnbias.data.ids import is_picture_name
@@ -23,7 +23,7 @@ _MAX_BYTES, _MAX_LINES = 2**20, 10_000
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 
 
-def parts(source: Source, request: Request) -> list[Part]:
+def shards(source: Source, request: Request) -> list[Shard]:
     files = list(files_under(source.path))
     pictures = defaultdict(list)
     for name in filter(is_picture_name, files):
@@ -37,7 +37,9 @@ def parts(source: Source, request: Request) -> list[Part]:
         return []
     is_alone = np.array([name not in named for name in texts])
     notes = note("Left out, as no picture has its name", is_alone, texts.__getitem__)
-    return [Part([source.path / name for name in named], partial(_read, source.path, named, notes))]
+    return [
+        Shard([source.path / name for name in named], partial(_read, source.path, named, notes))
+    ]
 
 
 def _read(root: Path, named: Mapping[str, list[str]], notes: list[str]) -> Captions:
