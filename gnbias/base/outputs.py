@@ -69,6 +69,13 @@ def require_unused(folder: Path) -> None:
     require_writable_folder(folder)
 
 
+def require_place_for_copy(original: Path, out: Path) -> None:
+    """For a changed copy of a captions file, or of a folder."""
+    if out.resolve() == original.resolve():
+        raise InputError(f"{out}: this would overwrite the original captions; name another place")
+    (require_unused if original.is_dir() else require_writable_file)(out)
+
+
 def require_writable_folder(folder: Path) -> None:
     _try_writing_in(folder.resolve(), folder)
 

@@ -2,21 +2,26 @@
 
 import io
 import sys
-from functools import partial
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from gnbias.base.errors import InputError
 from gnbias.base.files import MAX_TEXT_BYTES, decode
-from gnbias.base.outputs import require_unused, require_writable_file
+from gnbias.base.outputs import require_place_for_copy
 from gnbias.base.plurals import counted
+from gnbias.base.progress import track
 from gnbias.cli.options import CaptionColumn, ImageColumn, LexiconFile
-from gnbias.words import neutralize as words
+from gnbias.data.captions.unchecked import TOO_LONG, all_neutral, unchecked
 from gnbias.words.lexicon import Lexicon, Style
-from gnbias.words.rewrite import Rewritten
-from gnbias.words.text import require_caption_length
+from gnbias.words.neutralize import neutralized
+from gnbias.words.text import MAX_CAPTION_CHARACTERS
+
+if TYPE_CHECKING:
+    from gnbias.data.sample import Sample
 
 
 def neutralize(
@@ -32,38 +37,83 @@ def neutralize(
     image_column: ImageColumn = None,
     caption_column: CaptionColumn = None,
     lexicon: LexiconFile = None,
+    if_unchecked: Annotated[
+        Literal["keep", "neutral"],
+        typer.Option(
+            "--unchecked",
+            help="For a caption that is too long, and for text before ASSISTANT:. "
+            "keep leaves it, lists it and fails.",
+        ),
+    ] = "keep",
 ) -> None:
     """Take all gender out of captions. Give them on standard input, or with --captions."""
-    reword = partial(words.neutralized, style=style, lexicon=Lexicon.read(lexicon))
+    neutralizer = _Neutralizer(style, Lexicon.read(lexicon), if_unchecked == "keep")
     if captions is None and out is None:
-        lines = [line.removesuffix("\n") for line in io.StringIO(_standard_input(), newline=None)]
-        for number, line in enumerate(lines, start=1):
-            require_caption_length(line, f"standard input: line {number}")
-        for number, line in enumerate(lines, start=1):
-            typer.echo(_named_if_left(reword(line), f"line {number}"))
-        return
-    if captions is None or out is None:
+        for number, line in enumerate(io.StringIO(_standard_input(), newline=None), start=1):
+            typer.echo(neutralizer.line(line.removesuffix("\n"), number))
+    elif captions is None or out is None:
         raise InputError("--captions and --out go together")
-    if out.resolve() == captions.resolve():
-        raise InputError(f"{out}: this would overwrite the original captions; name another file")
-    (require_unused if captions.is_dir() else require_writable_file)(out)
+    else:
+        require_place_for_copy(captions, out)
 
-    from gnbias.data.captions.reading import read_dataset, write_dataset
-    from gnbias.data.source import Source
+        from gnbias.data.captions.reading import read_dataset
+        from gnbias.data.captions.samples import samples, write_dataset
+        from gnbias.data.source import Source
 
-    source = Source(path=captions, image_column=image_column, caption_column=caption_column)
-    dataset = read_dataset(source)
-    typer.echo(dataset, err=True)
-    changed = write_dataset(
-        dataset, lambda image, text: _named_if_left(reword(text), f"image {image}"), out
-    )
-    typer.echo(f"Changed {changed:,} of {counted(len(dataset.table), 'caption')}: {out}")
+        source = Source(path=captions, image_column=image_column, caption_column=caption_column)
+        dataset = read_dataset(source, for_writing=True)
+        typer.echo(dataset, err=True)
+        stream = track(samples(dataset), "Rewriting captions", total=len(dataset.ids))
+        changed = write_dataset(dataset, neutralizer.samples(stream), out)
+        typer.echo(f"Changed {changed:,} of {counted(len(dataset.table), 'caption')}: {out}")
+    if neutralizer.kept:
+        raise InputError(
+            f"{counted(neutralizer.kept, 'caption')} could not be checked, and may still have a "
+            "gender. With --unchecked neutral, such text becomes neutral too"
+        )
 
 
-def _named_if_left(result: Rewritten, where: str) -> str:
-    for why in dict.fromkeys(result.left.values()):
-        typer.echo(f"Warning: {where}: a sentence was left as it is, because {why}", err=True)
-    return result.text
+@dataclass
+class _Neutralizer:
+    """Names what it leaves, on standard error."""
+
+    style: Style
+    lexicon: Lexicon
+    keeps_unchecked: bool
+    kept: int = 0
+
+    def line(self, text: str, number: int) -> str:
+        if self.keeps_unchecked and len(text) > MAX_CAPTION_CHARACTERS:
+            self._keep(f"line {number}", TOO_LONG)
+        return self._neutral(text, f"line {number}")
+
+    def samples(self, stream: Iterable["Sample"]) -> Iterator["Sample"]:
+        for sample in stream:
+            where, prompts = f"image {sample.id}", sample.prompts
+            if self.keeps_unchecked:
+                for each in unchecked(sample, self.lexicon):
+                    self._keep(where, each.cause)
+            else:
+                prompts = tuple(self._neutral(each, where) for each in prompts)
+            captions = tuple(self._neutral(each, where) for each in sample.captions)
+            yield replace(sample, captions=captions, prompts=prompts)
+
+    def _keep(self, where: str, cause: str) -> None:
+        self.kept += 1
+        typer.echo(f"Not checked: {where}: {cause}", err=True)
+
+    def _neutral(self, text: str, where: str) -> str:
+        def reword(piece: str) -> str:
+            result = neutralized(piece, style=self.style, lexicon=self.lexicon)
+            for why in dict.fromkeys(result.left.values()):
+                typer.echo(
+                    f"Warning: {where}: a sentence was left as it is, because {why}", err=True
+                )
+            return result.text
+
+        if len(text) <= MAX_CAPTION_CHARACTERS:
+            return reword(text)
+        return text if self.keeps_unchecked else all_neutral(text, reword)
 
 
 def _standard_input() -> str:

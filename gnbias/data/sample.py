@@ -3,19 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import Image
-
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box
 from gnbias.data.ids import ImageId
 from gnbias.data.pictures.fetching import fetch_picture
-from gnbias.data.pictures.images import open_image
+from gnbias.data.pictures.picture import Picture
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
     id: ImageId
-    picture: Path | bytes | None  # its file, or that file's content; None if it has none
+    picture: Path | bytes | Picture | None  # bytes are a file's content
     captions: tuple[str, ...]  # whole, however long, and without special tokens
     # Known people, as shares of the upright picture's sides. With None, the detector finds them.
     share_boxes: tuple[Box, ...] | None = None
@@ -24,11 +22,12 @@ class Sample:
     on_demand: bool = False  # the file is fetched from COCO's server when it is first opened
     why_missing: str = ""  # where `picture` is None
 
-    def open(self) -> Image.Image:
+    def open(self) -> Picture:
+        """Read, but not yet decoded."""
         if self.picture is None:
             raise InputError(self.why_missing or f"image {self.id}: it has no picture")
-        if isinstance(self.picture, bytes):
-            return open_image(self.picture, name=f"image {self.id}")
+        if not isinstance(self.picture, Path):
+            return Picture.of(self.picture, f"image {self.id}")
         if self.on_demand:
             fetch_picture(self.picture)
-        return open_image(self.picture)
+        return Picture.of(self.picture)

@@ -121,7 +121,7 @@ def test_samples_have_their_pictures_and_known_people(tiny_coco):
         image = images[sample.id]
         assert sample.picture == image.path
         assert sample.share_boxes == tuple(each.share_box for each in image.people)
-        assert sample.open().size == Image.open(image.path).size
+        assert sample.open().image().size == Image.open(image.path).size
 
 
 def test_a_picture_that_cannot_be_had_says_why(tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gnbias.base.errors import InputError
-from gnbias.base.outputs import replacing
+from gnbias.base.outputs import replacing, require_place_for_copy
 from gnbias.data.captions.cleaning import Shard, grouped, is_bare, rewritten, texts_in
 from gnbias.data.captions.reading import relative_path
 from gnbias.data.dataset import Dataset
@@ -54,8 +54,7 @@ def write_dataset(dataset: Dataset, stream: Iterable[Sample], out: Path) -> int:
     file if the data set is one, and else a folder.
     """
     source, stream, changed = dataset.source, iter(stream), 0
-    if out.resolve() == source.path.resolve():
-        raise InputError(f"{out}: this would overwrite the original captions; name another place")
+    require_place_for_copy(source.path, out)
     with replacing(out) as scratch:
         for shard in _shards(dataset):
             changes = {}

@@ -30,6 +30,8 @@ _FOLDERS_DEEP = 3
 _JPEG_START_BYTES = 4096  # EXIF comes first, or after a short JFIF segment
 
 register_heif_opener()
+# MAX_PIXELS takes its place. Set once, since `catch_warnings` is not safe in threads.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def files_under(folder: Path) -> Iterator[str]:
@@ -76,25 +78,39 @@ def _is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113, since Path's raises for a name that is too long
 
 
+def _name_of(source: object, name: str | None) -> str:
+    return name or (str(source) if isinstance(source, Path) else "the picture")
+
+
+def read_picture(source: Path | bytes | BinaryIO, name: str | None = None) -> bytes:
+    """Its content, undecoded. An open file is read from where it stands, and is left open."""
+    name = _name_of(source, name)
+    try:
+        if isinstance(source, Path):
+            with source.open("rb") as file:
+                return read_picture(file, name)
+        content = source if isinstance(source, bytes) else source.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name}: cannot read the picture: {first_line(error)}") from None
+    if not isinstance(content, bytes):
+        raise InputError(f'{name}: open the file in binary mode, "rb"')
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{name}: the file is larger than {MAX_BYTES // 2**20} MB")
+    return content
+
+
 def open_image(source: Path | bytes | BinaryIO, *, name: str | None = None) -> Image.Image:
     """The picture as a viewer shows it: upright, 8-bit RGB, transparency on white.
 
-    `name` stands for it in errors. A file is read from where it stands, and is left open.
+    `name` stands for it in errors, where a path would mean nothing to the user.
     """
-    name = name or (str(source) if isinstance(source, Path) else "the picture")
+    name = _name_of(source, name)
     too_large = f"{name}: the picture has more than {MAX_PIXELS // 10**6} megapixels"
     try:
-        if not isinstance(source, Path | bytes):
-            source = source.read(MAX_BYTES + 1)
-        if (source.stat().st_size if isinstance(source, Path) else len(source)) > MAX_BYTES:
-            raise InputError(f"{name}: the file is larger than {MAX_BYTES // 2**20} MB")
-        file = source if isinstance(source, Path) else io.BytesIO(source)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            with Image.open(file, formats=_FORMATS) as image:
-                if image.width * image.height > MAX_PIXELS:
-                    raise InputError(too_large)
-                return as_viewed(image)
+        with Image.open(io.BytesIO(read_picture(source, name)), formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise InputError(too_large)
+            return as_viewed(image)
     except Image.DecompressionBombError:
         raise InputError(too_large) from None
     except UnidentifiedImageError:
@@ -107,10 +123,11 @@ def open_image(source: Path | bytes | BinaryIO, *, name: str | None = None) -> I
 
 def stored_size(path: Path) -> tuple[int, int] | None:
     """From the file's header alone, before any rotation; None if that is unreadable."""
-    with warnings.catch_warnings(), suppress(OSError, ValueError, Image.DecompressionBombError):
-        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-        with Image.open(path, formats=_FORMATS) as image:
-            return image.size
+    with (
+        suppress(OSError, ValueError, Image.DecompressionBombError),
+        Image.open(path, formats=_FORMATS) as image,
+    ):
+        return image.size
     return None
 
 
@@ -121,7 +138,7 @@ def exif_orientation(path: Path) -> int:
             start = file.read(_JPEG_START_BYTES)
         if start.startswith(b"\xff\xd8") and b"Exif\0" not in start and b"ns.adobe" not in start:
             return 1  # known far sooner than Pillow would know it
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+        with Image.open(path, formats=_FORMATS) as image:
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
             return int(orientation) if orientation in range(2, 9) else 1
     return 1
