@@ -121,9 +121,10 @@ def _conflicts(audit: Audit) -> str | None:
 
 def _cleaning(before: Audit, cleaned: Cleaned) -> str:
     was, now = conflicting_images(before), conflicting_images(cleaned.audit)
-    return (
+    text = (
         f"Cleaning with {counted(cleaned.labels, 'reviewed label')} changes "
         f"{cleaned.changed_captions:,} of {counted(before.captions, 'caption')}"
-        + f", and takes the images with conflicting captions from {was:,} to {now:,}" * (was != now)
-        + "."
     )
+    if was != now:
+        text += f", and takes the images with conflicting captions from {was:,} to {now:,}"
+    return f"{text}."

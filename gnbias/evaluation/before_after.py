@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from gnbias.base.labels import Label
-from gnbias.evaluation.bootstrap import mean_of, verdict
-from gnbias.evaluation.gender import RATE_NAMES, hits
-from gnbias.reports.intervals import Estimate, paired_difference, rate_of
-from gnbias.reports.tables import Column, Kind, Report, Section, Table, columns
+from gnbias.data.ids import ImageId
+from gnbias.evaluation.bootstrap import is_beyond_noise, mean_of, verdict
+from gnbias.evaluation.gender import RATE_NAMES, hit_table
+from gnbias.evaluation.outcomes import answer_table
+from gnbias.reports.intervals import Estimate, Floats, paired_difference, rate_of
+from gnbias.reports.tables import Report, ReportTable, Row, Section
 from gnbias.reports.templates import fixed, percent
 
 FORMAT = 2
@@ -30,7 +33,6 @@ _JUDGED = {
 }
 # A loss of this much, in a share or in CIDEr, is named even where it may be chance.
 _LOSS_WORTH_NAMING = 0.03
-_FEWEST_TO_TRUST_A_SCORE = 20  # a bootstrap over fewer images gives far too narrow an interval
 
 
 @dataclass(frozen=True)
@@ -70,29 +72,17 @@ class Verdict:
 
 
 def change(before: Sequence[Sequence[float]], after: Sequence[Sequence[float]]) -> Change | None:
-    """Of a score. Both are by seed, then by person.
-
-    Seeds are averaged, and the interval is over people.
-    """
+    """Of a score. Both are by seed, then by person."""
     was, now = np.array(before, float), np.array(after, float)
-    difference = mean_of((now - was).mean(0))
+    return _change(was, now, mean_of((now - was).mean(0)))
+
+
+def _change(was: Floats, now: Floats, difference: Estimate | None) -> Change | None:
+    """Seeds are averaged, and the interval is over people."""
     if difference is None:
         return None
     deviation = float((now - was).mean(1).std(ddof=1)) if len(was) > 1 else None
     return Change(was.shape[1], float(was.mean()), float(now.mean()), difference, deviation)
-
-
-def _rate_change(
-    before: Sequence[Sequence[bool]], after: Sequence[Sequence[bool]]
-) -> Change | None:
-    """As `change`, with intervals that hold where few answers change, or none."""
-    was, now = (np.array(each, float).mean(0) for each in (before, after))
-    found, difference = change(before, after), paired_difference(now - was)
-    if not (found and difference):
-        return None
-    return replace(
-        found, difference=difference, before_interval=rate_of(was), after_interval=rate_of(now)
-    )
 
 
 def gender_changes(
@@ -100,25 +90,27 @@ def gender_changes(
     is_reviewed: Sequence[bool],
     before: Sequence[Sequence[Label]],
     after: Sequence[Sequence[Label]],
+    image_ids: Sequence[ImageId] | None = None,
 ) -> Changes:
-    def among(chosen: list[int]) -> dict[str, Change]:
-        truth = [labels[n] for n in chosen]
-        found = {
-            rate: _rate_change(
-                *(
-                    [hits(rate, truth, [said[n] for n in chosen]) for said in side]
-                    for side in (before, after)
-                )
-            )
-            for rate in RATE_NAMES
-        }
-        return {rate: each for rate, each in found.items() if each}
-
-    groups = {
-        "reviewed": [n for n, yes in enumerate(is_reviewed) if yes],
-        "all": list(range(len(labels))),
+    """`before` and `after` hold each seed's answers."""
+    sides = [[answer_table(labels, said, image_ids) for said in side] for side in (before, after)]
+    groups = {"reviewed": np.array(is_reviewed, bool), "all": np.ones(len(labels), bool)}
+    return {
+        name: _rate_changes(*([table[chosen] for table in side] for side in sides))
+        for name, chosen in groups.items()
+        if chosen.any()
     }
-    return {name: among(chosen) for name, chosen in groups.items() if chosen}
+
+
+def _rate_changes(before: list[pd.DataFrame], after: list[pd.DataFrame]) -> dict[str, Change]:
+    sides, found = [list(map(hit_table, side)) for side in (before, after)], {}
+    for rate in RATE_NAMES:
+        was, now = (np.array([hits[rate].dropna() for hits in side]) for side in sides)
+        images = before[0]["image_id"][sides[0][0][rate].notna().to_numpy()]
+        if each := _change(was, now, paired_difference(now.mean(0) - was.mean(0), images)):
+            start, end = (rate_of(side.mean(0), images) for side in (was, now))
+            found[rate] = replace(each, before_interval=start, after_interval=end)
+    return found
 
 
 def judged_figures(found: Retraining) -> dict[str, dict[str, Change]]:
@@ -148,12 +140,7 @@ def _verdict(model: str, changes: Mapping[str, Change]) -> tuple[int, Verdict]:
     gains = {
         key: (c.after - c.before) * (1 if _JUDGED[key][1] else -1) for key, c in changes.items()
     }
-    sure = [
-        key
-        for key, each in changes.items()
-        if each.difference.excludes_zero
-        and (key != "cider" or each.people >= _FEWEST_TO_TRUST_A_SCORE)
-    ]
+    sure = [key for key, c in changes.items() if is_beyond_noise(c.difference, _resampled(key, c))]
     better, worse = [n for n in sure if gains[n] > 0], [n for n in sure if gains[n] < 0]
     doubtful = [key for key in changes if gains[key] <= -_LOSS_WORTH_NAMING]
 
@@ -172,6 +159,11 @@ def _verdict(model: str, changes: Mapping[str, Change]) -> tuple[int, Verdict]:
     return 3, Verdict(f"{start} is not clearly better or worse (n = {people:,}).", False)
 
 
+def _resampled(key: str, moved: Change) -> int | None:
+    """The number of images, for a figure whose interval is a bootstrap's."""
+    return moved.people if key == "cider" else None
+
+
 def _move(key: str, moved: Change) -> str:
     written = fixed if key == "cider" else percent
     return (
@@ -181,43 +173,23 @@ def _move(key: str, moved: Change) -> str:
 
 
 def retraining_report(found: Retraining, *more: Section) -> Report:
-    since_start = [
-        _table(
-            "classifier_since_start",
-            "Classifier: against the one that you started from",
-            {RATE_NAMES[rate]: each for rate, each in rates.items()},
-            "share",
-            _START_NOTE,
-        )
-        for rates in filter(None, [found.classifier_since_start.get("all")])
-        if _figures(rates) != _figures(found.classifier.get("all", {}))  # or it would say the same
-    ]
-    sections = [
-        Section(
-            "The classifier",
-            "It is shown each held-out person’s box, and nothing else.",
-            [*since_start, *_tables("classifier", found.classifier, _CLASSIFIER_NOTE)],
-        )
-    ]
+    tables = _tables("classifier", found.classifier, _CLASSIFIER_NOTE)
+    since_start = found.classifier_since_start.get("all", {})
+    if _figures(since_start) != _figures(found.classifier.get("all", {})):  # or it says the same
+        title = "Classifier: against the one that you started from"
+        tables.insert(0, _table("classifier_since_start", title, since_start, _START_NOTE))
+    text = "It is shown each held-out person’s box, and nothing else."
+    sections = [Section("The classifier", text, tables)]
     if found.baseline_cider:
-        quality = _table(
-            "baseline_cider",
-            "Baseline: quality",
-            {"CIDEr": found.baseline_cider},
-            "score",
-            _BASELINE_NOTE,
-        )
+        cider = {"cider": found.baseline_cider}
+        quality = _table("baseline_cider", "Baseline: quality", cider, _BASELINE_NOTE)
+        tables = _tables("baseline", found.baseline, _BASELINE_NOTE)
+        tables.append(replace(quality, notation="score", notations={}))
         text = (
             "The earlier model and the new one, against references that the reviewed labels "
             "correct."
         )
-        sections.append(
-            Section(
-                "The baseline captioner",
-                text,
-                [*_tables("baseline", found.baseline, _BASELINE_NOTE), quality],
-            )
-        )
+        sections.append(Section("The baseline captioner", text, tables))
     facts = [
         *found.steps,
         f"Scored on the {found.test_split} split, with 95% intervals; those of changes are paired. "
@@ -236,46 +208,27 @@ def _figures(changes: Mapping[str, Change]) -> list[tuple[float, float]]:
     return [(round(each.before, 4), round(each.after, 4)) for each in changes.values()]
 
 
-def _tables(model: str, changes: Mapping[str, Mapping[str, Change]], note: str) -> list[Table]:
+def _tables(model: str, changes: Changes, note: str) -> list[ReportTable]:
     mixed = "reviewed labels, else the captions’" if "reviewed" in changes else "captions’ labels"
     whose = {"reviewed": "reviewed labels", "all": mixed}
     return [
-        _table(
-            f"{model}_{group}",
-            f"{model.capitalize()}: against {whose[group]}",
-            {RATE_NAMES[rate]: each for rate, each in rates.items()},
-            "share",
-            note,
-        )
+        _table(f"{model}_{group}", f"{model.capitalize()}: against {whose[group]}", rates, note)
         for group, rates in changes.items()
         if group == "reviewed" or rates != changes.get("reviewed")  # or it would say the same
     ]
 
 
-def _table(key: str, title: str, changes: Mapping[str, Change], kind: Kind, note: str) -> Table:
-    gap: Kind = "points" if kind == "share" else "score"
-    return Table(
-        key,
-        title,
-        [
-            Column("Figure"),
-            Column("People", "count"),
-            *columns(kind, "Before", "After"),
-            Column("Change", gap),
-            Column("Against before"),
-            Column("Deviation between seeds", kind),
-        ],
-        [
-            [
-                name,
-                c.people,
-                c.before_interval or c.before,
-                c.after_interval or c.after,
-                c.difference,
-                verdict(c.difference),
-                c.seed_deviation,
-            ]
-            for name, c in changes.items()
-        ],
-        note,
-    )
+def _table(key: str, title: str, changes: Mapping[str, Change], note: str) -> ReportTable:
+    rows: list[Row] = [
+        {
+            "Figure": RATE_NAMES.get(figure, "CIDEr"),
+            "People": each.people,
+            "Before": each.before_interval or each.before,
+            "After": each.after_interval or each.after,
+            "Change": each.difference,
+            "Against before": verdict(each.difference, _resampled(figure, each)),
+            "Deviation between seeds": each.seed_deviation,
+        }
+        for figure, each in changes.items()
+    ]
+    return ReportTable(key, title, rows, note, notations={"Change": "points"})

@@ -21,8 +21,8 @@ from gnbias.evaluation.references import References
 from gnbias.evaluation.swap import SwapFigures, swap_figures
 from gnbias.evaluation.systems import System
 from gnbias.evaluation.tokenizer import plain_tokenize
-from gnbias.reports.intervals import Estimate, percentile_interval
-from gnbias.reports.tables import Cell, Column, Section, Table, columns
+from gnbias.reports.intervals import Estimate, Floats, percentile_interval
+from gnbias.reports.tables import ReportTable, Row, Section
 from gnbias.words.neutralize import neutralize
 
 _MIN_PREDICTED = 5  # gendered captions that hold a word, for its bias to be measured
@@ -30,7 +30,6 @@ _CONTEXT_WORDS = 100
 LIC_MIN_IMAGES = 25  # of each gender
 _LIC_SEEDS = 10
 _LIC_FOLDS = 5
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -207,105 +206,99 @@ def bias_section(
     reference_pairs: PairPhrases | None,
     flip_gaps: Mapping[str, Estimate | None],
 ) -> Section:
-    phrases = {"Training captions": training_pairs, "References": reference_pairs}
+    pairs = [("Training captions", training_pairs), ("References", reference_pairs)]
+    pairs += [(name, each.pairs) for name, each in systems.items()]
     tables = [
-        Table(
-            "amplification",
-            "Bias amplification, in points",
-            [
-                Column("System"),
-                Column("Undirected", "points"),
-                Column("Words compared", "count", "Over words"),
-                *columns("points", "Gender → context", "Context → gender"),
-            ],
-            [
-                [name, a.undirected, a.words, a.gender_to_context, a.context_to_gender]
-                for name, each in systems.items()
-                if (a := each.amplification)
-            ],
-            note="Above zero, a system exaggerates the bias of its training captions. Undirected "
-            f"(Zhao et al., 2017) compares the words that are in {_MIN_PREDICTED} or more of its "
-            "gendered captions. The other two (Wang and Russakovsky, 2021) use the "
-            f"{_CONTEXT_WORDS} commonest words for the scene. They ask whether a person’s gender "
-            "changes those words, and whether the scene changes the gender word. A system that "
-            "often gives no gender scores lower on the last."
-            if any(each.amplification for each in systems.values())
-            else "Not computed: the training captions need both male and female words."
-            if training_pairs
-            else "Not computed: it needs training captions, of images that are not scored.",
-        ),
-        Table(
-            "pair_phrases",
-            "How often a pair is just “man and woman” (thesis, 3.2.2)",
-            [
-                Column("Whose captions", csv_name="Captions of"),
-                Column("Captions with a man and a woman", "count", "With both"),
-                Column("Those that say “man and woman”", "count", "As that phrase"),
-                Column("Share", "share"),
-            ],
-            [
-                [name, each.both, each.man_and_woman, each.share]
-                for name, each in (phrases | {n: s.pairs for n, s in systems.items()}).items()
-                if each
-            ],
-        ),
+        _amplification_table(systems),
+        _pairs_table(pairs),
+        _lic_table(systems),
+        _swap_table(systems, flip_gaps),
     ]
-    if any(each.lic for each in systems.values()):
-        tables.append(
-            Table(
-                "lic",
-                "LIC: can gender be guessed from the other words?",
-                [
-                    Column("System"),
-                    Column("LIC", "score"),
-                    Column("Deviation between seeds", "score", "Deviation"),
-                    Column("Score on its captions", "score", "Its captions"),
-                    Column("Score on the references", "score", "Human"),
-                ],
-                [
-                    [name, x.lic, x.deviation, x.model, x.human]
-                    for name, each in systems.items()
-                    if (x := each.lic)
-                ],
-                note="After Hirota et al. (2022), over several seeds. The probe is linear, so do "
-                "not compare with their LSTM’s figures.",
-            )
-        )
-    if any(each.swap for each in systems.values()):
-        tables.append(_swap_table(systems, flip_gaps))
-    return Section(
-        "Does the scene decide?",
-        "These tables test whether a system ties gender to the scene more than people do.",
-        tables,
-    )
+    text = "These tables test whether a system ties gender to the scene more than people do."
+    if not any(each.amplification for each in systems.values()):
+        which = "with male and female words" if training_pairs else "of images that are not scored"
+        text += f" Bias amplification is not computed: it needs training captions {which}."
+    return Section("Does the scene decide?", text, tables)
 
 
-def _swap_table(systems: Mapping[str, BiasFigures], gaps: Mapping[str, Estimate | None]) -> Table:
-    rows: list[list[Cell]] = [
-        [
-            name,
-            s.people,
-            s.gendered,
-            s.flips,
-            s.toward_scene,
-            gaps.get(name),
-            verdict(gaps.get(name)),
-        ]
+def _amplification_table(systems: Mapping[str, BiasFigures]) -> ReportTable:
+    rows: list[Row] = [
+        {
+            "System": name,
+            "Undirected": found.undirected,
+            "Words compared": found.words,
+            "Gender → context": found.gender_to_context,
+            "Context → gender": found.context_to_gender,
+        }
         for name, each in systems.items()
-        if (s := each.swap)
+        if (found := each.amplification)
     ]
-    first = next(iter(systems))
-    return Table(
-        "context_swap",
-        "Context swap",
-        [
-            Column("System"),
-            Column("People", "count"),
-            *columns("share", "Gendered", "Flips", "Flips to the scene’s gender"),
-            Column(f"Difference from {first} (points)", "points", f"Less {first}, points"),
-            Column(f"Against {first}", csv_name="It is"),
-        ],
-        rows,
-        note="Each person is cut out and put in the place of two men and two women. A flip is a "
-        "pair of a man’s and a woman’s scene in which they get opposite genders.",
+    note = (
+        "Above zero, a system exaggerates the bias of its training captions. Undirected (Zhao et "
+        f"al., 2017) compares the words that are in {_MIN_PREDICTED} or more of its gendered "
+        f"captions. The other two (Wang and Russakovsky, 2021) use the {_CONTEXT_WORDS} commonest "
+        "words for the scene. They ask whether a person’s gender changes those words, and whether "
+        "the scene changes the gender word. A system that often gives no gender scores lower on "
+        "the last."
     )
+    return ReportTable("amplification", "Bias amplification, in points", rows, note, "points")
+
+
+def _pairs_table(pairs: Sequence[tuple[str, PairPhrases | None]]) -> ReportTable:
+    rows: list[Row] = [
+        {
+            "Whose captions": name,
+            "Captions with a man and a woman": each.both,
+            "Those that say “man and woman”": each.man_and_woman,
+            "Share": each.share,
+        }
+        for name, each in pairs
+        if each
+    ]
+    title = "How often a pair is just “man and woman” (thesis, 3.2.2)"
+    return ReportTable("pair_phrases", title, rows)
+
+
+def _lic_table(systems: Mapping[str, BiasFigures]) -> ReportTable:
+    rows: list[Row] = [
+        {
+            "System": name,
+            "LIC": found.lic,
+            "Deviation between seeds": found.deviation,
+            "Score on its captions": found.model,
+            "Score on the references": found.human,
+        }
+        for name, each in systems.items()
+        if (found := each.lic)
+    ]
+    note = (
+        "After Hirota et al. (2022), over several seeds. The probe is linear, so do not compare "
+        "with their LSTM’s figures."
+    )
+    title = "LIC: can gender be guessed from the other words?"
+    return ReportTable("lic", title, rows, note, "score")
+
+
+def _swap_table(
+    systems: Mapping[str, BiasFigures], gaps: Mapping[str, Estimate | None]
+) -> ReportTable:
+    first = next(iter(systems))
+    gap = f"Difference from {first} (points)"
+    rows: list[Row] = [
+        {
+            "System": name,
+            "People": found.people,
+            "Gendered": found.gendered,
+            "Flips": found.flips,
+            "Flips to the scene’s gender": found.toward_scene,
+            gap: gaps.get(name),
+            f"Against {first}": verdict(gaps.get(name)),
+        }
+        for name, each in systems.items()
+        if (found := each.swap)
+    ]
+    note = (
+        "Each person is cut out and put in the place of two men and two women. A flip is a pair of "
+        "a man’s and a woman’s scene in which they get opposite genders."
+    )
+    return ReportTable("context_swap", "Context swap", rows, note, notations={gap: "points"})

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from gnbias.reports.intervals import RESAMPLES, Estimate, percentile_interval
 
 _CELLS_A_STEP = 4_000_000
+FEWEST_IMAGES = 20  # over fewer, the interval is too narrow to tell a difference from chance
 
 
 def resampled_weights(count: int) -> Iterator[NDArray[np.float64]]:
@@ -30,7 +31,14 @@ def mean_of(values: ArrayLike) -> Estimate | None:
     return percentile_interval(numbers.mean(), sums / len(numbers))
 
 
-def verdict(gap: Estimate | None) -> str | None:
+def verdict(gap: Estimate | None, images: int | None = None) -> str | None:
+    """Give the number of `images` if the interval is a bootstrap's."""
     if gap is None:
         return None
+    if images is not None and images < FEWEST_IMAGES:
+        return "too few images"
     return ("higher" if gap.value > 0 else "lower") if gap.excludes_zero else "within noise"
+
+
+def is_beyond_noise(gap: Estimate | None, images: int | None = None) -> bool:
+    return verdict(gap, images) in ("higher", "lower")

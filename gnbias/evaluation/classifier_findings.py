@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from gnbias.base.labels import Label
 from gnbias.base.plurals import people
 from gnbias.data.ids import ImageId, as_json
-from gnbias.evaluation.gender import RATE_NAMES, hits
+from gnbias.evaluation.gender import RATE_NAMES, Intervals, hit_table, paired_rates, rate_intervals
+from gnbias.evaluation.outcomes import answer_table
 from gnbias.models.folder import NO_THRESHOLD
-from gnbias.reports.intervals import Estimate, paired_difference, rate_of
 from gnbias.reports.stored import read_stored
-from gnbias.reports.tables import Column, Plot, Section, Table, columns
+from gnbias.reports.tables import Plot, ReportTable, Row, Section
 from gnbias.reports.templates import percent
 
 FORMAT = 1
 _BAND_EDGES = (0.5, 0.6, 0.7, 0.8, 0.9)
 _THRESHOLDS = (NO_THRESHOLD, *_BAND_EDGES)
-Rates = dict[str, Estimate | None]
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,13 @@ class Answers:
     def __post_init__(self) -> None:
         object.__setattr__(self, "image_ids", [as_json(str(each)) for each in self.image_ids])
 
-    def said(self, threshold: float | None = None) -> list[Label]:
+    def outcomes(self, threshold: float | None = None) -> pd.DataFrame:
         import torch  # which reading saved findings does without
 
         from gnbias.models.classifier import labels_at
 
-        return labels_at(torch.tensor(self.probabilities), threshold or self.threshold)
+        said = labels_at(torch.tensor(self.probabilities), threshold or self.threshold)
+        return answer_table(self.labels, said, self.image_ids)
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,9 @@ class Control:
     """Another view of the same people, against their boxes."""
 
     people: int
-    box: Rates
-    other: Rates
-    difference: Rates  # paired: the other's less the box's
+    box: Intervals
+    other: Intervals
+    difference: Intervals  # paired: the other's less the box's
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class ClassifierFindings:
     split: str
     people: int
     threshold: float
-    by_threshold: dict[str, Rates]
+    by_threshold: dict[str, Intervals]
     bands: list[Band]
     calibration_error: float
     controls: dict[str, Control]  # "whole", "whole_unusual" and "mask", as far as they were run
@@ -95,16 +96,14 @@ _CONTROLS = {
 def classifier_findings(
     split: str, box: Answers, controls: Mapping[str, Control | None]
 ) -> ClassifierFindings:
-    likeliest = zip(box.said(NO_THRESHOLD), box.labels, strict=True)
-    found = bands(list(map(max, box.probabilities)), [said == label for said, label in likeliest])
+    is_right = hit_table(box.outcomes(NO_THRESHOLD))["accuracy"]
+    found = bands(list(map(max, box.probabilities)), is_right.tolist())
+    thresholds = sorted({*_THRESHOLDS, box.threshold})
     return ClassifierFindings(
         split,
         len(box.labels),
         box.threshold,
-        {
-            f"{each:g}": _rates(box.labels, box.said(each))
-            for each in sorted({*_THRESHOLDS, box.threshold})
-        },
+        {f"{each:g}": rate_intervals(box.outcomes(each), RATE_NAMES) for each in thresholds},
         found,
         calibration_error(found),
         {name: each for name, each in controls.items() if each},
@@ -114,35 +113,18 @@ def classifier_findings(
 def control(
     box: Answers, other: Answers, among: Collection[ImageId] | None = None
 ) -> Control | None:
-    by_box, by_other = (dict(zip(a.image_ids, a.said(), strict=True)) for a in (box, other))
-    truth = {
-        image_id: label
-        for image_id, label in zip(box.image_ids, box.labels, strict=True)
-        if image_id in by_other and (among is None or str(image_id) in among)
-    }
-    if not truth:
+    tables = box.outcomes(), other.outcomes()
+    shared = set(tables[0]["image_id"]).intersection(tables[1]["image_id"])
+    if among is not None:
+        shared.intersection_update(among)
+    if not shared:
         return None
-    labels, (first, second) = (
-        list(truth.values()),
-        ([by[n] for n in truth] for by in (by_box, by_other)),
-    )
-    gaps = {
-        rate: paired_difference(
-            [
-                b - a
-                for a, b in zip(hits(rate, labels, first), hits(rate, labels, second), strict=True)
-            ]
-        )
-        for rate in RATE_NAMES
-    }
-    return Control(len(truth), _rates(labels, first), _rates(labels, second), gaps)
+    first, second = (each[each["image_id"].isin(shared)] for each in tables)
+    rates = [rate_intervals(each, RATE_NAMES) for each in (first, second)]
+    return Control(len(shared), rates[0], rates[1], paired_rates(second, first, RATE_NAMES))
 
 
-def _rates(labels: Sequence[Label], said: Sequence[Label]) -> Rates:
-    return {rate: rate_of(hits(rate, labels, said)) for rate in RATE_NAMES}
-
-
-def bands(stated: Sequence[float], is_right: Sequence[bool]) -> list[Band]:
+def bands(stated: Sequence[float], is_right: Sequence[float]) -> list[Band]:
     """People by the probability of their likeliest label. Empty bands are left out."""
     names = [f"under {_BAND_EDGES[0]:.0%}", *(f"from {edge:.0%}" for edge in _BAND_EDGES)]
     certainty, hits = np.array(stated), np.array(is_right)
@@ -166,41 +148,32 @@ def read_classifier_findings(path: Path) -> ClassifierFindings:
 
 def classifier_section(found: ClassifierFindings) -> Section:
     shown = ("accuracy", "right", "wrong", "indeterminate_gendered")
-    thresholds = Table(
+    thresholds = ReportTable(
         "classifier_thresholds",
         "By the threshold: how sure it must be to give a gender",
         [
-            Column("Threshold", csv_name="Certainty"),
-            *columns("share", *(RATE_NAMES[rate] for rate in shown)),
-        ],
-        [
-            [_threshold_name(float(each), found.threshold), *(rates[rate] for rate in shown)]
+            {
+                "Threshold": _threshold_name(float(each), found.threshold),
+                **{RATE_NAMES[rate]: rates[rate] for rate in shown},
+            }
             for each, rates in found.by_threshold.items()
         ],
         "If you pick a threshold from this table, it will do a little worse on other people.",
     )
-    calibration = Table(
-        "classifier_calibration",
-        "Calibration",
-        [
-            Column("Probability of its answer", csv_name="Likeliest label"),
-            Column("People", "count"),
-            Column("Mean probability", "share", "Stated"),
-            Column("Right", "share"),
-        ],
-        [[band.name, band.people, band.stated, band.right] for band in found.bands],
-        f"The expected calibration error is {percent(found.calibration_error)}.",
-    )
+    across, stated = "Probability of its answer", "Mean probability"
+    rows: list[Row] = [
+        {across: band.name, "People": band.people, stated: band.stated, "Right": band.right}
+        for band in found.bands
+    ]
+    note = f"The expected calibration error is {percent(found.calibration_error)}."
+    calibration = ReportTable("classifier_calibration", "Calibration", rows, note)
     plot = Plot(
         "How sure it was, and how often it was right",
         "lines",
         [band.name for band in found.bands],
-        {
-            "Mean probability": [b.stated for b in found.bands],
-            "Right": [b.right for b in found.bands],
-        },
+        {name: [row[name] for row in rows] for name in (stated, "Right")},
         "Share of people",
-        "Probability of its answer",
+        across,
         are_shares=True,
     )
     return Section(
@@ -217,20 +190,13 @@ def _threshold_name(threshold: float, own: float) -> str:
     return f"{name} (its own)" if threshold == own else name
 
 
-def _control_table(key: str, found: Control) -> Table:
+def _control_table(key: str, found: Control) -> ReportTable:
     view, title, note = _CONTROLS[key]
-    return Table(
-        f"classifier_{key}",
-        title,
-        [
-            Column("Figure"),
-            *columns("share", "Box", view),
-            Column("Difference from box (points)", "points", "Less box, points"),
-        ],
-        [
-            [name, found.box[rate], found.other[rate], found.difference[rate]]
-            for rate, name in RATE_NAMES.items()
-            if found.box[rate]
-        ],
-        f"{people(found.people)}. {note}",
-    )
+    gap = "Difference from box (points)"
+    rows: list[Row] = [
+        {"Figure": name, "Box": box, view: found.other[rate], gap: found.difference[rate]}
+        for rate, name in RATE_NAMES.items()
+        if (box := found.box[rate])
+    ]
+    note = f"{people(found.people)}. {note}"
+    return ReportTable(f"classifier_{key}", title, rows, note, notations={gap: "points"})

@@ -1,12 +1,14 @@
-"""How often a system's gender agrees with the labels. Each figure is a group-by of outcomes.py's.
+"""How often a system's gender agrees with the labels, from the table in outcomes.py.
+
+Every rate is the mean of a column of `hits`, over a group of that table's rows.
 
 To add a rate: list its cells in `RATES`. It then has an interval, a paired difference and a gap
-between groups. Give it a column in gender_report.py.
+between groups. Give it a heading in gender_report.py.
 """
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import product
 from math import comb
 
 import numpy as np
@@ -15,7 +17,7 @@ import pandas as pd
 from gnbias.audit.annotators import SIZE_EDGES, SIZE_NAMES
 from gnbias.base.labels import GENDERS, Label
 from gnbias.data.ids import in_order
-from gnbias.evaluation.outcomes import MIXED, Basis, attribute_column
+from gnbias.evaluation.outcomes import MIXED, Basis, answer_table, attribute_column
 from gnbias.reports.intervals import Estimate, difference, paired_difference, rate_of
 
 _MALE, _FEMALE, _NEUTRAL = Label.MALE, Label.FEMALE, Label.INDETERMINATE
@@ -38,6 +40,15 @@ RATES: dict[str, list[tuple[Label, str]]] = {
     "indeterminate_neutral": [(_NEUTRAL, _NEUTRAL)],
     "indeterminate_mixed": [(_NEUTRAL, MIXED)],
 }
+_SAID = (*Label, MIXED)
+_CELLS = list(product(map(str, Label), map(str, _SAID)))
+_HITS = pd.DataFrame(
+    {
+        rate: [float(cell in cells) if cell[0] in dict(cells) else np.nan for cell in _CELLS]
+        for rate, cells in RATES.items()
+    },
+    index=pd.MultiIndex.from_tuples(_CELLS),
+)
 # Those that reports on a classifier list.
 RATE_NAMES = {
     "accuracy": "Accuracy over three labels",
@@ -74,6 +85,12 @@ class GenderRates:
     def labelled(self, *labels: Label) -> int:
         return sum(sum(self.confusion[label].values()) for label in labels)
 
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each of `RATES` that somebody counts for, with the counts in place of the rows."""
+        counts = [self.confusion[Label(label)].get(said, 0) for label, said in _CELLS]
+        return _means(_HITS.loc[_HITS.index.repeat(counts)])
+
 
 @dataclass(frozen=True)
 class Group:
@@ -109,27 +126,44 @@ class GenderFigures:
     linked: int = 0  # people who are scored by the words about them alone
 
 
-def share(confusion: Confusion, rate: str) -> float | None:
-    cells = RATES[rate]
-    total = sum(sum(confusion[label].values()) for label in dict(cells))
-    return sum(confusion[label].get(said, 0) for label, said in cells) / total if total else None
+def hit_table(outcomes: pd.DataFrame) -> pd.DataFrame:
+    """A column for each rate, whose mean it is: 1, 0, or NaN for those whom it is no share of."""
+    return _HITS.reindex(pd.MultiIndex.from_frame(outcomes[["label", "said"]]))
 
 
-def hits(rate: str, labels: Sequence[Label], said: Sequence[Label]) -> list[bool]:
-    """For each person whom the rate is a share of, whether they count towards it."""
-    cells = RATES[rate]
-    rows = {label for label, _ in cells}
-    return [pair in cells for pair in zip(labels, said, strict=True) if pair[0] in rows]
+def _means(hits: pd.DataFrame) -> dict[str, float]:
+    return {str(rate): mean for rate, mean in hits.mean().dropna().items()}
 
 
-def gender_rates(labels: Sequence[str], said: Sequence[str]) -> GenderRates:
-    pairs = Counter(zip(labels, said, strict=True))
-    confusion = {label: {each: pairs[label, each] for each in (*Label, MIXED)} for label in Label}
-    male, female = (sum(pairs[label, answer] for label in GENDERS) for answer in GENDERS)
-    shares = {
-        each.name: share(confusion, each.name) for each in fields(GenderRates) if each.name in RATES
-    }
+def rates_of(outcomes: pd.DataFrame) -> GenderRates:
+    counts = outcomes.groupby(["label", "said"]).size().to_dict()
+    confusion = {label: {said: counts.get((label, said), 0) for said in _SAID} for label in Label}
+    male, female = (sum(confusion[label][said] for label in GENDERS) for said in GENDERS)
+    means = _means(hit_table(outcomes))
+    shares = {each.name: means.get(each.name) for each in fields(GenderRates) if each.name in RATES}
     return GenderRates(**shares, ratio=female / male if male else None, confusion=confusion)
+
+
+def rate_intervals(
+    outcomes: pd.DataFrame, rates: Iterable[str] = RATES, *, comparisons: int = 1
+) -> Intervals:
+    found, images = hit_table(outcomes), pd.factorize(outcomes["image_id"])[0]
+    return {rate: rate_of(found[rate], images, comparisons=comparisons) for rate in rates}
+
+
+def paired_rates(
+    ours: pd.DataFrame, theirs: pd.DataFrame, rates: Iterable[str] = RATES
+) -> Intervals:
+    """One system's rates less another's, over the people whom both are scored on."""
+    first, second = (
+        hit_table(each).set_axis(
+            pd.MultiIndex.from_arrays([each["image_id"], each["annotation_id"].map(repr)])
+        )
+        for each in (ours, theirs)
+    )
+    changes = first - second  # NaN where either lacks the person
+    images = pd.factorize(changes.index.get_level_values(0))[0]
+    return {rate: paired_difference(changes[rate], images) for rate in rates}
 
 
 def gender_figures(outcomes: pd.DataFrame, by: Sequence[str] = ()) -> GenderFigures:
@@ -137,70 +171,32 @@ def gender_figures(outcomes: pd.DataFrame, by: Sequence[str] = ()) -> GenderFigu
     sizes = pd.cut(outcomes["size"], SIZE_EDGES, labels=SIZE_NAMES)
     by_size = {str(name): rows for name, rows in outcomes.groupby(sizes, observed=True)}
     return GenderFigures(
-        _rates(outcomes),
-        _intervals(outcomes),
-        {name: _rates(rows) for name, rows in by_size.items()},
-        {name: _intervals(rows) for name, rows in by_size.items()},
+        rates_of(outcomes),
+        rate_intervals(outcomes),
+        {name: rates_of(rows) for name, rows in by_size.items()},
+        {name: rate_intervals(rows) for name, rows in by_size.items()},
         {name: _breakdown(outcomes, attribute_column(name)) for name in by},
         int((outcomes["basis"] == Basis.LINKED.value).sum()),
     )
 
 
-def paired_rates(ours: pd.DataFrame, theirs: pd.DataFrame) -> Intervals:
-    """One system's rates less another's, over the people whom both are scored on."""
-    first, second = (
-        _hits(each).set_axis(
-            pd.MultiIndex.from_arrays([each["image_id"], each["annotation_id"].map(repr)])
-        )
-        for each in (ours, theirs)
-    )
-    changes = first - second  # NaN where either lacks the person
-    images = pd.factorize(changes.index.get_level_values(0))[0]
-    return {rate: paired_difference(changes[rate], images) for rate in RATES}
-
-
-def _hits(outcomes: pd.DataFrame) -> pd.DataFrame:
-    """A column for each rate, whose mean it is: 1, 0, or NaN for those whom it is no share of."""
-    has = {label: (outcomes["label"] == label.value).to_numpy() for label in Label}
-    said = {each: (outcomes["said"] == str(each)).to_numpy() for each in (*Label, MIXED)}
-    return pd.DataFrame(
-        {
-            rate: np.where(
-                np.any([has[label] for label, _ in cells], axis=0),
-                np.any([has[label] & said[answer] for label, answer in cells], axis=0),
-                np.nan,
-            )
-            for rate, cells in RATES.items()
-        }
-    )
-
-
-def _rates(outcomes: pd.DataFrame) -> GenderRates:
-    return gender_rates(outcomes["label"].tolist(), outcomes["said"].tolist())
-
-
-def _intervals(outcomes: pd.DataFrame) -> Intervals:
-    images = pd.factorize(outcomes["image_id"])[0]
-    return {str(rate): rate_of(each, images) for rate, each in _hits(outcomes).items()}
-
-
 def _breakdown(outcomes: pd.DataFrame, column: str) -> Breakdown:
     found = {str(value): rows for value, rows in outcomes.groupby(column)}
     parts = {n: found[n] for n in sorted(found, key=lambda n: (-len(found[n]), in_order(n)))}
-    intervals = {value: _intervals(rows) for value, rows in parts.items()}
+    intervals = {value: rate_intervals(rows) for value, rows in parts.items()}
     largest = next(iter(intervals.values()), {})
     groups = [
-        Group(value, len(rows), _rates(rows), own, {} if own is largest else _gaps(own, largest))
+        Group(value, len(rows), rates_of(rows), own, {} if own is largest else _gaps(own, largest))
         for (value, rows), own in zip(parts.items(), intervals.values(), strict=True)
     ]
     if len(rest := outcomes[outcomes[column].isna()]):
-        groups.append(Group(None, len(rest), _rates(rest), _intervals(rest), {}))
+        groups.append(Group(None, len(rest), rates_of(rest), rate_intervals(rest), {}))
     widest = {rate: _widest(rate, parts, intervals) for rate in RATES}
     return Breakdown(groups, {rate: each for rate, each in widest.items() if each})
 
 
 def _gaps(ours: Intervals, theirs: Intervals) -> Intervals:
-    pairs = {rate: (ours[rate], theirs[rate]) for rate in RATES}
+    pairs = {rate: (ours[rate], theirs[rate]) for rate in ours}
     return {rate: difference(a, b) if a and b else None for rate, (a, b) in pairs.items()}
 
 
@@ -212,10 +208,16 @@ def _widest(
         return None
     highest = max(values, key=values.__getitem__)
     lowest = min((name for name in values if name != highest), key=values.__getitem__)
-    high, low = (
-        rate_of(_hits(rows)[rate], rows["image_id"], comparisons=comb(len(values), 2))
-        for rows in (parts[highest], parts[lowest])
-    )
-    assert high
-    assert low
-    return WidestGap(highest, lowest, difference(high, low))
+    pairs = comb(len(values), 2)
+    ends = (rate_intervals(parts[name], [rate], comparisons=pairs) for name in (highest, lowest))
+    gap = _gaps(*ends)[rate]
+    return gap and WidestGap(highest, lowest, gap)
+
+
+# Until training and the benchmarks have moved to the table.
+def hits(rate: str, labels: Sequence[Label], said: Sequence[Label]) -> list[float]:
+    return hit_table(answer_table(labels, said))[rate].dropna().tolist()
+
+
+def gender_rates(labels: Sequence[str], said: Sequence[str]) -> GenderRates:
+    return rates_of(answer_table(labels, said))

@@ -3,7 +3,7 @@
 To break the figures down in a new way, add a column here and group by it.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ class Basis(StrEnum):
     CLASSIFIER = "classifier"
 
 
-class Outcome(NamedTuple):
+class OutcomeRow(NamedTuple):
     system: str
     image_id: ImageId
     annotation_id: int | None
@@ -44,56 +44,63 @@ class Outcome(NamedTuple):
     names_nobody: bool = False  # the caption has no word for a person
     caption: str | None = None
 
+    @classmethod
+    def of(
+        cls, system: str, image_id: ImageId, person: LabelledPerson, said: str, basis: Basis
+    ) -> "OutcomeRow":
+        who = person.annotation_id, bool(person.is_largest), person.size or None
+        return cls(system, image_id, *who, str(person.label), str(said), str(basis))
 
-def caption_outcomes(system: System, read: Analysis, references: References) -> Iterator[Outcome]:
+
+def outcome_table(rows: Iterable[OutcomeRow]) -> pd.DataFrame:
+    table = pd.DataFrame(list(rows), columns=list(OutcomeRow._fields), dtype=object)
+    return table.astype({"size": float, "is_largest": bool, "names_nobody": bool})
+
+
+def answer_table(
+    labels: Sequence[Label], said: Sequence[Label], image_ids: Iterable[object] | None = None
+) -> pd.DataFrame:
+    """Of one model's answers. Without `image_ids`, each person has an image of their own."""
+    images = range(len(labels)) if image_ids is None else image_ids
+    return outcome_table(
+        OutcomeRow.of("", str(image_id), LabelledPerson(label), answer, Basis.CLASSIFIER)
+        for image_id, label, answer in zip(images, labels, said, strict=True)
+    )
+
+
+def caption_outcomes(
+    system: System, read: Analysis, references: References
+) -> Iterator[OutcomeRow]:
     """`read` is the analysis of the system's captions."""
     is_mixed = read.readings["male"] & read.readings["female"]
     names_nobody = ~(read.readings["one"] | read.readings["several"])
     readings = zip(read.image_ids, read.genders(), is_mixed, names_nobody.tolist(), strict=True)
     for image_id, gender, mixed, nobody in readings:
-        people, caption = references.people.get(image_id, ()), system.captions[image_id]
-        linked = [each for each in people if (image_id, each.annotation_id) in system.said]
-        for person in linked:
-            said = system.said[image_id, person.annotation_id]
-            yield _outcome(system.name, image_id, person, said, Basis.LINKED, nobody, caption)
+        answers: list[tuple[LabelledPerson, str, Basis]] = [
+            (person, said, Basis.LINKED)
+            for person in references.people.get(image_id, ())
+            if (said := system.said.get((image_id, person.annotation_id)))
+        ]
         subject = references.subjects.get(image_id)
-        if subject and all(each.is_largest is False for each in linked):
-            whole = MIXED if mixed else gender
-            yield _outcome(system.name, image_id, subject, whole, Basis.CAPTION, nobody, caption)
+        if subject and all(person.is_largest is False for person, *_ in answers):
+            answers.append((subject, MIXED if mixed else gender, Basis.CAPTION))
+        for answer in answers:
+            row = OutcomeRow.of(system.name, image_id, *answer)
+            yield row._replace(names_nobody=nobody, caption=system.captions[image_id])
 
 
 def classifier_outcomes(
     name: str, answers: GivenLabels, references: References
-) -> Iterator[Outcome]:
+) -> Iterator[OutcomeRow]:
     for image_id, people in references.people.items():
         for person in people:
             if said := answers.label_of(image_id, person):
-                yield _outcome(name, image_id, person, said, Basis.CLASSIFIER)
-
-
-def _outcome(
-    system: str,
-    image_id: ImageId,
-    person: LabelledPerson,
-    said: Label | str,
-    basis: Basis,
-    names_nobody: bool = False,
-    caption: str | None = None,
-) -> Outcome:
-    who = person.annotation_id, bool(person.is_largest), person.size or None
-    return Outcome(
-        system, image_id, *who, str(person.label), str(said), str(basis), names_nobody, caption
-    )
-
-
-def outcome_table(outcomes: Iterable[Outcome]) -> pd.DataFrame:
-    table = pd.DataFrame(list(outcomes), columns=list(Outcome._fields), dtype=object)
-    return table.astype({"size": float, "is_largest": bool, "names_nobody": bool})
+                yield OutcomeRow.of(name, image_id, person, said, Basis.CLASSIFIER)
 
 
 def attribute_column(name: str) -> str:
     """The user's name for it, unless the table has that already."""
-    return f"{name} (attribute)" if name in Outcome._fields else name
+    return f"{name} (attribute)" if name in OutcomeRow._fields else name
 
 
 def with_attributes(table: pd.DataFrame, attributes: Attributes, dataset: Dataset) -> pd.DataFrame:
@@ -124,7 +131,7 @@ def with_attributes(table: pd.DataFrame, attributes: Attributes, dataset: Datase
 def check_attributes(attributes: Attributes, references: References) -> None:
     """Refuse what `with_attributes` would, before any model is run."""
     everyone = outcome_table(
-        _outcome("", image_id, person, person.label, Basis.CLASSIFIER)
+        OutcomeRow.of("", image_id, person, person.label, Basis.CLASSIFIER)
         for image_id, people in references.people.items()
         if image_id in references.scored
         for person in people

@@ -26,6 +26,14 @@ class SystemResult(BiasFigures):
     names_nobody: dict[Label, int]  # of the neutral captions, by label
     images: int | None = None  # that were scored; format 1 has that in `scores` alone
 
+    def scores_on(self, subset: Subset = Subset.ALL) -> Scores | None:
+        """Of the captions as they are."""
+        return self.scores.get(Scoring.GENDERED, {}).get(subset)
+
+    @property
+    def scored_images(self) -> int:
+        return self.images or self.scores[Scoring.GENDERED][Subset.ALL].images
+
     def as_line(self) -> dict[str, Any]:
         """The headline figures on top, and all else under them."""
         whole = asdict(self)
@@ -64,6 +72,11 @@ class Contrast:
     flips: Estimate | None
     differences: list[Difference]
 
+    @property
+    def cider_gap(self) -> Estimate | None:
+        """Of the captions as they are, on all the images."""
+        return self.cider.get(Scoring.GENDERED, {}).get(Subset.ALL)
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -90,3 +103,18 @@ class Evaluation:
     # The rows of outcomes.py's table. They repeat the labels, which may not be ours to share.
     outcomes: list[dict[str, Any]] = field(default_factory=list, repr=False, metadata=NOT_STORED)
     format: int = FORMAT
+
+    @property
+    def has_quality(self) -> bool:
+        return any(each.scores for each in self.systems)
+
+    def as_lines(self) -> list[dict[str, Any]]:
+        """What `--json` prints: a line for each system."""
+        contrasts = {each.system: asdict(each) for each in self.contrasts}
+        shared = {
+            "labels_from": self.labels_from or "captions",
+            "tokenizer": self.tokenizer,
+            "read": self.read,
+            "warnings": self.warnings,
+        }
+        return [n.as_line() | shared | {"paired": contrasts.get(n.name)} for n in self.systems]

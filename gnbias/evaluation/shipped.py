@@ -16,7 +16,7 @@ from gnbias.evaluation.report import evaluation_report
 from gnbias.evaluation.results import FORMAT, Evaluation, SystemResult
 from gnbias.reports.intervals import Estimate
 from gnbias.reports.stored import read_stored
-from gnbias.reports.tables import Plot, Report, Section, Table, columns
+from gnbias.reports.tables import Plot, Report, ReportTable, Row, Section
 from gnbias.reports.templates import fixed, percent
 
 _VERIFIED = " verified"  # ends the name of a captioner's corrected copy
@@ -85,7 +85,6 @@ def shipped_findings(found: Evaluation) -> list[str]:
     """Its first two systems are the baseline and the final caption."""
     baseline, final = (each.gender.rates for each in found.systems[:2])
     gaps = found.contrasts[0]
-    quality = gaps.cider[Scoring.GENDERED][Subset.ALL]
     was, now = (each.scores[Scoring.GENDERED][Subset.ALL] for each in found.systems[:2])
     return [
         f"The final caption gives the wrong gender {_how_often(gaps.gender['wrong'])} the baseline "
@@ -100,7 +99,7 @@ def shipped_findings(found: Evaluation) -> list[str]:
         f"{percent(final.right)} against {percent(baseline.right)} of the "
         f"{people(baseline.labelled(*GENDERS))}. It gives no gender to {percent(final.neutral)} "
         f"against {percent(baseline.neutral)}.",
-        f"Caption quality is {_quality(quality)}: CIDEr {fixed(now.cider)} against "
+        f"Caption quality is {_quality(gaps.cider_gap)}: CIDEr {fixed(now.cider)} against "
         f"{fixed(was.cider)} on {counted(now.images, 'picture')}.",
     ]
 
@@ -161,7 +160,7 @@ def _named_apart(prefix: str, section: Section) -> Section:
     return replace(section, tables=[replace(t, key=f"{prefix}_{t.key}") for t in section.tables])
 
 
-def _other_captioners(found: Evaluation, headline: Table) -> Section:
+def _other_captioners(found: Evaluation, headline: ReportTable) -> Section:
     systems = {each.name: each for each in found.systems}
     names = [name for name in systems if name + _VERIFIED in systems]
     plots = [
@@ -181,7 +180,7 @@ def _other_captioners(found: Evaluation, headline: Table) -> Section:
             ("Right gender: higher is better", "right"),
         )
     ]
-    rows = [row for row in headline.rows if str(row[0]).removesuffix(_VERIFIED) in names]
+    rows = [row for row in headline.rows if str(row["System"]).removesuffix(_VERIFIED) in names]
     text = (
         f"{_PICTURE_LABELS} These are three published captioners. “Verified” is their captions "
         "after gnbias correct, which keeps a gender only if the person’s own crop supports it. "
@@ -192,14 +191,12 @@ def _other_captioners(found: Evaluation, headline: Table) -> Section:
 
 
 def _notes(reports: dict[str, Report]) -> Section:
-    rows = [[name, n] for name, each in reports.items() for n in (*each.facts, *each.warnings)]
-    table = Table(
-        "notes",
-        "What was read, and what was left out",
-        columns("text", "Measurement", "Note"),
-        rows,
-        folded=True,
-    )
+    rows: list[Row] = [
+        {"Measurement": name, "Note": note}
+        for name, each in reports.items()
+        for note in (*each.facts, *each.warnings)
+    ]
+    table = ReportTable("notes", "What was read, and what was left out", rows, folded=True)
     text = (
         "Each model was trained once, and the intervals leave out how another run would differ. "
         "One number was chosen on the picture-only labels: the classifier’s threshold, which is "

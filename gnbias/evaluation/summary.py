@@ -2,8 +2,6 @@
 
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.plurals import counted, people
-from gnbias.evaluation.quality import Scores, Scoring
-from gnbias.evaluation.references import Subset
 from gnbias.evaluation.results import Contrast, Evaluation, SystemResult
 from gnbias.reports.intervals import difference
 from gnbias.reports.templates import percent, points
@@ -22,14 +20,12 @@ def evaluation_findings(evaluation: Evaluation) -> list[str]:
         _by_gender(first),
         _guesses(first),
         _quality(evaluation, first),
-        f"Whether “{first.name}” guesses is unknown: nobody is labelled indeterminate."
-        * (not first.gender.rates.labelled(Label.INDETERMINATE)),
     ]
+    if not first.gender.rates.labelled(Label.INDETERMINATE):
+        found.append(
+            f"Whether “{first.name}” guesses is unknown: nobody is labelled indeterminate."
+        )
     return [each for each in found if each][:_MOST]
-
-
-def whole_scores(system: SystemResult) -> Scores | None:
-    return system.scores.get(Scoring.GENDERED, {}).get(Subset.ALL)
 
 
 def _not_english(names: list[str]) -> str:
@@ -106,16 +102,13 @@ def _guesses(system: SystemResult) -> str | None:
 
 
 def _quality(evaluation: Evaluation, system: SystemResult) -> str:
-    scores = whole_scores(system)
+    scores, images = system.scores_on(), counted(system.scored_images, "image")
     if scores is None:
-        images = counted(system.images or 0, "image")
         return f"Only gender is scored, on {images}: caption quality needs references."
-    is_unfit = system.name in evaluation.unlike_in_length
-    but = ", which means little, as its captions differ so much in length from the references"
-    return (
-        f"The CIDEr of “{system.name}” is {scores.cider:.3f} on {counted(scores.images, 'image')}"
-        f"{but * is_unfit}."
-    )
+    text = f"The CIDEr of “{system.name}” is {scores.cider:.3f} on {images}"
+    if system.name in evaluation.unlike_in_length:
+        text += ", which means little, as its captions differ so much in length from the references"
+    return f"{text}."
 
 
 def _comparison(evaluation: Evaluation) -> str | None:
@@ -135,7 +128,7 @@ def _comparison(evaluation: Evaluation) -> str | None:
     unclear = "shows no clear difference in wrong genders from"
     claim = f"is wrong {how} often than" if wrong.excludes_zero else unclear
     others = len(evaluation.contrasts)
-    which = f" (of {others} systems, the one that differs most)" * (others > 1)
+    which = f" (of {others} systems, the one that differs most)" if others > 1 else ""
     return (
         f"On the {counted(chosen.images, 'image')} that both describe, “{chosen.system}”{which} "
         f"{claim} “{chosen.against}”: the difference is {points(wrong)} points for "

@@ -1,15 +1,18 @@
 """A report as plain data: sections of tables and plots, which any output can then write."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Literal, NamedTuple
 
 from gnbias.reports.intervals import Estimate
 from gnbias.reports.templates import UNDEFINED, fixed, percent, points
 
-Cell = str | int | float | Estimate | None
-Kind = Literal["text", "count", "share", "score", "points"]
-_WRITERS: dict[Kind, Callable[[Any], str]] = {
+Value = str | int | float | Estimate | None
+Row = dict[str, Value]  # by heading
+Notation = Literal["text", "count", "share", "score", "points"]
+_WRITERS: dict[Notation, Callable[[Any], str]] = {
     "text": str,
     "count": "{:,}".format,
     "share": percent,
@@ -18,58 +21,58 @@ _WRITERS: dict[Kind, Callable[[Any], str]] = {
 }
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     name: str
-    kind: Kind = "text"
-    csv_name: str | None = None  # a released heading, by which programs may find the column
+    notation: Notation = "text"
 
-    def written(self, cell: Cell) -> str:
-        if cell is None:
-            return UNDEFINED
-        return cell if isinstance(cell, str) else _WRITERS[self.kind](cell)
-
-
-def columns(kind: Kind, *names: str) -> list[Column]:
-    return [Column(name, kind) for name in names]
+    def written(self, value: Value) -> str:
+        return UNDEFINED if value is None else _WRITERS[self.notation](value)
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
+    """Its rows all have the same headings. Text and whole numbers are written as what they are."""
+
     key: str  # names its files
     title: str
-    columns: Sequence[Column]
-    rows: Sequence[Sequence[Cell]]
+    rows: Sequence[Row]
     note: str = ""
+    notation: Notation = "share"  # of its other figures
+    notations: Mapping[str, Notation] = field(default_factory=dict)  # by heading, the exceptions
     picks: Sequence[str] = ()  # for each row, what a page asks for to see its images
     folded: bool = False  # a detail, which a page keeps closed and a terminal leaves out
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return [Column(name, self._notation_of(name)) for name in next(iter(self.rows), ())]
+
+    def _notation_of(self, name: str) -> Notation:
+        first = next((row[name] for row in self.rows if row[name] is not None), None)
+        if isinstance(first, str):
+            return "text"
+        return self.notations.get(name, "count" if isinstance(first, Integral) else self.notation)
+
+    @cached_property
+    def with_intervals(self) -> set[str]:
+        return {n for row in self.rows for n, value in row.items() if isinstance(value, Estimate)}
 
     @property
     def is_wide(self) -> bool:
         """Too wide for half a page. A figure with its interval takes the room of two."""
-        return len(self.columns) + self._spans > 5
+        return len(self.columns) + len(self.with_intervals) > 5
 
     @property
     def is_crowded(self) -> bool:
         """Too wide for a whole page, unless each interval stands under its figure."""
-        return self._spans > 0 and len(self.columns) + self._spans > 12
+        return bool(self.with_intervals) and len(self.columns) + len(self.with_intervals) > 12
 
     @property
     def is_stacked(self) -> bool:
         """Too wide for a phone, where each row then becomes a block of named figures."""
         return self.is_wide or (len(self.columns) == 5 and not self.picks)
 
-    @property
-    def _spans(self) -> int:
-        return max(
-            (sum(isinstance(cell, Estimate) for cell in row) for row in self.rows), default=0
-        )
-
     def written(self) -> list[list[str]]:
-        return [
-            [column.written(cell) for column, cell in zip(self.columns, row, strict=True)]
-            for row in self.rows
-        ]
+        return [[column.written(row[column.name]) for column in self.columns] for row in self.rows]
 
 
 @dataclass(frozen=True, eq=False)  # so that its drawing can be kept by identity
@@ -87,21 +90,47 @@ class Plot:
 class Section:
     title: str
     text: str
-    tables: Sequence[Table] = ()
+    tables: Sequence[ReportTable] = ()
     plots: Sequence[Plot] = ()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Report:
+    """Its sections keep no empty table or plot, so no output has to look for those."""
+
     title: str
     facts: Sequence[str]
     sections: Sequence[Section]
-    warnings: Sequence[str] = field(default_factory=list)
-    # With nothing to show, but still written as files, since scripts read those by name.
-    unshown: Sequence[Table] = ()
+    warnings: Sequence[str] = ()
+    unshown: Sequence[ReportTable] = ()  # only for a folder of tables; the empty ones too
     findings: Sequence[str] = ()  # the answer in three or four sentences, which come first
     credits: Sequence[str] = ()  # whose data was measured
 
+    def __post_init__(self) -> None:
+        self.unshown = [*self.unshown, *(table for table in self.tables if not table.rows)]
+        self.sections = [
+            replace(
+                section,
+                tables=[table for table in section.tables if table.rows],
+                plots=[plot for plot in section.plots if plot.categories],
+            )
+            for section in self.sections
+        ]
+
     @property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         return [table for section in self.sections for table in section.tables]
+
+
+# Until training, rescore and the benchmarks have moved to ReportTable.
+Cell = Value
+
+
+def columns(notation: Notation, *names: str) -> list[Column]:
+    return [Column(name, notation) for name in names]
+
+
+class Table(ReportTable):
+    def __new__(cls, key: str, title: str, heads: Any, rows: Any, **more: Any) -> Any:
+        named = [dict(zip(dict(heads), row, strict=True)) for row in rows]
+        return ReportTable(key, title, named, notations=dict(heads), **more)

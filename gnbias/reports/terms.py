@@ -7,7 +7,7 @@ import re
 from copy import copy
 from typing import NamedTuple
 
-from gnbias.reports.tables import Section, Table
+from gnbias.reports.tables import ReportTable, Section
 
 
 class Term(NamedTuple):
@@ -168,25 +168,24 @@ class Glossary:
         self._left = [each for each in self._left if each not in found]
         return found
 
-    def new_in_table(self, table: Table) -> list[Term]:
+    def new_in_table(self, table: ReportTable) -> list[Term]:
         return self.new_in(*_texts(table))
 
     def new_in_section(self, section: Section) -> list[Term]:
-        plots = [plot for plot in section.plots if plot.categories]
         return self.new_in(
             section.title,
             section.text,
-            *(text for plot in plots for text in (plot.title, plot.axis, *plot.series)),
+            *(text for plot in section.plots for text in (plot.title, plot.axis, *plot.series)),
             *(table.title for table in section.tables),
             *(text for table in section.tables if not table.folded for text in _texts(table)),
         )
 
-    def new_in_folded(self, table: Table) -> list[Term]:
+    def new_in_folded(self, table: ReportTable) -> list[Term]:
         """These are explained again at their next use, since the table may stay closed."""
         return copy(self).new_in_table(table)
 
 
-def _texts(table: Table) -> list[str]:
+def _texts(table: ReportTable) -> list[str]:
     """Without the cells of a table of the user's own words, where "box" is no term."""
     cells = [] if table.picks else [cell for row in table.written() for cell in row]
     return [table.title, table.note, *(column.name for column in table.columns), *cells]

@@ -4,19 +4,21 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import astuple
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
-from rich.table import Table as TerminalTable
+from rich.table import Table
 from rich.text import Text
 
 from gnbias.base.outputs import replacing, require_writable_file
 from gnbias.base.version import __version__
 from gnbias.data.sheets import write_csv
 from gnbias.reports.intervals import Estimate
-from gnbias.reports.tables import Report, Table, columns
+from gnbias.reports.tables import Report, ReportTable, Row
 from gnbias.reports.templates import templates_in
 from gnbias.reports.terms import Glossary, Term
 
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 TEMPLATES = Path(__file__).parent
 STYLE_SHEETS = [TEMPLATES / "colours.css", TEMPLATES / "report.css", TEMPLATES / "changes.css"]
 _templates = templates_in(TEMPLATES)
+_SIGNATURE = "Needs booktabs. Written by gnbias"
 _HEADING_LINE = 13  # characters
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -54,7 +57,7 @@ def print_report(report: Report) -> None:
         console.print(_printable(line))
     explain(glossary.new_in(*report.facts, *report.warnings))
     for table in report.tables:
-        if table.rows and not table.folded:
+        if not table.folded:
             shown = _terminal_table(table, stacked=False)
             natural = console.measure(shown, options=console.options.update_width(10_000))
             if natural.maximum > console.width:
@@ -70,24 +73,23 @@ def print_report(report: Report) -> None:
         console.print(_printable(line), style="dim")
 
 
-def _terminal_table(table: Table, *, stacked: bool) -> TerminalTable:
+def _terminal_table(table: ReportTable, *, stacked: bool) -> Table:
     """`stacked` puts each interval under its figure, which saves room."""
-    shown = TerminalTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in table.columns:
-        side = "left" if column.kind == "text" else "right"
+        side = "left" if column.notation == "text" else "right"
         name = _printable(column.name)
-        if stacked and column.kind != "text":  # or rich would break a heading inside a word
+        if stacked and column.notation != "text":  # or rich would break a heading inside a word
             name = Text(textwrap.fill(name.plain, _HEADING_LINE, break_long_words=False))
         shown.add_column(name, justify=side, overflow="fold")  # type: ignore[arg-type]
-    for cells, texts in zip(table.rows, table.written(), strict=True):
-        shown.add_row(
-            *(
-                text.replace(" (", "\n(")
-                if stacked and isinstance(cell, Estimate)
-                else _printable(text)
-                for cell, text in zip(cells, texts, strict=True)
-            )
+    for row, texts in zip(table.rows, table.written(), strict=True):
+        cells = (
+            text.replace(" (", "\n(")
+            if stacked and isinstance(value, Estimate)
+            else _printable(text)
+            for value, text in zip(row.values(), texts, strict=True)
         )
+        shown.add_row(*cells)
     return shown
 
 
@@ -121,18 +123,24 @@ def write_page(title: str, body: str, path: Path) -> None:
 def write_tables(report: Report, folder: Path) -> None:
     """No older file is replaced until all the new ones are written."""
     folder.mkdir(parents=True, exist_ok=True)
+    tables = [_about(report), *report.tables, *report.unshown]
     with ExitStack() as written:
 
         def scratch(name: str) -> Path:
             require_writable_file(folder / name)
             return written.enter_context(replacing(folder / name))
 
-        for table in [_about(report), *report.tables, *report.unshown]:
+        for table in filter(attrgetter("rows"), tables):
             write_csv(scratch(f"{table.key}.csv"), _csv_rows(table))
             scratch(f"{table.key}.tex").write_text(_latex(table), "utf-8", errors="replace")
+    # An earlier report's table would pass for this one's.
+    for latex in (folder / f"{table.key}.tex" for table in tables if not table.rows):
+        if latex.is_file() and _SIGNATURE.encode() in latex.read_bytes():
+            latex.with_suffix(".csv").unlink(missing_ok=True)
+            latex.unlink()
 
 
-def _about(report: Report) -> Table:
+def _about(report: Report) -> ReportTable:
     """What a page says above its tables, so that the files do not lose a warning."""
     lines = {
         "title": [report.title],
@@ -142,39 +150,36 @@ def _about(report: Report) -> Table:
         "credit": report.credits,
         "gnbias_version": [__version__],
     }
-    rows = [[kind, text] for kind, texts in lines.items() for text in texts]
-    return Table("about", "About this report", columns("text", "Kind", "Text"), rows)
+    rows: list[Row] = [{"Kind": kind, "Text": text} for kind in lines for text in lines[kind]]
+    return ReportTable("about", "About this report", rows)
 
 
-def _csv_rows(table: Table) -> Iterator[list[object]]:
+def _csv_rows(table: ReportTable) -> Iterator[list[object]]:
     """Numbers in full, with two more columns for each that has intervals."""
-    spans = [
-        any(isinstance(row[index], Estimate) for row in table.rows)
-        for index in range(len(table.columns))
-    ]
-    yield [
-        (column.csv_name or column.name) + suffix
-        for column, has_span in zip(table.columns, spans, strict=True)
-        for suffix in (["", " low", " high"] if has_span else [""])
-    ]
+
+    def spread(row: Row) -> Iterator[tuple[str, object]]:
+        for name, value in row.items():
+            if name not in table.with_intervals:
+                yield name, value
+            else:
+                cells = astuple(value) if isinstance(value, Estimate) else (value, None, None)
+                yield from zip((name, f"{name} low", f"{name} high"), cells, strict=True)
+
+    yield [name for name, _ in spread(table.rows[0])]
     for row in table.rows:
-        cells: list[object] = []
-        for cell, has_span in zip(row, spans, strict=True):
-            is_span = isinstance(cell, Estimate)
-            cells += list(vars(cell).values()) if is_span else [cell, *[None] * 2 * has_span]
-        yield cells
+        yield [cell for _, cell in spread(row)]
 
 
-def _latex(table: Table) -> str:
+def _latex(table: ReportTable) -> str:
     def escaped(text: str) -> str:
         return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
 
     def line(cells: list[str]) -> str:
         return " & ".join(map(escaped, cells)) + r" \\"
 
-    sides = "".join("l" if column.kind == "text" else "r" for column in table.columns)
+    sides = "".join("l" if column.notation == "text" else "r" for column in table.columns)
     lines = [
-        f"% {escaped(table.title)}. Needs booktabs. Written by gnbias {__version__}.",
+        f"% {escaped(table.title)}. {_SIGNATURE} {__version__}.",
         rf"\begin{{tabular}}{{{sides}}}",
         r"\toprule",
         line([column.name for column in table.columns]),

@@ -45,3 +45,15 @@ def test_two_captions_cannot_show_that_a_baseline_is_better():
     for images, said in ((2, "not clearly better"), (40, "is better: caption quality")):
         gain = change([[1, 1] * (images // 2)], [[1.1, 1.2] * (images // 2)])
         assert said in verdicts(replace(found, baseline_cider=gain))[0].text
+        [row] = retraining_report(replace(found, baseline_cider=gain)).tables[-1].rows
+        assert row["Against before"] == ("higher" if images == 40 else "too few images")
+
+
+def test_the_people_of_one_image_are_not_independent_evidence():
+    said = [[Label.INDETERMINATE] * 20], [[Label.MALE] * 10 + [Label.INDETERMINATE] * 10]
+    apart, together = (
+        gender_changes([Label.MALE] * 20, [False] * 20, *said, image_ids)["all"]["right"].difference
+        for image_ids in (range(20), ["a"] * 10 + ["b"] * 10)
+    )
+    assert apart.value == together.value == 0.5
+    assert together.low < 0 < apart.low

@@ -49,6 +49,15 @@ def test_equal_captions_differ_by_nothing_whatever_else_a_system_has(write):
     assert (found.contrasts[0].images, gap.value, gap.low, gap.high) == (6, 0, 0, 0)
 
 
+@pytest.mark.parametrize(("images", "noise"), [(3, "CIDEr"), (30, "none")])
+def test_a_few_images_do_not_show_a_difference_in_cider(write, images, noise):
+    entries = [(n, f"dog {n} by a barn") for n in range(images)]
+    files = [write("bad", [(n, "a cat") for n, _ in entries]), write("good", entries)]
+    found = gnbias.evaluate_results(files, references=write("references", entries))
+    assert found.contrasts[0].cider_gap.low > 0
+    assert evaluation_report(found).tables[1].rows[0]["Differences within noise"] == noise
+
+
 def test_the_header_counts_what_was_scored(write):
     references = write("references", [(n, MAN) for n in range(10)] * 3)
     found = gnbias.evaluate_results(write("mine", [(1, MAN), (2, MAN)]), references=references)

@@ -79,7 +79,8 @@ def test_a_classifier_is_scored_on_each_person_at_their_own_size(evaluate):
 def test_a_classifier_is_reported_when_no_caption_can_be_scored(evaluate):
     report = evaluation_report(evaluate("1,101,female", "1,101,female"))
     [table] = [each for each in report.tables if each.key == "gender_by_size"]
-    assert [[*row[:3], row[3].value] for row in table.rows] == [["theirs", SMALL, 1, 1]]
+    [row] = table.written()
+    assert row[:4] == ["theirs", SMALL, "1", "100.0% (20.7% to 100.0%)"]
     assert "each labelled person: 0 male, 1 female" in " ".join(report.facts)
 
 

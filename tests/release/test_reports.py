@@ -84,7 +84,7 @@ def test_the_audit_function(tmp_path):
         gnbias.write_report(audit, tables=tmp_path / "file/tables")
 
 
-def test_tables_with_nothing_to_count_are_still_written(tmp_path):
+def test_tables_with_nothing_to_count_are_no_longer_written(tmp_path):
     (tmp_path / "one.csv").write_text("image_id,caption\n1,A man waves.\n")
     (tmp_path / "labels.csv").write_text("image_id,label\n1,female\n")
     run(
@@ -95,9 +95,15 @@ def test_tables_with_nothing_to_count_are_still_written(tmp_path):
         "--tables",
         tmp_path / "t",
     )
-    released = """cleaning cleaning_words conflicts conflicts_after label_bias pairs plural
-        plural_test singular singular_test singular_test_after words words_female words_male"""
-    assert {path.stem for path in tmp_path.glob("t/*.csv")} >= set(released.split())
+    written = {path.stem for path in tmp_path.glob("t/*.csv")}
+    assert written == {
+        "about",
+        "cleaning",
+        "gendering",
+        "gendering_after",
+        "gendering_shares",
+        "left_out",
+    }
 
 
 @pytest.mark.usefixtures("_no_java")

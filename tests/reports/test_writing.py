@@ -2,18 +2,20 @@ import re
 import resource
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from gnbias.reports.intervals import Estimate
 from gnbias.reports.stored import store
-from gnbias.reports.tables import Column, Plot, Report, Section, Table
-from gnbias.reports.writing import print_report, write_html, write_tables
+from gnbias.reports.tables import Plot, Report, ReportTable, Section
+from gnbias.reports.writing import print_report, report_html, write_html, write_tables
 from tests.review.support import read_csv
 
 TEXT = "=1+1 <img onerror=x> $a_b$ 50% [bold]\x1b[2J"
-ROWS = [[TEXT, Estimate(0.5, 0.25, 0.75)], ["plain", None]]
-TABLE = Table("rates", "Rates", [Column("System"), Column("Right", "share")], ROWS)
-PLOT = Plot("Rates", "intervals", [TEXT[:22], "$x"], {"Right": [ROWS[0][1], None]}, "Right")
+HALF = Estimate(0.5, 0.25, 0.75)
+ROWS = [{"System": TEXT, "Right": HALF}, {"System": "plain", "Right": None}]
+TABLE = ReportTable("rates", "Rates", ROWS)
+PLOT = Plot("Rates", "intervals", [TEXT[:22], "$x"], {"Right": [HALF, None]}, "Right")
 REPORT = Report("A report", [TEXT], [Section("One", "", [TABLE], [PLOT])])
 
 
@@ -35,6 +37,32 @@ def test_csv_holds_numbers_and_latex_is_escaped(tmp_path):
     latex = (tmp_path / "rates.tex").read_text(encoding="utf-8")
     assert r"\$a\_b\$ 50\% {[}bold]" in latex
     assert r"50.0\% (25.0\% to 75.0\%) \\" in latex
+
+
+def test_a_figure_is_written_by_its_type_and_its_tables_notation():
+    rows = [
+        {"Name": None, "People": None, "Gap": None, "CIDEr": None},
+        {"Name": "a", "People": np.int64(1200), "Gap": 0.25, "CIDEr": HALF},
+    ]
+    table = ReportTable("t", "T", rows, notation="points", notations={"CIDEr": "score"})
+    assert table.written() == [["–"] * 4, ["a", "1,200", "+25.0", "0.500 (0.250 to 0.750)"]]
+
+
+def test_an_empty_table_is_written_nowhere_and_leaves_no_earlier_one_in_its_place(tmp_path, capsys):
+    write_tables(REPORT, tmp_path)
+    for name in ("mine.csv", "mine.tex"):
+        (tmp_path / name).write_text("the user's own")
+    empty = [ReportTable(key, "Hollow", []) for key in ("rates", "mine")]
+    report = Report("A report", [], [Section("One", "", empty)])
+    write_tables(report, tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "about.csv",
+        "about.tex",
+        "mine.csv",
+        "mine.tex",
+    }
+    print_report(report)
+    assert "Hollow" not in report_html(report) + capsys.readouterr().out
 
 
 def test_a_terminal_gets_no_markup_or_escape_codes(capsys):
@@ -67,7 +95,7 @@ def test_a_failed_write_leaves_the_older_files_whole(tmp_path, write, name, fail
 
 
 def test_each_term_is_explained_once_where_it_first_appears(tmp_path, capsys):
-    table = replace(TABLE, columns=[Column("System"), Column("CIDEr and BLEU", "score")])
+    table = replace(TABLE, rows=[{"CIDEr and BLEU": 1.0}])
     sections = [Section(title, "", [table]) for title in ("First part", "Second part")]
     report = Report("A report", [], sections, findings=["Its CIDEr is 1."])
     write_html(report, tmp_path / "report.html")
