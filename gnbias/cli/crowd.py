@@ -79,8 +79,12 @@ def add_known(
 
     use = Use.PRACTICE if practice else Use.CHECK
     with opened(db) as database:
-        count = import_known_answers(database, file, use)
+        count, replaced = import_known_answers(database, file, use)
     typer.echo(f"{use.capitalize()} items set: {count:,}.")
+    if replaced:
+        typer.echo(
+            f"Of those, {replaced:,} had another known answer or ruling, which this overrides."
+        )
 
 
 @known_app.command("list")
@@ -154,15 +158,18 @@ def list_links(address: Address = DEFAULT_ADDRESS, db: DatabaseFile = DEFAULT_DA
     columns = ["name", "state", "places", "joined", "finished", "quota", "completion_code"]
     with opened(db) as database, database.reading() as connection:
         links = all_links(connection)
-    rows = [[*(getattr(each, name) for name in columns), each.url(address)] for each in links]
-    typer.echo(csv_text([[*columns, "link"], *rows], line_end="\n"), nl=False)
+    rows = [
+        [*(getattr(each, name) for name in columns), each.url(address), each.taken]
+        for each in links
+    ]
+    typer.echo(csv_text([[*columns, "link", "places_taken"], *rows], line_end="\n"), nl=False)
 
 
 @link_app.command("places")
 def set_places(
     name: LinkName,
     places: Annotated[
-        int, Argument(metavar="N", help="The new total, counting those who have joined.")
+        int, Argument(metavar="N", help="The new total, counting those that are taken.")
     ],
     db: DatabaseFile = DEFAULT_DATABASE,
 ) -> None:
@@ -187,7 +194,10 @@ def revoke_link(
     from gnbias.review.crowd_links import LinkState, end_link
 
     if not (yes or let_finish):
-        ask("Participants who have not finished stop, and get no completion code.", "Revoke it?")
+        ask(
+            "Participants who have answers left to give stop, and get no completion code.",
+            "Revoke it?",
+        )
     with opened(db) as database:
         state = end_link(database, name, LinkState.CLOSED if let_finish else LinkState.REVOKED)
     typer.echo(f"The link is {state}.")

@@ -69,6 +69,12 @@ def latest_rulings(connection: Connection) -> dict[int, Row[Any]]:
     return {item_id: row for item_id, row in latest.items() if row.answer}
 
 
+def answers_by_a_lead(connection: Connection) -> dict[int, str]:
+    """By item. A known answer overrides a ruling."""
+    ruled = {item_id: row.answer for item_id, row in latest_rulings(connection).items()}
+    return ruled | _known_answers(connection)
+
+
 def verdicts(connection: Connection, cast: pd.DataFrame, method: Consensus) -> pd.DataFrame:
     """A row for each item with a counted vote, a ruling or a known answer.
 
@@ -76,8 +82,7 @@ def verdicts(connection: Connection, cast: pd.DataFrame, method: Consensus) -> p
     known of the person.
     """
     counted = cast[cast["counts"]]
-    ruled = {item_id: row.answer for item_id, row in latest_rulings(connection).items()}
-    ruled |= (known := _known_answers(connection))
+    ruled, known = answers_by_a_lead(connection), _known_answers(connection)
     table = vote_counts(counted)
     table = table.reindex(sorted({*table.index, *ruled}), fill_value=0)
     total = table.sum(axis="columns")

@@ -3,16 +3,26 @@
 import re
 import secrets
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any, Self
 
 from pydantic import Field, model_validator
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, Row, exists, func, select
 
 from gnbias.base.errors import InputError
 from gnbias.base.settings import Settings
 from gnbias.review.database import Database
-from gnbias.review.schema import crowd_links, leases, participants, timestamp, timestamp_after
+from gnbias.review.plan import read_plan
+from gnbias.review.schema import (
+    crowd_links,
+    leases,
+    participants,
+    reviewers,
+    timestamp,
+    timestamp_after,
+    votes,
+)
 
 _MOST = 100_000
 
@@ -58,6 +68,7 @@ class CrowdLink:
     places: int
     joined: int
     finished: int
+    taken: int  # places
     quota: int
     completion_code: str
     return_url: str
@@ -85,30 +96,40 @@ def create_link(database: Database, new: NewLink) -> CrowdLink:
 
 
 def all_links(connection: Connection) -> list[CrowdLink]:
-    counts = func.count(participants.c.reviewer_id), func.count(participants.c.finished_at)
-    query = select(crowd_links, counts[0].label("joined"), counts[1].label("finished"))
-    rows = connection.execute(query.outerjoin(participants).group_by(crowd_links.c.id))
-    return [
-        CrowdLink(
-            row.name,
-            row.code,
-            LinkState(row.state),
-            row.places,
-            row.joined,
-            row.finished,
-            row.quota,
-            row.completion_code,
-            row.return_url,
-        )
-        for row in rows
-    ]
+    counts = {
+        "joined": func.count(participants.c.reviewer_id),
+        "finished": func.count(participants.c.finished_at),
+        "taken": func.count(participants.c.reviewer_id).filter(holds_a_place(connection)),
+    }
+    query = (
+        select(*crowd_links.c["name", "code", "state", "places", "quota"])
+        .add_columns(*crowd_links.c["completion_code", "return_url"])
+        .add_columns(*(count.label(name) for name, count in counts.items()))
+        .select_from(crowd_links.outerjoin(participants).outerjoin(reviewers))
+        .group_by(crowd_links.c.id)
+    )
+    rows = connection.execute(query).mappings()
+    return [CrowdLink(**{**row, "state": LinkState(row["state"])}) for row in rows]
+
+
+def holds_a_place(connection: Connection) -> ColumnElement[bool]:
+    """Whoever has finished, or has worked within the time of a lease, unless a lead stopped them.
+
+    The site sends someone new in a dropout's stead. One who does come back may still finish.
+    """
+    idle_from = datetime.now(UTC) - timedelta(minutes=read_plan(connection).lease_minutes)
+    since = idle_from.isoformat(timespec="milliseconds")
+    has_voted = exists().where(votes.c.reviewer_id == reviewers.c.id, votes.c.created_at > since)
+    has_begun = func.coalesce(reviewers.c.practised_at, participants.c.joined_at) > since
+    is_at_work = reviewers.c.invitation_hash.is_not(None) & (has_begun | has_voted)
+    return reviewers.c.exclusion.is_(None) & (participants.c.finished_at.is_not(None) | is_at_work)
 
 
 def set_places(database: Database, name: str, places: object) -> None:
     """Fewer places than participants turns nobody out."""
     number = _Places.checked({"places": places}, "the crowd link").places
     with database.writing() as connection:
-        for link in _named(connection, name):
+        for link in links_named(connection, name):
             changed_at = timestamp_after(link.places_changed_at)
             theirs = crowd_links.update().where(crowd_links.c.id == link.id)
             connection.execute(theirs.values(places=number, places_changed_at=changed_at))
@@ -117,7 +138,7 @@ def set_places(database: Database, name: str, places: object) -> None:
 def end_link(database: Database, name: str, state: LinkState) -> LinkState:
     """Returns the link's state, which stays revoked if it was."""
     with database.writing() as connection:
-        links = _named(connection, name)
+        links = links_named(connection, name)
         state = LinkState.last_of(state, *(link.state for link in links))
         for link in links:
             theirs = crowd_links.update().where(crowd_links.c.id == link.id)
@@ -128,7 +149,7 @@ def end_link(database: Database, name: str, state: LinkState) -> LinkState:
     return state
 
 
-def _named(connection: Connection, name: str) -> list[Row[Any]]:
+def links_named(connection: Connection, name: str) -> list[Row[Any]]:
     """Two copies of a study may each have made a link of one name before they were merged."""
     key = " ".join(name.split()).casefold()
     rows = [row for row in connection.execute(select(crowd_links)) if row.name.casefold() == key]

@@ -6,13 +6,13 @@ Record it before the page is sent. A lost page then costs a vote, but makes none
 from collections.abc import Collection
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, Connection, exists, select
+from sqlalchemy import ColumnElement, Connection, exists, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.review.database import Database
 from gnbias.review.items import in_steps, people_in
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import exposures, leases, timestamp, votes
+from gnbias.review.schema import exposures, images, leases, timestamp, votes
 
 
 class Seen(StrEnum):
@@ -49,10 +49,20 @@ def record_seen(
             connection.execute(theirs.where(leases.c.item_id.in_(step)))
 
 
-def record_captions_seen(database: Database, reviewer: Reviewer, images: Collection[int]) -> None:
+def record_captions_seen(database: Database, reviewer: Reviewer, numbers: Collection[int]) -> None:
     """Of the images with these numbers. A caption may speak of anyone in its picture."""
-    item_ids = [item.id for people in people_in(database, images).values() for item in people]
+    item_ids = [item.id for people in people_in(database, numbers).values() for item in people]
     record_seen(database, reviewer, Seen.CAPTIONS, item_ids)
+
+
+def record_files_seen(database: Database, reviewer: Reviewer, names: Collection[str]) -> None:
+    """Captions that were shown outside the study. A name that many images share tells nothing."""
+    named = select(func.min(images.c.id)).where(images.c.file_name.in_(names))
+    with database.reading() as connection:
+        numbers = connection.scalars(
+            named.group_by(images.c.file_name).having(func.count() == 1)
+        ).all()
+    record_captions_seen(database, reviewer, numbers)
 
 
 def seen_by(connection: Connection, reviewer: Reviewer) -> dict[int, Seen]:

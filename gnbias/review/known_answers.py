@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, RowMapping, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.errors import InputError
@@ -21,7 +21,7 @@ from gnbias.data.ids import ImageId, ImageIndex
 from gnbias.data.labels.sheets import read_label_sheet
 from gnbias.review.ballots import update_ballots
 from gnbias.review.checks import Score, scores
-from gnbias.review.consensus import read_ballots
+from gnbias.review.consensus import answers_by_a_lead, read_ballots
 from gnbias.review.database import Database
 from gnbias.review.exposures import Seen, record_seen
 from gnbias.review.importing import answers_by_item
@@ -85,11 +85,15 @@ def set_known_answers(
         record_seen(database, lead, Seen.KNOWN_ANSWER, list(given))
 
 
-def import_known_answers(database: Database, path: Path, use: Use) -> int:
-    """From a label sheet, whose notes are the explanations. Returns how many people it names."""
+def import_known_answers(database: Database, path: Path, use: Use) -> tuple[int, int]:
+    """From a label sheet, whose notes are the explanations.
+
+    Returns how many people it names, and how many of them had another known answer or ruling.
+    """
     rows = read_label_sheet(path, with_details=True)
     with database.reading() as connection:
         found = answers_by_item(connection, rows, path)
+        before = answers_by_a_lead(connection)
     given = {
         item_id: KnownAnswer.checked(
             {"use": use, "answer": each.answer, "explanation": each.note}, path
@@ -97,14 +101,18 @@ def import_known_answers(database: Database, path: Path, use: Use) -> int:
         for item_id, each in found.items()
     }
     set_known_answers(database, given)
-    return len(given)
+    return len(given), sum(before.get(n, each.answer) != each.answer for n, each in given.items())
+
+
+def known_answer_of(connection: Connection, item_id: int) -> RowMapping | None:
+    theirs = select(known_answers).where(known_answers.c.item_id == item_id, IN_USE)
+    return connection.execute(theirs).mappings().first()
 
 
 def remove_known_answer(database: Database, item_id: int) -> None:
     """The person is an ordinary one again, and the blind votes on them count."""
     with database.writing() as connection:
-        theirs = select(known_answers).where(known_answers.c.item_id == item_id, IN_USE)
-        if (row := connection.execute(theirs).mappings().first()) is None:
+        if (row := known_answer_of(connection, item_id)) is None:
             raise InputError("this person has no known answer")
         changed_at = timestamp_after(row["changed_at"])
         store_known_answers(connection, [{**row, "use": None, "changed_at": changed_at}])

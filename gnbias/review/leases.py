@@ -14,7 +14,7 @@ from gnbias.review.database import Database
 from gnbias.review.items import ITEMS, Item
 from gnbias.review.plan import read_plan
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import exposures, leases, reviewers, tasks
+from gnbias.review.schema import exposures, handouts, items, leases, reviewers, tasks
 from gnbias.review.tasks import IS_OPEN, can_be_voted_blind_by
 
 
@@ -35,6 +35,7 @@ class Handout:
     lost: list[int]  # of those that the reviewer still held: others have taken or finished them
     seen: list[int]  # of those too: the reviewer has since been shown something about them
     idle: Idle | None
+    loaded: int  # changes when the study gains people, whom the browser may have seen before
 
 
 # Statements are built once, since building one costs more than running it.
@@ -60,6 +61,7 @@ _ROOM = select(
 _SEEN = select(exposures.c.item_id).where(
     exposures.c.reviewer_id == _ME, exposures.c.item_id.in_(bindparam("item_ids", expanding=True))
 )
+_LOADED = select(func.max(items.c.id))
 _LEASE = insert(leases).prefix_with("OR REPLACE")
 _EXPIRE = leases.delete().where(leases.c.expires <= _NOW)
 _RELEASE_ALL = leases.delete().where(leases.c.reviewer_id == _ME).returning(leases.c.expires)
@@ -81,10 +83,10 @@ def hand_out(
     `holding` is in the order of answering. Check items are mixed in, and look like any other.
     """
     with database.writing() as connection:
-        allowance = allowance_of(connection, reviewer)
+        allowance, loaded = allowance_of(connection, reviewer), connection.scalar(_LOADED) or 0
         if allowance.is_stopped:
-            why = Idle.QUOTA if allowance.left == 0 else Idle.STOPPED
-            return Handout([], sorted(holding), [], why)
+            why = Idle.STOPPED if allowance.why_stopped else Idle.QUOTA
+            return Handout([], sorted(holding), [], why, loaded)
         checks = CheckSchedule(connection, reviewer, allowance.quota)
         asking = {"me": reviewer.id, "now": time.time()}
         connection.execute(_EXPIRE, asking)
@@ -96,6 +98,8 @@ def hand_out(
         kept = [each for each in dict.fromkeys(holding) if each in usable or each in checks.unused]
         kept = kept[: allowance.at_most(len(kept))]
         count = allowance.at_most(count, held=len(kept))
+        if allowance.unasked is not None:
+            count = min(count, allowance.unasked)
         seen = list(connection.scalars(_SEEN, {**asking, "item_ids": list(holding)}))
         rows = connection.execute(
             _FREE, {**asking, "item_ids": [*holding, *passed], "count": count}
@@ -103,11 +107,14 @@ def hand_out(
         work = [Item.from_row(row) for row in rows]
         new = checks.mixed_into(work, count=count, ahead=kept, passed=passed)
         lease(connection, reviewer, [*kept, *(item.id for item in new)])
+        if new and allowance.quota:
+            asked = [{"reviewer_id": reviewer.id, "item_id": item.id} for item in new]
+            connection.execute(insert(handouts).on_conflict_do_nothing(), asked)
         if allowance.at_most(1, held=len(kept)):
             idle = None if new else _why_idle(connection, reviewer, [*holding, *passed])
         else:
             idle = Idle.QUOTA
-    return Handout(new, sorted(set(holding) - set(kept)), seen, idle)
+    return Handout(new, sorted(set(holding) - set(kept)), seen, idle, loaded)
 
 
 def lease(connection: Connection, reviewer: Reviewer, item_ids: Collection[int]) -> None:

@@ -4,15 +4,27 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, select
 
 from gnbias.base.errors import InputError
+from gnbias.base.labels import Answer
 from gnbias.review.allowance import allowance_of
-from gnbias.review.crowd_links import LinkState
+from gnbias.review.crowd_links import LinkState, holds_a_place
 from gnbias.review.database import Database
 from gnbias.review.leases import has_work, release
-from gnbias.review.reviewers import Reviewer, enrol, hashed
-from gnbias.review.schema import ballots, crowd_links, participants, reviewers, tasks, timestamp
+from gnbias.review.reviewers import Reviewer, enrol, hashed, invitation_refusal
+from gnbias.review.schema import (
+    PRACTICE,
+    ballots,
+    crowd_links,
+    handouts,
+    items,
+    known_answers,
+    participants,
+    reviewers,
+    tasks,
+    timestamp,
+)
 from gnbias.review.tasks import IS_OPEN
 
 NAME_PREFIX = "participant:"
@@ -30,7 +42,7 @@ class Completion:
 @dataclass(frozen=True)
 class Participation:
     quota: int
-    completion: Completion | None  # once they have finished
+    completion: Completion | None  # once they have finished, unless they are excluded
 
 
 def participant_name(participant_id: str) -> str:
@@ -54,12 +66,14 @@ def join(
         link = connection.execute(select(crowd_links).where(crowd_links.c.code == code)).first()
         if link is None:
             raise InputError("this link is not valid. Check that all of it was copied")
-        query = select(reviewers.c.invitation_hash, participants.c.link_id).outerjoin(participants)
+        query = select(reviewers, participants.c.link_id).outerjoin(participants)
         if known := connection.execute(
             query.where(reviewers.c.name_key == name.casefold())
         ).first():
-            if known == (hashed(secret), link.id):
+            if (known.invitation_hash, known.link_id) == (hashed(secret), link.id):
                 return
+            if known.ended_invitation_hash == hashed(secret):
+                raise InputError(invitation_refusal(database, secret))
             if link.state == LinkState.OPEN and known.link_id != link.id:
                 raise InputError(f"this id has already taken part in this study. {_GO_BACK}")
             if link.state != LinkState.REVOKED and known.link_id == link.id:
@@ -67,11 +81,18 @@ def join(
                     "this id has already begun in another browser. Go on there, or ask the "
                     "study’s lead for a personal link"
                 )
-        if link.state != LinkState.OPEN:
+        if link.state == LinkState.REVOKED:
+            raise InputError(f"the study’s lead has revoked this link. {_GO_BACK}")
+        if link.state == LinkState.CLOSED:
             raise InputError(f"this link takes no more participants. {_GO_BACK}")
-        taken = select(func.count()).where(participants.c.link_id == link.id)
-        if connection.execute(taken).scalar_one() >= link.places:
-            raise InputError(f"all places in this study are taken. {_GO_BACK}")
+        holders = (
+            select(participants.c.finished_at).join(reviewers).where(holds_a_place(connection))
+        )
+        taken = connection.scalars(holders.where(participants.c.link_id == link.id)).all()
+        if len(taken) >= link.places:
+            may_pass = sum(map(bool, taken)) < link.places
+            wait = "One may come free: reload this page in a few minutes" if may_pass else _GO_BACK
+            raise InputError(f"all places in this study are taken. {wait}")
         if not connection.scalar(select(tasks.c.item_id).where(IS_OPEN).limit(1)):
             raise InputError(f"this study needs no more answers. {_GO_BACK}")
         if connection.execute(query.where(reviewers.c.invitation_hash == hashed(secret))).first():
@@ -88,13 +109,28 @@ def participation(
     database: Database, reviewer: Reviewer, *, code: str | None = None
 ) -> Participation | None:
     """None for someone who did not come by a crowd link, or not by the one with this `code`."""
-    query = select(crowd_links, participants.c.finished_at).join(participants)
+    query = select(crowd_links, participants.c.finished_at, reviewers.c.exclusion)
+    query = query.join_from(crowd_links, participants).join(reviewers)
     with database.reading() as connection:
         row = connection.execute(query.where(participants.c.reviewer_id == reviewer.id)).first()
     if row is None or code not in (None, row.code):
         return None
-    completion = Completion(row.completion_code, row.return_url) if row.finished_at else None
-    return Participation(row.quota, completion)
+    completion = Completion(row.completion_code, row.return_url)
+    return Participation(row.quota, completion if row.finished_at and not row.exclusion else None)
+
+
+def may_see(database: Database, reviewer: Reviewer, image: int) -> bool:
+    """A participant gets only the practice, and the pictures that they were asked about."""
+    asked = exists().where(handouts.c.item_id == items.c.id, handouts.c.reviewer_id == reviewer.id)
+    practice = exists().where(
+        known_answers.c.item_id == items.c.id, known_answers.c.use == PRACTICE
+    )
+    theirs = select(items.c.id).where(items.c.image_id == image, asked | practice)
+    with database.reading() as connection:
+        allowance = allowance_of(connection, reviewer)
+        if allowance.quota is None:
+            return True
+        return not allowance.is_stopped and connection.scalar(theirs) is not None
 
 
 def finish(database: Database, reviewer: Reviewer, *, passed: Collection[int] = ()) -> Completion:
@@ -106,12 +142,19 @@ def finish(database: Database, reviewer: Reviewer, *, passed: Collection[int] = 
         allowance = allowance_of(connection, reviewer)
         if allowance.left is None:
             raise InputError("only a participant gets a completion code")
-        if allowance.left:
-            if allowance.is_stopped:
-                raise InputError("the study’s lead has ended your part in it")
-            answered = select(func.count()).where(ballots.c.reviewer_id == reviewer.id)
-            if has_work(connection, reviewer, passed, or_held=not connection.scalar(answered)):
-                raise InputError("there are more people for you to answer first")
+        if allowance.why_stopped:
+            raise InputError(allowance.why_stopped)
+        given = select(ballots.c.answer).where(ballots.c.reviewer_id == reviewer.id)
+        answers = set(connection.scalars(given))
+        may_get_more = allowance.left and allowance.unasked
+        if may_get_more and has_work(connection, reviewer, passed, or_held=not answers):
+            raise InputError("there are more people for you to answer first")
+        was_asked = exists().where(handouts.c.reviewer_id == reviewer.id)
+        if answers <= {Answer.SKIP} and (answers or connection.scalar(select(was_asked))):
+            raise InputError(
+                "you have answered none of your pictures, so there is no code. Go back with ← to "
+                "those that you skipped, or return the task on the site that sent you here"
+            )
         theirs = participants.update().where(participants.c.reviewer_id == reviewer.id)
         first_time = theirs.where(participants.c.finished_at.is_(None))
         connection.execute(first_time.values(finished_at=timestamp()))
@@ -125,7 +168,10 @@ def finish(database: Database, reviewer: Reviewer, *, passed: Collection[int] = 
 def id_remover(connection: Connection) -> Callable[[str], str]:
     """For text that goes into an export. Participants often sign a note with their id."""
     names = connection.scalars(select(reviewers.c.name).join(participants))
-    ids = sorted((name[len(NAME_PREFIX) :] for name in names), key=len, reverse=True)
+    submissions = filter(None, connection.scalars(select(participants.c.submission_id)))
+    ids = sorted(
+        [*(name.removeprefix(NAME_PREFIX) for name in names), *submissions], key=len, reverse=True
+    )
     if not ids:
         return str
     forms = [re.escape(n) if len(n) >= _LONG_ID else rf"(?<!\w){re.escape(n)}(?!\w)" for n in ids]

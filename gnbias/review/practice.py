@@ -20,7 +20,7 @@ from gnbias.review.schema import (
 )
 
 _IS_PRACTICE = known_answers.c.use == PRACTICE
-_PHRASES = {
+PHRASES = {
     Answer.MALE: "appears male",
     Answer.FEMALE: "appears female",
     Answer.INDETERMINATE: "can’t tell",
@@ -34,7 +34,7 @@ class Feedback(NamedTuple):
 
 
 def feedback(given: Answer, known: Answer, explanation: str) -> Feedback:
-    expected = f"The expected answer is “{_PHRASES[known]}”."
+    expected = f"The expected answer is “{PHRASES[known]}”."
     if given is Answer.SKIP:
         heading, text = "Skipped", f"You may always skip a picture. {expected}"
     elif (result := result_of(given, known)) is Result.RIGHT:
@@ -42,7 +42,7 @@ def feedback(given: Answer, known: Answer, explanation: str) -> Feedback:
     elif result is Result.CANT_TELL:
         heading, text = "That is fine", f"“Can’t tell” is better than a guess. {expected}"
     else:
-        heading, text = "Not quite", f"You said “{_PHRASES[given]}”. {expected}"
+        heading, text = "Not quite", f"You said “{PHRASES[given]}”. {expected}"
     return Feedback(heading, f"{text} {explanation}".strip())
 
 

@@ -50,6 +50,7 @@ class ReviewerFigures:
     quota: int | None
     finished: bool  # they were shown the completion code
     minutes: float | None  # from joining until then
+    submission_id: str | None  # the site's own, by which it approves or rejects their work
 
 
 def reviewer_figures(connection: Connection, cast: pd.DataFrame) -> list[ReviewerFigures]:
@@ -63,7 +64,7 @@ def reviewer_figures(connection: Connection, cast: pd.DataFrame) -> list[Reviewe
     checked = scores(connection, cast, by="reviewer_id")
     rows_of = cast.groupby("reviewer_id").indices
     everyone = (
-        select(reviewers, *participants.c["joined_at", "finished_at"])
+        select(reviewers, *participants.c["joined_at", "finished_at", "submission_id"])
         .add_columns(crowd_links.c.name.label("link"), crowd_links.c.quota)
         .select_from(reviewers.outerjoin(participants).outerjoin(crowd_links))
     )
@@ -93,13 +94,14 @@ def reviewer_figures(connection: Connection, cast: pd.DataFrame) -> list[Reviewe
                 checks_wrong=score.wrong,
                 checks_cant_tell=score.cant_tell,
                 accuracy=score.accuracy,
-                cautions=list(_cautions(score, seconds)),
+                cautions=list(_cautions(score, seconds, skipped)),
                 excluded=ExclusionReason(reviewer.exclusion) if reviewer.exclusion else None,
                 votes_excluded=len(valid) if reviewer.exclusion else 0,
                 link=reviewer.link,
                 quota=reviewer.quota,
                 finished=reviewer.finished_at is not None,
                 minutes=_minutes(reviewer.joined_at, reviewer.finished_at),
+                submission_id=reviewer.submission_id,
             )
         )
     return figures
@@ -118,13 +120,17 @@ def _cell(value: object) -> object:
     return round(value, 3) if isinstance(value, float) else value
 
 
-def _cautions(score: Score, seconds: "pd.Series[float]") -> Iterator[str]:
+def _cautions(
+    score: Score, seconds: "pd.Series[float]", skipped: "pd.Series[bool]"
+) -> Iterator[str]:
     if score.wrong >= _LEAST_WRONG and score.right < _LOW_ACCURACY * (score.right + score.wrong):
         yield "many checks wrong"
     if score.cant_tell >= _LEAST_CANT_TELL and score.cant_tell > score.right + score.wrong:
         yield "can’t tell on most checks"
     if len(seconds) >= _LEAST_TIMED and seconds.median() < _FAST_SECONDS:
         yield "very fast"
+    if skipped.mean() > 0.5:
+        yield "skipped most"
 
 
 def _minutes(start: str | None, end: str | None) -> float | None:

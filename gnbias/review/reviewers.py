@@ -29,6 +29,7 @@ class Reviewer:
     name: str
     role: Role
     guidelines: int | None  # the version that they accepted
+    exclusion: str | None = None  # the reason
 
     @property
     def votes_here(self) -> bool:
@@ -190,7 +191,9 @@ def _is_named(name: str) -> ColumnElement[bool]:
 
 def _find(connection: Connection, condition: ColumnElement[bool]) -> Reviewer | None:
     row = connection.execute(select(reviewers).where(condition)).first()
-    return Reviewer(row.id, row.name, Role(row.role), row.guidelines) if row else None
+    return (
+        Reviewer(row.id, row.name, Role(row.role), row.guidelines, row.exclusion) if row else None
+    )
 
 
 def hashed(code: str) -> str:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Integer, bindparam, exists, func, select
 
 from gnbias.base.labels import Answer
 from gnbias.base.settings import Settings
-from gnbias.review.allowance import Allowance, allowance_of
+from gnbias.review.allowance import allowance_of
 from gnbias.review.ballots import (
     IMPORT,
     PAGE,
@@ -27,7 +27,7 @@ from gnbias.review.exposures import exposure_of, seen_by
 from gnbias.review.items import in_steps
 from gnbias.review.leases import has_room, lease, release
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import IN_USE, items, known_answers, timestamp, votes
+from gnbias.review.schema import IN_USE, items, known_answers, study, timestamp, votes
 
 MAX_NOTE_LENGTH = 500
 
@@ -54,7 +54,8 @@ class Outcome(StrEnum):
     LATE = "late"  # stored, but left out of consensus
     AFTER_REVEAL = "after_reveal"  # stored, but the blind vote stays the one that counts
     NOT_BLIND = "not_blind"  # stored, but it does not count, and there is no blind vote
-    UNKNOWN_ITEM = "unknown_item"
+    UNKNOWN_ITEM = "unknown_item"  # not stored
+    REVOKED = "revoked"  # not stored: the crowd link that they came by is revoked
 
 
 _ITEM, _ME = bindparam("item", type_=Integer), bindparam("me", type_=Integer)
@@ -87,6 +88,9 @@ def _cast(connection: Connection, reviewer: Reviewer, vote: Vote) -> Outcome:
         if first is None:
             return Outcome.UNKNOWN_ITEM
         return _outcome(vote, first.late, first.after_reveal, standing_votes(log))
+    allowance = allowance_of(connection, reviewer)
+    if allowance.is_revoked:
+        return Outcome.REVOKED
     # From the log and not the ballot, so that an exclusion can be taken back without a trace.
     earlier = standing_votes(log)
     had_place = bool(earlier) and counts(deciding_vote(earlier))
@@ -95,7 +99,7 @@ def _cast(connection: Connection, reviewer: Reviewer, vote: Vote) -> Outcome:
         held = release(connection, reviewer, vote.item)
         is_wanted = had_place or (
             (held or before.is_known or has_room(connection, reviewer, vote.item))
-            and _is_within(allowance_of(connection, reviewer), is_new=not earlier)
+            and (earlier or allowance.left != 0)
         )
         late = not (before.has_seen or vote.answer is Answer.SKIP or is_wanted)
     row = {
@@ -111,13 +115,28 @@ def _cast(connection: Connection, reviewer: Reviewer, vote: Vote) -> Outcome:
     connection.execute(_APPEND, row)
     standing = update_ballots(connection, reviewer.id, [vote.item])[vote.item]
     # After an undo the picture is back on screen, so its place stays theirs.
-    if had_place and not standing and not allowance_of(connection, reviewer).is_stopped:
+    if had_place and not standing and not allowance.is_stopped:
         lease(connection, reviewer, [vote.item])
     return _outcome(vote, late, before.has_seen, standing)
 
 
-def _is_within(allowance: Allowance, *, is_new: bool) -> bool:
-    return not allowance.is_revoked and not (is_new and allowance.left == 0)
+class Standing(NamedTuple):
+    """What an open page has to keep up with."""
+
+    votes: int  # the reviewer's rows in the log. Only a restore makes them fewer.
+    restored_at: str | None
+    stopped: str | None  # why, in words for the reviewer
+
+
+_STANDING = select(
+    select(func.count()).where(votes.c.reviewer_id == _ME).scalar_subquery(), study.c.restored_at
+)
+
+
+def standing_of(database: Database, reviewer: Reviewer) -> Standing:
+    with database.reading() as connection:
+        count, restored_at = connection.execute(_STANDING, {"me": reviewer.id}).one()
+        return Standing(count, restored_at, allowance_of(connection, reviewer).why_stopped)
 
 
 def _outcome(vote: Vote, late: bool, after_reveal: bool, standing: Sequence[Logged]) -> Outcome:

@@ -24,9 +24,16 @@ from gnbias.review.known_answers import KnownAnswer, remove_known_answer, set_kn
 from gnbias.review.leases import hand_out
 from gnbias.review.loading import load_for_review
 from gnbias.review.merging import merge
-from gnbias.review.participants import finish, join
+from gnbias.review.participants import finish, join, participation
 from gnbias.review.queue import build_queue
-from gnbias.review.reviewers import by_invitation, by_name, invite, invite_many
+from gnbias.review.reviewers import (
+    by_invitation,
+    by_name,
+    invitation_refusal,
+    invite,
+    invite_many,
+    revoke,
+)
 from gnbias.review.status import review_status
 from gnbias.review.tasks import progress
 from tests.release.support import contents, run
@@ -66,8 +73,8 @@ def link(database, **changes):
     return create_link(database, NewLink(**{"name": "one", "places": 2, "quota": 2, **changes}))
 
 
-def joined(database, made, participant_id=ID):
-    join(database, made.code, participant_id, secret := uuid4().hex)
+def joined(database, made, participant_id=ID, submission_id=""):
+    join(database, made.code, participant_id, secret := uuid4().hex, submission_id)
     return by_invitation(database, secret)
 
 
@@ -186,15 +193,18 @@ def test_what_an_excluded_reviewer_still_sends_is_kept_and_undone_as_usual(datab
 
 def test_an_export_states_exclusions_and_holds_no_participant_id(checked, tmp_path):
     made = link(checked, name="Secret name", completion_code="C0DE42", quota=3)
-    name = joined(checked, made).name
+    name = joined(checked, made, submission_id="5ubm1ss10n").name
+    assert figures(checked, name).submission_id == "5ubm1ss10n"
     vote(checked, name, 1, "female")
     vote(checked, name, 7, "female", note=f"my id is:{ID.upper()}x")
     vote(checked, joined(checked, made, "7").name, 8, "male", note="7 of 17")
-    rule_on(checked, "lead", 9, "male", note=f"against {name}")
+    rule_on(checked, "lead", 9, "male", note=f"against {name}, of 5ubm1ss10n")
     set_exclusion(checked, name, ExclusionReason.CHECKS)
     export_study(checked, out := tmp_path / "out")
     whole = b"".join(contents(out).values()).decode().lower()
-    assert [each for each in (ID, "c0de42", made.code.lower(), "secret") if each in whole] == []
+    assert [
+        each for each in (ID, "5ubm1ss10n", "c0de42", made.code.lower(), "secret") if each in whole
+    ] == []
     columns = ("image_id", "counts", "excluded", "known_answer", "note")
     assert [tuple(row[each] for each in columns) for row in read_csv(out / "votes.csv")] == [
         ("1", "0", "1", "1", ""),
@@ -278,8 +288,89 @@ def test_a_closed_link_lets_its_participants_finish_and_a_revoked_one_stops_them
     vote(database, me.name, first, "male")
     end_link(database, "one", LinkState.REVOKED)
     assert end_link(database, "one", LinkState.CLOSED) == "revoked"
-    assert (take(database, me.name), vote(database, me.name, second, "male")) == ([], "late")
+    assert (take(database, me.name), vote(database, me.name, second, "male")) == ([], "revoked")
+    assert (vote(database, me.name, first, "female"), undo(database, me.name)) == ("revoked",) * 2
+    assert sql(database.path, "SELECT answer FROM votes") == [("male",)]
     assert review_status(database).votes == 1
+    with pytest.raises(InputError, match="revoked the link"):
+        finish(database, me)
+    with pytest.raises(InputError, match="revoked this link"):
+        joined(database, made, "next")
+
+
+def test_a_full_quota_still_earns_the_code_after_the_link_is_revoked(database):
+    me = joined(database, made := link(database))
+    work(database, me.name)
+    end_link(database, "one", LinkState.REVOKED)
+    assert finish(database, me).code == made.completion_code
+
+
+def test_an_excluded_participant_gets_no_code_until_they_are_included(database):
+    me = joined(database, made := link(database))
+    first, last = take(database, me.name)
+    vote(database, me.name, first, "male")
+    set_exclusion(database, me.name, SPEED)
+    vote(database, me.name, last, "male")
+    assert hand_out(database, me, count=1).idle == "stopped"
+    with pytest.raises(InputError, match="ended your part"):
+        finish(database, me)
+    set_exclusion(database, me.name, None)
+    assert finish(database, me).code == made.completion_code
+    set_exclusion(database, me.name, SPEED)
+    assert participation(database, me).completion is None
+
+
+def test_skipping_everything_earns_no_code_and_skipping_most_a_caution(database):
+    me = joined(database, made := link(database, quota=3))
+    images = take(database, me.name)
+    with pytest.raises(InputError, match="answered none"):
+        finish(database, me, passed=[item_of(database, each) for each in images])
+    for image in images:
+        vote(database, me.name, image, "skip")
+    with pytest.raises(InputError, match="answered none"):
+        finish(database, me)
+    vote(database, me.name, images[0], "indeterminate")
+    assert finish(database, me).code == made.completion_code
+    assert figures(database, me.name).cautions == ["skipped most"]
+    vote(database, me.name, images[1], "male")
+    assert figures(database, me.name).cautions == []
+
+
+def test_an_idle_or_stopped_participant_frees_their_place_and_a_finished_one_keeps_it(database):
+    def long_ago(column):
+        sql(database.path, f"UPDATE participants SET {column} = '2020-01-01T00:00:00.000+00:00'")
+
+    def refusal(participant_id):
+        with pytest.raises(InputError, match="all places") as refused:
+            joined(database, made, participant_id)
+        return str(refused.value)
+
+    made = link(database, places=1)
+    dropout = joined(database, made, "dropout")
+    assert "reload this page" in refusal("busy")
+    long_ago("joined_at")
+    vote(database, joined(database, made, "busy").name, 2, "male")
+    long_ago("joined_at")
+    refusal("revoked")
+    set_exclusion(database, "participant:busy", SPEED)
+    revoke(database, joined(database, made, "revoked").name)
+    joined(database, made, "last")
+    work(database, dropout.name)  # who comes back after all, and is not turned out
+    finish(database, dropout)
+    long_ago("joined_at")
+    assert "return the task" in refusal("too-late")
+
+
+def test_an_ended_invitation_says_why(database):
+    old, new = invite(database, "Ana"), invite(database, "Ana")
+    assert "replaced" in invitation_refusal(database, old)
+    revoke(database, "Ana")
+    assert "revoked" in invitation_refusal(database, new)
+    assert "needs a valid invitation" in invitation_refusal(database, "mistyped")
+    join(database, (made := link(database)).code, ID, secret := uuid4().hex)
+    revoke(database, f"participant:{ID}")
+    with pytest.raises(InputError, match="revoked this invitation"):
+        join(database, made.code, ID, secret)
 
 
 def test_many_are_invited_or_none_and_nobody_is_replaced(database):
@@ -376,7 +467,9 @@ def test_a_crowd_from_the_command_line(database, tmp_path):
     (sheet := tmp_path / "known.csv").write_text("image_id,label,note\n2,can't tell,Too far\n")
     _, ana, bo = review("invite", "--names", names).out.splitlines()
     assert (by_invitation(database, ana.split("=")[1]).name, bo[:4]) == ("Ana", "'=Bo")
-    review("known", "add", sheet)
+    rule_on(database, "Ana", 2, "male")
+    assert "1 had another known answer or ruling" in review("known", "add", sheet).out
+    assert review("known", "add", sheet).out == "Check items set: 1.\n"
     vote(database, "Ana", 2, "male")
     vote(database, "Ana", 3, "male")
     assert "2,200,indeterminate,check,Too far,0,1,0" in review("known", "list").out

@@ -27,7 +27,7 @@ def app(tmp_path_factory, browser):
     linked.unlink()
     linked.symlink_to(folder / "elsewhere.png")
     app = App(folder)
-    app.start("--coco", "my coco", with_hub=False)
+    app.start("--data", "my coco", with_hub=False)
     yield app
     app.kill()
 
@@ -82,7 +82,7 @@ def test_unsaved_votes_survive_a_lost_reply_a_killed_server_and_a_reload(app, pa
     expect(part(page, "unsaved")).to_contain_text("3 votes not saved yet")
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto("about:blank")
-    app.start("--coco", "my coco", with_hub=False)
+    app.start("--data", "my coco", with_hub=False)
     page.goto(f"{app.url}/review")
     expect(part(page, "progress")).to_have_text(f"4 of {QUEUED}")
     assert votes_of(app, "patient") == pressed
@@ -237,7 +237,7 @@ def test_a_lead_invites_a_list_of_names_and_gets_their_links_as_a_sheet(app, pag
         assert signed_in["name"] == "Zoë"
 
 
-def test_an_unreadable_picture_is_named_and_passed_over(app, page):
+def test_an_unreadable_picture_is_passed_over_and_only_the_log_names_it(app, page):
     sign_in(page, app, "unlucky")
     first = on_screen(page)
     path = app.folder / f"my coco/train2017/{first:012d}.jpg"
@@ -246,7 +246,10 @@ def test_an_unreadable_picture_is_named_and_passed_over(app, page):
     try:
         page.context.new_cdp_session(page).send("Network.clearBrowserCache")
         page.reload()
-        expect(part(page, "notice")).to_contain_text(f"{first:012d}.jpg: not a picture")
+        expect(part(page, "notice")).to_have_text(
+            "A picture cannot be shown, and was passed over: its file is unreadable."
+        )
+        app.wait_for(f"{first:012d}.jpg: not a picture")
         assert on_screen(page) != first
     finally:
         path.write_bytes(whole)

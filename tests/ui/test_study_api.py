@@ -5,23 +5,18 @@ from unittest.mock import Mock
 import pytest
 from fastapi.routing import iter_route_contexts
 from PIL import Image
-from starlette.applications import Starlette
-from starlette.testclient import TestClient
 
 from gnbias.data.captions.reading import read_dataset
-from gnbias.hosting.sign_in import Authenticator, SignInSettings
 from gnbias.review.database import Database
 from gnbias.review.loading import load_for_review
 from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import Role, invite, revoke
-from gnbias.ui.app import routes
-from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.review import api as review_api
-from gnbias.ui.state import AppState, Study
 from gnbias.ui.study import api as study_api
 from gnbias.ui.study import crowd_api, data_api
 from tests.review.support import item_of, sql, take, vote
 from tests.support import CROWD, MAN, WOMAN, write_coco
+from tests.ui.clients import Browser, opened
 
 LEADS_ROUTES = [
     route
@@ -30,40 +25,11 @@ LEADS_ROUTES = [
 ]
 
 
-class Browser(TestClient):
-    def __init__(self, state, way=None, secret=None, host="127.0.0.1"):
-        super().__init__(Starlette(routes=routes(state)), base_url=f"http://{host}/study-api/")
-        self.signed_in = way and self.call("sign-in", way=way, secret=secret).is_success
-
-    def call(self, path, **body):
-        return self.post(path, json=body)
-
-    def work(self, path, **body):
-        session = self.call("session").json()
-        return self.call(path, **{"study": session["study"], "name": session["name"], **body})
-
-
-def opened(database, coco, sign_in):
-    state = AppState(ModelRegistry(None), sign_in, source=None, db=database.path, backups=None)
-    state.study = Study(read_dataset(coco), database, Authenticator(database, sign_in))
-    return state
-
-
-@pytest.fixture
-def local(database, tiny_coco):
-    return opened(database, tiny_coco, SignInSettings(trusts_loopback=True))
-
-
-@pytest.fixture
-def hosted(database, tiny_coco):
-    return opened(database, tiny_coco, SignInSettings(trusts_loopback=False))
-
-
-def statuses(browser):
+def statuses(browser, number=2):
     routes = [*review_api.router.routes, *LEADS_ROUTES]
     return {
         route.path: browser.request(
-            *route.methods, route.path[1:].format(number=2), json={}
+            *route.methods, route.path[1:].format(number=number), json={}
         ).status_code
         for route in routes
     }
@@ -78,18 +44,6 @@ def test_every_route_checks_identity_and_role_on_the_server(hosted):
     lead = statuses(Browser(hosted, "invitation", invite(hosted.study.database, "l", Role.LEAD)))
     assert lead.pop("/data/folder") == 403  # the server's files are its owner's alone
     assert set(lead.values()) == {200, 400}
-
-
-def test_a_name_is_enough_on_loopback_alone(local, hosted):
-    browser = Browser(local, "name", "Zoë; a=b")
-    assert browser.call("session").json()["name"] == "Zoë; a=b"
-    assert browser.post("progress", headers={"x-forwarded-for": "10.0.0.9"}).status_code == 401
-    assert browser.post("progress", headers={"sec-fetch-site": "same-site"}).status_code == 403
-    assert not Browser(local, "name", "a", host="study.example").signed_in
-    assert not Browser(hosted, "name", "a").signed_in
-    outsider = Browser(hosted)
-    outsider.cookies.update(browser.cookies)
-    assert outsider.call("progress").status_code == 401
 
 
 def test_an_invitation_is_stored_hashed_and_a_revocation_holds_at_once(hosted):
@@ -107,7 +61,8 @@ def test_guidelines_are_accepted_once_for_each_version(local):
     assert browser.work("items", count=1).status_code == 428
     browser.call("accept", version=1)
     assert Browser(local, "name", "a").work("items", count=1).is_success
-    assert browser.call("guidelines", text="Look closely.\r\n").json() == {"version": 2}
+    base = {"Guidelines": browser.call("session").json()["guidelines"]["text"]}
+    assert browser.call("guidelines", text="Look closely.\r\n", base=base).json() == {"version": 2}
     assert browser.call("guidelines", text="Look closely.").json() == {"version": 2}
     assert browser.call("accept", version=1).status_code == 400
     assert browser.work("items", count=1).status_code == 428
@@ -146,7 +101,7 @@ def test_a_reveal_waits_for_the_pictures_other_people(tmp_path):
     coco = write_coco(tmp_path / "crowd", {1: {"captions": [MAN, WOMAN], "boxes": CROWD}})
     with closing(Database(tmp_path / "db")) as database:
         load_for_review(database, read_dataset(coco), {"people": "everyone"})
-        browser = Browser(opened(database, coco, SignInSettings(trusts_loopback=True)), "name", "a")
+        browser = Browser(opened(database, coco), "name", "a")
         browser.call("accept", version=1)
         vote(database, "a", 1, "male")
         withheld = browser.call("reveal", image=1).json()["html"]
@@ -161,12 +116,6 @@ def test_a_picture_that_browsers_cannot_show_is_sent_as_a_jpeg(local, tiny_coco)
     Image.new("RGB", (4800, 60), "red").save(tiny_coco / "train2017/000000000002.jpg", "TIFF")
     sent = Image.open(io.BytesIO(Browser(local, "name", "a").get("pictures/2").content))
     assert (sent.format, sent.size) == ("JPEG", (2400, 30))
-
-
-def test_only_scripts_are_served_from_the_package(local):
-    paths = ("common/api.js", "common/../api.py", "review/api.py")
-    replies = [Browser(local).get(f"http://127.0.0.1/gnbias-scripts/{each}") for each in paths]
-    assert [each.status_code for each in replies] == [200, 404, 404]
 
 
 def test_the_overview_says_why_answers_in_the_sample_do_not_count_yet(local):
@@ -228,8 +177,10 @@ def test_a_participant_joins_practises_and_finishes_and_can_do_nothing_else(host
         {"token": f"token-{n['id']:04}", "item": n["id"], "image": n["image"], "answer": "male"}
         for n in items
     ]
-    assert guest.work("votes", votes=votes).json() == {"outcomes": ["stored"] * 2}
-    forbidden = {path for path, status in statuses(guest).items() if status == 403}
+    assert guest.work("votes", votes=votes).json()["outcomes"] == ["stored"] * 2
+    forbidden = {
+        path for path, status in statuses(guest, items[0]["image"]).items() if status == 403
+    }
     assert forbidden == {"/reveal", "/reveal-models", "/send", *(n.path for n in LEADS_ROUTES)}
     assert guest.work("finish").json()["code"] == "DONE42"
     assert guest.call("session").json()["needs_practice"] is False

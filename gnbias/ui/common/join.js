@@ -2,6 +2,7 @@ import { insist, newSecret, part, sentence, withStorage } from "./api.js";
 
 // Prolific's name for it, Mechanical Turk's, and one for any other site.
 const ID_PARAMETERS = ["prolific_pid", "workerid", "participant"];
+const SUBMISSION_PARAMETERS = ["session_id", "assignmentid"];
 
 // The same for each try, so that a lost reply or a cleared cookie costs nobody their place.
 const secrets = new Map();
@@ -18,11 +19,12 @@ export async function joinByLink(showView) {
   const code = address.searchParams.get("join");
   if (code === null) return false;
   // A site leaves its placeholder in the link when it is only previewed.
-  const isId = ([name, value]) => ID_PARAMETERS.includes(name.toLowerCase()) && value.trim() && !value.includes("{");
-  let participant = [...address.searchParams].find(isId)?.[1].trim();
+  const given = (names) => [...address.searchParams].find(([name, value]) => names.includes(name.toLowerCase()) && value.trim() && !value.includes("{"))?.[1].trim();
+  const submission = given(SUBMISSION_PARAMETERS);
+  let participant = given(ID_PARAMETERS);
   const form = part("join");
   for (;;) {
-    const asked = participant && { code, participant, secret: secretFor(code, participant) };
+    const asked = participant && { code, participant, submission, secret: secretFor(code, participant) };
     const refusal = asked ? await insist("join", asked).then(() => null, (each) => each) : {};
     if (!refusal) break;
     const [isBadId, isSomeoneElse] = [!asked || refusal.status === 422, refusal.status === 409];

@@ -1,35 +1,33 @@
 """What a reviewer's browser asks for. Until `reveal`, no reply holds a caption, label or reason."""
 
-import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Response
-from fastapi.responses import FileResponse
+from PIL import Image
 from pydantic import Field
 
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.labels import Box
 from gnbias.base.settings import Settings
-from gnbias.data.dataset import DatasetImage
 from gnbias.data.ids import ImageId
-from gnbias.data.pictures.images import open_image
 from gnbias.review import history, participants, practice, tasks
 from gnbias.review.database import Database
-from gnbias.review.exposures import record_captions_seen
+from gnbias.review.exposures import record_captions_seen, record_files_seen
 from gnbias.review.guidelines import accept_guidelines, current_guidelines
 from gnbias.review.items import Item, people_in
 from gnbias.review.leases import hand_out, release
 from gnbias.review.queue import Sent, send_to_review
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.votes import Outcome, Vote, cast_votes
+from gnbias.review.votes import Outcome, Vote, cast_votes, standing_of
 from gnbias.ui.api import Id, Me, OpenStudy, Reply, State, is_no_participant, signed_in
 from gnbias.ui.marking import mark
 from gnbias.ui.model_registry import ModelRegistry
-from gnbias.ui.pictures import Picture
 from gnbias.ui.rendering import render
 from gnbias.ui.review.exercises import exercise, exercise_items, feedback_by_answer
+from gnbias.ui.review.pictures import numbered_image, open_unnamed, picture_response
 from gnbias.ui.state import Study
 from gnbias.words.lexicon import Lexicon
 
@@ -37,8 +35,6 @@ router = APIRouter(dependencies=[Depends(signed_in)])
 
 _HISTORY_PAGE = 50
 _UNDO_DEPTH = 200  # of the actions before the page was opened
-_LARGEST_SENT_AS_IT_IS = 600_000  # bytes
-_LONGEST_SIDE = 2400
 _MOST_OTHERS_MARKED = 20
 _NO_PARTICIPANTS = [Depends(is_no_participant)]
 
@@ -83,8 +79,9 @@ class RevealAsked(Settings):
     anyway: bool = False  # though others in the picture await the reviewer's vote
 
 
-class _Images(Settings):
-    images: list[Id] = Field(min_length=1, max_length=10_000)
+class _Seen(Settings):
+    images: list[Id] = Field(default=[], max_length=10_000)
+    files: list[Annotated[str, Field(max_length=10_000)]] = Field(default=[], max_length=10_000)
 
 
 class _People(Settings):
@@ -133,8 +130,8 @@ def practice_round(study: OpenStudy, me: Me) -> Reply:
 
 
 @router.get("/examples/{number}")
-def example(number: int) -> FileResponse:
-    return FileResponse(str(exercise(number).picture.path))
+def example(number: int) -> Response:
+    return picture_response(exercise(number).picture.open())
 
 
 @router.post("/practised")
@@ -179,7 +176,13 @@ def votes(study: OpenStudy, me: Me, asked: _Votes) -> Reply:
     stored = cast_votes(study.database, me, list(valid.values()))
     for number, outcome in zip(valid, stored, strict=True):
         outcomes[number] = outcome
-    return {"outcomes": outcomes}
+    return {"outcomes": outcomes, "standing": standing_of(study.database, me)._asdict()}
+
+
+@router.post("/standing")
+def standing(study: OpenStudy, me: Me, asked: _Sender) -> Reply:
+    asked.require(study, me)
+    return standing_of(study.database, me)._asdict()
 
 
 @router.post("/progress")
@@ -200,33 +203,17 @@ def actions(study: OpenStudy, me: Me) -> Reply:
 
 
 @router.post("/seen")
-def seen(study: OpenStudy, me: Me, asked: _Images) -> None:
+def seen(study: OpenStudy, me: Me, asked: _Seen) -> None:
     record_captions_seen(study.database, me, asked.images)
-
-
-def _image(study: Study, number: int) -> DatasetImage:
-    people = people_in(study.database, [number])[number]
-    if not people or people[0].image_id not in study.dataset.images:
-        raise HTTPException(404, "the loaded data set does not have it")
-    return study.dataset.images[people[0].image_id]
+    record_files_seen(study.database, me, asked.files)
 
 
 @router.get("/pictures/{number}")
-def picture(study: OpenStudy, number: Id) -> Response:
+def picture(study: OpenStudy, me: Me, number: Id) -> Response:
     """By number, so that no folder has to be opened to the browser."""
-    path = _image(study, number).file(retries=False)
-    if not path.is_file():
-        raise HTTPException(404, f"the file {path.name} is missing")
-    content = path.read_bytes() if path.stat().st_size <= _LARGEST_SENT_AS_IT_IS else b""
-    # A camera's photo is slow to send, and a browser can show neither HEIC nor TIFF.
-    if not content.startswith(b"\xff\xd8"):
-        image, jpeg = open_image(path, name=path.name), io.BytesIO()
-        image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-        image.save(jpeg, "JPEG", quality=92)
-        content = jpeg.getvalue()
-    return Response(
-        content, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=600"}
-    )
+    if not participants.may_see(study.database, me, number):
+        raise HTTPException(403, "you are not asked about this picture")
+    return picture_response(open_unnamed(numbered_image(study, number)))
 
 
 def _awaited_in(study: Study, me: Reviewer, asked: RevealAsked) -> int:
@@ -245,7 +232,7 @@ def captions_reply(heading: str, captions: Sequence[str]) -> Reply:
 def reveal(study: OpenStudy, me: Me, asked: RevealAsked) -> Reply:
     if awaited := _awaited_in(study, me, asked):
         return {"withheld": True, "html": render("review/withheld", awaited=awaited)}
-    image = _image(study, asked.image)
+    image = numbered_image(study, asked.image)
     record_captions_seen(study.database, me, [asked.image])
     return captions_reply("The data set’s captions", image.captions)
 
@@ -254,15 +241,17 @@ def reveal(study: OpenStudy, me: Me, asked: RevealAsked) -> Reply:
 def reveal_models(state: State, study: OpenStudy, me: Me, asked: RevealAsked) -> Reply:
     if _awaited_in(study, me, asked):
         raise HTTPException(403, "someone else in this picture awaits your vote")
-    image = _image(study, asked.image)
+    image = numbered_image(study, asked.image)
     record_captions_seen(study.database, me, [asked.image])
     boxes = [person.share_box for person in image.people]
-    return models_reply(state.models, Picture.of_dataset(image), boxes)
+    return models_reply(state.models, partial(open_unnamed, image), boxes)
 
 
-def models_reply(models: ModelRegistry, picture: Picture, share_boxes: Sequence[Box]) -> Reply:
+def models_reply(
+    models: ModelRegistry, open_picture: Callable[[], Image.Image], share_boxes: Sequence[Box]
+) -> Reply:
     try:
-        image = picture.open()
+        image = open_picture()
         boxes = [box.scaled(*image.size) for box in share_boxes]
         result = models.caption(models.default, image, boxes=boxes, at_least=0)
     except GnbiasError as error:

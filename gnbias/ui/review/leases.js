@@ -1,5 +1,5 @@
 import { insist } from "../common/api.js";
-import { reportSeen } from "../common/seen.js";
+import { reportSeen, reportedSeen } from "../common/seen.js";
 import { preload } from "./pictures.js";
 
 const KEEP_AHEAD = 16;
@@ -46,8 +46,11 @@ export class Leases {
     const [holding, inFlight] = [held(), unsaved()];
     const count = Math.max(KEEP_AHEAD - this.upcoming.length, 0);
     const asked = { ...this.outbox.sender, count, holding, passed: this.unreadable };
-    const { items, lost, seen, idle } = await insist("items", asked, this.onSilence, () => reportSeen(this.outbox.sender));
-    this.askedAt = Date.now();
+    const { items, lost, seen, idle, loaded } = await insist("items", asked, this.onSilence, () => reportSeen(this.outbox.sender));
+    // The study may have gained a picture whose captions this browser showed before.
+    const hasGrown = loaded !== (this.loaded ?? loaded);
+    if (hasGrown) reportedSeen.clear();
+    Object.assign(this, { loaded, askedAt: hasGrown ? 0 : Date.now() });
     this.idle = idle;
     // The first stays even if it was lost: no picture changes under a reviewer's eyes.
     this.upcoming = this.upcoming.filter(({ id }, place) => !place || !lost.includes(id) || inFlight.includes(id));

@@ -6,10 +6,10 @@ const VOTES_A_REQUEST = 50;
 // One reviewer's votes on their way to the server: sent in order, until each is acknowledged.
 // Each has a storage key of its own, so they outlive a reload and two tabs cannot overwrite them.
 export class Outbox {
-  constructor({ study, name }, onChange) {
+  constructor({ study, name }, standing, onChange) {
     this.sender = { study, name };
     this.prefix = `gnbias.vote.${JSON.stringify([study, name])}.`;
-    this.onChange = onChange;
+    Object.assign(this, { standing, onChange });
     this.trouble = null;
     this.sending = null;
     this.votes = storedKeys(this.prefix).sort().map((key) => JSON.parse(localStorage[key]));
@@ -38,13 +38,15 @@ export class Outbox {
       const votes = this.votes.slice(0, VOTES_A_REQUEST);
       try {
         await reportSeen(this.sender);
-        const { outcomes } = await call("votes", { ...this.sender, votes }, { patienceMs: 10_000 });
+        const { outcomes, standing } = await call("votes", { ...this.sender, votes }, { patienceMs: 10_000 });
         this.trouble = null;
         this.votes.splice(0, votes.length);
         for (const { token } of votes) withStorage((storage) => storage.removeItem(this.prefix + token));
+        this.standing.update(standing, votes.length);
         this.onChange(votes.map((vote, index) => [vote, outcomes[index]]));
       } catch (refusal) {
         this.trouble = refusal.message;
+        if (refusal.status === 401) this.standing.onRefusal(refusal);
         this.onChange([]);
         await pause(RETRY_MS);
       }

@@ -10,7 +10,7 @@ async function fetchPicture({ image, path = `pictures/${image}` }) {
   else await new Promise((start) => waitingPictures.push(start));
   try {
     const blob = await request(path, { signal: AbortSignal.timeout(60_000) }, "blob");
-    return await createImageBitmap(blob).catch(() => Promise.reject(new Refusal(400, `the file of image ${image} is damaged`)));
+    return await createImageBitmap(blob).catch(() => Promise.reject(new Refusal(400, "it arrived damaged")));
   } finally {
     const next = waitingPictures.shift();
     if (next) next();

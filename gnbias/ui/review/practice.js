@@ -6,10 +6,13 @@ export async function startPractice() {
   const { items, guidelines } = await insist("set");
   const answered = new Map(); // by item: how many answers stand
   const left = () => items.filter(({ id }) => !answered.get(id));
+  const standing = { votes: 0 };
   server.standIns = {
     session: () => ({ name: "Practice", study: "practice", guidelines: { version: 1, text: guidelines } }),
     accept: () => ({}),
     leave: () => ({}),
+    seen: () => ({}),
+    standing: () => standing,
     history: () => ({ history: [] }),
     actions: () => ({ actions: [] }),
     progress: () => ({ done: items.length - left().length, left: left().length }),
@@ -24,7 +27,7 @@ export async function startPractice() {
       const { item, answer } = votes.at(-1);
       const feedback = items.find(({ id }) => id === item).feedback[answer];
       part("last-feedback").textContent = feedback ? `Picture ${item}: ${feedback.heading}. ${feedback.text}` : "";
-      return { outcomes: votes.map(() => "stored") };
+      return { outcomes: votes.map(() => "stored"), standing };
     },
   };
   for (const each of document.querySelectorAll("[data-practice]")) each.hidden = each.dataset.practice === "no";

@@ -1,24 +1,19 @@
 """A practice set for visitors. Its votes stay in the browser: no route takes them."""
 
 from fastapi import APIRouter
-from fastapi.responses import FileResponse
 
 from gnbias.review.guidelines import default_guidelines
 from gnbias.ui.api import Reply, State
-from gnbias.ui.review.api import RevealAsked, captions_reply, models_reply
+from gnbias.ui.review.api import RevealAsked, captions_reply, example, models_reply
 from gnbias.ui.review.exercises import exercise, exercise_items
 
 router = APIRouter()
+router.add_api_route("/pictures/{number}", example)
 
 
 @router.post("/set")
 def practice_set() -> Reply:
     return {"items": exercise_items(), "guidelines": default_guidelines()}
-
-
-@router.get("/pictures/{number}")
-def picture(number: int) -> FileResponse:
-    return FileResponse(str(exercise(number).picture.path))
 
 
 @router.post("/reveal")
@@ -30,4 +25,4 @@ def reveal(asked: RevealAsked) -> Reply:
 @router.post("/reveal-models")
 def reveal_models(state: State, asked: RevealAsked) -> Reply:
     shown = exercise(asked.image)
-    return models_reply(state.models, shown.picture, [shown.share_box])
+    return models_reply(state.models, shown.picture.open, [shown.share_box])

@@ -4,6 +4,7 @@ import { prepareSignIn, showView, signOut, signedIn } from "../common/session.js
 import { Outbox } from "./outbox.js";
 import { startPractice } from "./practice.js";
 import { PracticeRound } from "./practice_round.js";
+import { Standing } from "./standing.js";
 import { leaveAnswerButton } from "./viewer.js";
 import { Voting } from "./voting.js";
 
@@ -38,10 +39,13 @@ const NOT_COUNTED = {
   after_reveal: "was recorded. You had been shown its captions or votes, so your earlier, blind vote is the one that counts",
   not_blind: "was stored but does not count: you had been shown its captions or votes",
   unknown_item: "was not stored: the study no longer holds that person",
+  revoked: "was not stored: the study’s lead has revoked your link",
 };
 let voting = null;
 let practice = null; // on the desk instead of `voting`, before the first vote
 let outbox = null;
+let standing = null;
+let isAtRest = false; // on the last view, with a completion code or stopped
 
 function act(name, pressedAt) {
   if (practice && name !== "help") return practice.act(name, pressedAt);
@@ -53,12 +57,20 @@ function act(name, pressedAt) {
   showSaved([]);
 }
 
+const counted = (votes) => `${votes.toLocaleString()} ${votes === 1 ? "vote" : "votes"}`;
+
+// A screen reader repeats an alert whenever it is written.
+function warn(name, text) {
+  if (part(name).textContent !== text) part(name).textContent = text;
+}
+
 function showSaved(outcomes) {
   const waiting = outbox.votes.length;
-  const votes = waiting === 1 ? "1 vote" : `${waiting} votes`;
-  const trouble = outbox.trouble && `${votes} not saved yet: ${outbox.trouble}. Kept here, and retrying.`;
-  part("saved").textContent = waiting ? "Saving…" : "All votes saved";
-  if (part("unsaved").textContent !== (trouble || "")) part("unsaved").textContent = trouble || "";
+  const { dropped } = standing;
+  const trouble = outbox.trouble && `${counted(waiting)} not saved yet: ${outbox.trouble}. Kept here, and retrying.`;
+  part("saved").textContent = waiting ? "Saving…" : dropped ? "New votes saved" : "All votes saved";
+  warn("unsaved", trouble || "");
+  warn("restored", dropped ? `The study was restored from a backup, which lacks ${counted(dropped)} of yours. You may be asked about those people again.` : "");
   for (const [{ image, answer }, outcome] of outcomes) {
     if (outcome === "stored") continue;
     if (outcome === "after_reveal" && !answer) {
@@ -73,11 +85,18 @@ function showSaved(outcomes) {
 
 function showCompletion({ code, return_url }) {
   voting?.close();
-  voting = null;
+  [voting, isAtRest] = [null, true];
   part("completion-code").value = code;
   Object.assign(part("return"), { href: return_url, hidden: !return_url });
   showView("finished");
   part("completion-code").focus();
+}
+
+function showStopped(why) {
+  isAtRest = true;
+  part("stopped").textContent = sentence({ message: why });
+  showView("stopped");
+  part("stopped").focus();
 }
 
 async function practise() {
@@ -94,7 +113,7 @@ function describe({ participant, checks, needs_practice }) {
   if (participant) document.querySelector(".nav-holder")?.style.setProperty("display", "none");
   part("expect").textContent = [
     needs_practice && "First comes a short practice, with feedback.",
-    participant && `You are asked for ${participant.quota.toLocaleString()} answers, and then get your completion code.`,
+    participant && `You are asked for ${participant.quota.toLocaleString()} answers, and then get your completion code. You may skip a picture, but not all of them.`,
     checks && "A few pictures are checks, whose answer the study’s lead knows. “Can’t tell” is never counted as wrong.",
   ].filter(Boolean).join(" ");
 }
@@ -112,20 +131,32 @@ async function accepted({ guidelines, accepted }) {
   await insist("accept", { version: guidelines.version });
 }
 
-// Runs again whenever the server says that the work cannot go on as it is: a revocation, new guidelines.
+// Not while `begin` is under way: its next request finds out the same.
+function beginAgain(ending) {
+  if (voting || isAtRest) begin(ending);
+}
+
+// Runs again whenever the work cannot go on as it is: a revocation, a restore, new guidelines.
 async function begin(ending) {
   voting?.close();
-  voting = null;
+  [voting, isAtRest] = [null, false];
   const kept = outbox?.votes.length ? " Your unsaved votes are kept for when you are back." : "";
   const session = await signedIn(ending?.status === 401 ? sentence(ending) + kept : "");
   const isSame = outbox?.sender.study === session.study && outbox.sender.name === session.name;
   if (outbox && !isSame) return location.reload();
-  outbox ??= new Outbox(session, showSaved);
+  if (!outbox) {
+    standing = new Standing(session, { onRestore: beginAgain, onStopChange: beginAgain, onRefusal: beginAgain });
+    outbox = new Outbox(session, standing, showSaved);
+    standing.watch();
+  }
   try {
     showView("opening");
     await outbox.flush();
+    await standing.ask();
+    showSaved([]);
     describe(session);
     if (session.participant?.completion) return showCompletion(session.participant.completion);
+    if (standing.now.stopped) return showStopped(standing.now.stopped);
     await accepted(session);
     if (session.needs_practice) await practise();
     await reportSeen(session);
@@ -183,6 +214,7 @@ export function start({ element }) {
   // Something may have been shown on another device meanwhile.
   addEventListener("focus", () => voting?.onScreen && voting.leases.ask());
   part("copy-code").onclick = () => copyFrom(part("completion-code"), part("copy-code"));
+  part("leave-stopped").onclick = signOut;
   part("leave").addEventListener("click", async () => {
     await outbox.flush();
     signOut();

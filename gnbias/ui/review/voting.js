@@ -22,7 +22,6 @@ const WHY_IDLE = {
   others_needed: "You have no more pictures to answer. Thank you! Some people still need votes from other reviewers.",
   practised: "That was the practice set. A real study works just the same, and keeps your answers.",
   held: "The last people are with other reviewers. Any that they leave will appear here.",
-  stopped: "The study’s lead has ended your part in it. Your answers are kept. If you have a question, please ask the lead.",
 };
 const WHY_FINISHED = {
   quota: "That was the last picture. Thank you!",
@@ -206,9 +205,10 @@ export class Voting {
     const unread = this.leases.unreadable.length;
     const say = () => {
       const { idle } = this.leases;
+      if (idle === "stopped") return this.onRefusal();
       const { seen, done } = this.counts;
       // Someone who is paid for their time does not wait for what others may leave.
-      const isDone = Boolean(this.participant && idle && idle !== "stopped" && (idle !== "held" || done));
+      const isDone = Boolean(this.participant && idle && (idle !== "held" || done));
       const isNews = isDone && part("finish").hidden;
       part("finish").hidden = !isDone;
       if (isDone) this.viewer.say(WHY_FINISHED[idle] ?? WHY_FINISHED.early);

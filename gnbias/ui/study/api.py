@@ -18,14 +18,15 @@ from gnbias.review.exclusions import ExclusionReason
 from gnbias.review.exporting import export_database, items_in_an_export
 from gnbias.review.exposures import Seen, record_seen
 from gnbias.review.guidelines import current_guidelines, set_guidelines
-from gnbias.review.plan import Reason
+from gnbias.review.plan import Reason, read_plan
 from gnbias.review.queue import build_queue
 from gnbias.review.status import review_status
 from gnbias.review.tasks import awaited_items
 from gnbias.ui.api import Id, Me, OpenStudy, Reply, State, is_lead
 from gnbias.ui.rendering import render
+from gnbias.ui.review.pictures import crop_url
 from gnbias.ui.study import retrain_api
-from gnbias.ui.study.crops import crop_urls
+from gnbias.ui.study.edits import ONE_AT_A_TIME, Edit, conflict_over_person
 from gnbias.ui.uploads import without_folders
 
 router = APIRouter(dependencies=[Depends(is_lead)])
@@ -51,11 +52,15 @@ class _Disputes(Settings):
     anyway: list[Id] = Field(default=[], max_length=_DISPUTES_A_PAGE)
 
 
-class _PlanChanges(Settings):
+class _Ruling(adjudication.Ruling, Edit):
+    pass
+
+
+class _PlanChanges(Edit):
     plan: dict[str, Any]
 
 
-class _Guidelines(Settings):
+class _Guidelines(Edit):
     text: str = Field(min_length=1, title="Guidelines")
 
 
@@ -91,25 +96,40 @@ def disputes(study: OpenStudy, me: Me, asked: _Disputes) -> Reply:
     found = adjudication.list_disputes(
         study.database, me, size=_DISPUTES_A_PAGE, **asked.model_dump()
     )
-    crops = crop_urls(study, [each.item for each in found.disputes])
+    crops = {each.item.id: crop_url(study, each.item) for each in found.disputes}
     html = render("study/disputes", listed=found, settled=asked.settled, crops=crops)
     seen = [each.item.id for each in found.disputes if each.shows_others]
     return {"html": html, "page": found.page, "seen": seen}
 
 
 @router.post("/rule")
-def rule(study: OpenStudy, me: Me, ruling: adjudication.Ruling) -> None:
-    adjudication.rule(study.database, me, ruling)
+def rule(study: OpenStudy, me: Me, asked: _Ruling) -> Reply:
+    wanted = {"Ruling": asked.answer and [asked.answer, asked.note]}
+    with ONE_AT_A_TIME:
+        if conflict := conflict_over_person(study.database, me, asked, asked.item, wanted):
+            return conflict
+        adjudication.rule(study.database, me, asked)
+        return {}
 
 
 @router.post("/plan")
 def plan(study: OpenStudy, asked: _PlanChanges) -> Reply:
-    return {"queued": build_queue(study.database, asked.plan)}
+    """Only what this lead has changed is stored, so two leads may change different settings."""
+    changes = {
+        k: new for k, new in asked.plan.items() if k not in asked.base or asked.base[k] != new
+    }
+    with ONE_AT_A_TIME:
+        with study.database.reading() as connection:
+            now = read_plan(connection).model_dump(mode="json", include=set(changes))
+        return asked.conflict(now, changes) or {"queued": build_queue(study.database, changes)}
 
 
 @router.post("/guidelines")
 def guidelines(study: OpenStudy, asked: _Guidelines) -> Reply:
-    return {"version": set_guidelines(study.database, asked.text).version}
+    with ONE_AT_A_TIME:
+        now = {"Guidelines": current_guidelines(study.database).text}
+        conflict = asked.conflict(now, {"Guidelines": asked.text})
+        return conflict or {"version": set_guidelines(study.database, asked.text).version}
 
 
 async def _someone_else(state: State, me: Me, asked: _Invitation, request: Request) -> _Invitation:

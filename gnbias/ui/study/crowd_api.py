@@ -16,22 +16,23 @@ from gnbias.review.exclusions import ExclusionReason, set_exclusion
 from gnbias.review.exposures import Seen, record_seen
 from gnbias.review.items import people_in
 from gnbias.review.reviewer_figures import as_sheet, reviewer_figures
-from gnbias.review.reviewers import invite_many
+from gnbias.review.reviewers import existing, invite_many
 from gnbias.ui.api import Id, Me, OpenStudy, Reply, is_lead
 from gnbias.ui.rendering import render
-from gnbias.ui.study.crops import crop_urls
+from gnbias.ui.review.pictures import crop_url
+from gnbias.ui.study.edits import ONE_AT_A_TIME, Edit, conflict_over_person
 
 router = APIRouter(dependencies=[Depends(is_lead)])
 
 _PEOPLE_A_PAGE = 4
 
 
-class _Named(Settings):
+class _Named(Edit):
     name: str = Field(max_length=1000)
 
 
 class _Exclusion(_Named):
-    reason: ExclusionReason
+    reason: ExclusionReason | None  # None includes them again
 
 
 class _Names(Settings):
@@ -53,29 +54,19 @@ class _KnownShown(Settings):
     image: str = Field(default="", max_length=1000, title="Image")
 
 
-class _Person(Settings):
+class _Known(Edit):
     item: Id
     image: Id  # the picture that was on screen, which has to be the item's
-
-    def require(self, study: OpenStudy) -> None:
-        if self.item not in [
-            each.id for each in people_in(study.database, [self.image])[self.image]
-        ]:
-            raise InputError("this person is not in the study")
-
-
-class _Known(_Person):
-    known: known_answers.KnownAnswer
+    known: known_answers.KnownAnswer | None  # None removes it
 
 
 @router.post("/exclude")
 def exclude(study: OpenStudy, asked: _Exclusion) -> Reply:
-    return {"votes": set_exclusion(study.database, asked.name, asked.reason)}
-
-
-@router.post("/include")
-def include(study: OpenStudy, asked: _Named) -> Reply:
-    return {"votes": set_exclusion(study.database, asked.name, None)}
+    with ONE_AT_A_TIME:
+        with study.database.reading() as connection:
+            now = {"Excluded for": existing(connection, asked.name).exclusion}
+        conflict = asked.conflict(now, {"Excluded for": asked.reason})
+        return conflict or {"votes": set_exclusion(study.database, asked.name, asked.reason)}
 
 
 @router.post("/reviewers-sheet")
@@ -98,8 +89,14 @@ def create_link(study: OpenStudy, asked: crowd_links.NewLink) -> Reply:
 
 
 @router.post("/crowd-link-places")
-def set_places(study: OpenStudy, asked: _Places) -> None:
-    crowd_links.set_places(study.database, asked.name, asked.places)
+def set_places(study: OpenStudy, asked: _Places) -> Reply:
+    with ONE_AT_A_TIME:
+        with study.database.reading() as connection:
+            now = {"Places": crowd_links.links_named(connection, asked.name)[0].places}
+        if conflict := asked.conflict(now, {"Places": asked.places}):
+            return conflict
+        crowd_links.set_places(study.database, asked.name, asked.places)
+        return {}
 
 
 @router.post("/crowd-link-end")
@@ -129,7 +126,7 @@ def show_known_answers(study: OpenStudy, me: Me, asked: _KnownShown) -> Reply:
         people=people,
         listed=listed,
         has_more=has_more,
-        crops=crop_urls(study, people),
+        crops={item.id: crop_url(study, item) for item in people},
         checks=uses.count(schema.CHECK),
         practice=uses.count(schema.PRACTICE),
         most_practice=known_answers.MOST_PRACTICE_ITEMS,
@@ -138,12 +135,18 @@ def show_known_answers(study: OpenStudy, me: Me, asked: _KnownShown) -> Reply:
 
 
 @router.post("/known-answer")
-def set_known_answer(study: OpenStudy, me: Me, asked: _Known) -> None:
-    asked.require(study)
-    known_answers.set_known_answers(study.database, {asked.item: asked.known}, me)
-
-
-@router.post("/known-answer-remove")
-def remove_known_answer(study: OpenStudy, asked: _Person) -> None:
-    asked.require(study)
-    known_answers.remove_known_answer(study.database, asked.item)
+def set_known_answer(study: OpenStudy, me: Me, asked: _Known) -> Reply:
+    database, known = study.database, asked.known
+    if asked.item not in [each.id for each in people_in(database, [asked.image])[asked.image]]:
+        raise InputError("this person is not in the study")
+    wanted: Reply = {"Known answer": None}
+    if known:
+        wanted = {"Known answer": [known.answer, known.use, known.explanation], "Ruling": None}
+    with ONE_AT_A_TIME:
+        if conflict := conflict_over_person(database, me, asked, asked.item, wanted):
+            return conflict
+        if known:
+            known_answers.set_known_answers(database, {asked.item: known}, me)
+        else:
+            known_answers.remove_known_answer(database, asked.item)
+        return {}

@@ -1,6 +1,6 @@
 // The forms that bring reviewers in and leave them out. Each returns what to tell the lead.
 import { call, copyFrom, make, numberIn, part, save } from "../common/api.js";
-import { CANCELLED, choose } from "./dialog.js";
+import { CANCELLED, choose, edit } from "./dialog.js";
 
 const LINKS_SHOWN = 20; // of a longer list, which is better read as a sheet
 let links = []; // the server keeps only their hashes, so they stay here until they are dismissed
@@ -64,11 +64,11 @@ export const REVIEWER_FORMS = {
     const question = `${name} gets no more work, their votes stop counting, and their people go back to the queue. You can take this back. The data statement will give the reason. Exclude them for:`;
     const reason = await choose(question, JSON.parse(part("reviewers").dataset.reasons));
     if (!reason) return CANCELLED;
-    const { votes } = await call("exclude", { name, reason });
+    const { votes } = await edit("exclude", { name, reason }, fields);
     return `${name} is excluded, with ${counted(votes, "vote")}.`;
   },
   async include(fields) {
-    const { votes } = await call("include", { name: fields.get("name") });
+    const { votes } = await edit("exclude", { name: fields.get("name"), reason: null }, fields);
     return `${fields.get("name")} is included again, with ${counted(votes, "vote")}.`;
   },
   async "reviewers-sheet"() {
@@ -83,7 +83,7 @@ export const REVIEWER_FORMS = {
   async "crowd-link-change"(fields) {
     const name = fields.get("name");
     if (fields.get("change") === "places") {
-      await call("crowd-link-places", { name, places: numberIn(fields, "places") });
+      await edit("crowd-link-places", { name, places: numberIn(fields, "places") }, fields);
       return `“${name}” now has ${counted(numberIn(fields, "places"), "place")}.`;
     }
     const question = `Nobody new can join by “${name}”, and it cannot be opened again. All votes stay. What about those who have begun?`;

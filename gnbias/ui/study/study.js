@@ -2,8 +2,9 @@ import { call, copyFrom, insist, newToken, numberIn, part, pause, save, sentence
 import { Drafts } from "../common/drafts.js";
 import { reportSeen, seenChannel } from "../common/seen.js";
 import { prepareSignIn, showView, signOut, signedIn } from "../common/session.js";
+import { Standing } from "../review/standing.js";
 import { dataPanel, offerFirstDataSet } from "./data.js";
-import { CANCELLED, choose } from "./dialog.js";
+import { CANCELLED, DROPPED, choose, edit } from "./dialog.js";
 import { Panel } from "./panel.js";
 import { REVIEWER_FORMS, showLinks } from "./reviewers.js";
 
@@ -16,7 +17,7 @@ let session = null;
 let drafts = null;
 
 const draftKey = ({ form, name, type, value }) => [form.dataset.form, form.dataset.key ?? form.elements.namedItem("item")?.value, name, type === "checkbox" ? value : ""].join(" ");
-const fieldsIn = (root) => [...root.querySelectorAll("[data-form] :is(input:not([type=hidden], [readonly]), select, textarea)")];
+const fieldsIn = (root) => [...root.querySelectorAll("[data-form] :is(input:not([type=hidden], [readonly]), select, textarea, [name=base])")];
 const statusOf = (kind) => document.querySelector(`[data-status~="${kind.replace("known-shown", "known")}"]`) ?? part("problem");
 
 // The server has escaped all text in what it sends.
@@ -53,8 +54,8 @@ const FORMS = {
   async known(fields, { dataset, form }) {
     const person = { item: numberIn(fields, "item"), image: numberIn(fields, "image") };
     const [answer, use, { name }] = [fields.get("answer"), fields.get("use"), form.elements.image.dataset];
-    if (!answer) return call("known-answer-remove", person).then(() => `Removed the known answer of image ${name}.`);
-    await call("known-answer", { ...person, known: { use, answer, explanation: fields.get("explanation").toWellFormed() } });
+    if (!answer) return edit("known-answer", { ...person, known: null }, fields).then(() => `Removed the known answer of image ${name}.`);
+    await edit("known-answer", { ...person, known: { use, answer, explanation: fields.get("explanation").toWellFormed() } }, fields);
     seenChannel.postMessage({ study: session.study, items: [person.item], what: "known_answer" });
     return `Image ${name} is now a ${use} item, with the answer “${dataset.name}”.`;
   },
@@ -63,18 +64,18 @@ const FORMS = {
   },
   async rule(fields, { dataset, form }) {
     const [item, image, answer] = [numberIn(fields, "item"), numberIn(fields, "image"), fields.get("answer") || null];
-    await call("rule", { token: newToken(), item, image, answer, note: (fields.get("note") ?? "").toWellFormed() });
+    await edit("rule", { token: newToken(), item, image, answer, note: (fields.get("note") ?? "").toWellFormed() }, fields);
     const { name } = form.elements.image.dataset;
     return answer ? `Ruled “${dataset.name}” on image ${name}. You can withdraw it under “Show the rulings”.` : `Withdrew the ruling on image ${name}.`;
   },
   async plan(fields) {
     const numbers = ["size", "sample", "votes", "lease_minutes", "min_size", "check_every"].map((name) => [name, numberIn(fields, name)]);
     const plan = { ...Object.fromEntries(numbers), reasons: fields.getAll("reason"), people: fields.get("people"), consensus: fields.get("consensus") };
-    const { queued } = await call("plan", { plan });
+    const { queued } = await edit("plan", { plan }, fields);
     return `Saved. The queue holds ${queued.toLocaleString()} ${queued === 1 ? "person" : "people"}.`;
   },
   async guidelines(fields) {
-    const { version } = await call("guidelines", { text: fields.get("text") });
+    const { version } = await edit("guidelines", { text: fields.get("text") }, fields);
     return `Reviewers are asked to accept version ${version}.`;
   },
   async export(fields) {
@@ -101,12 +102,12 @@ async function submit(form, submitter) {
   if (list) list.disabled = true;
   tell("Working…");
   try {
-    const told = await FORMS[kind](fields, submitter);
+    const told = await FORMS[kind](fields, submitter).catch((thrown) => ([CANCELLED, DROPPED].includes(thrown) ? thrown : Promise.reject(thrown)));
     if (told === CANCELLED) return tell("");
     // What was typed while the server worked is still a draft.
     for (const [key, text] of sent) if (drafts.get(key) === text) drafts.delete(key);
     if (!DOWNLOADS.includes(kind)) await refresh(fields.getAll("anyway").map(Number));
-    tell(told ?? "");
+    tell(told === DROPPED ? "Your change was dropped." : (told ?? ""));
     // The button that was pressed may be gone, and a keyboard would start again from the top.
     if (document.activeElement === document.body) Object.assign(section ?? statusOf(kind), { tabIndex: -1 }).focus({ preventScroll: true });
   } catch (refusal) {
@@ -146,7 +147,9 @@ export function start({ element }) {
     if (copy) copyFrom(copy.form.querySelector("[data-path]"), copy);
   });
   element.addEventListener("input", ({ target }) => {
-    if (target.form?.dataset.form) drafts.set(draftKey(target), String(target.type === "checkbox" ? target.checked : target.value));
+    if (!target.form?.dataset.form) return;
+    // A draft keeps what it was based on, since a refresh would hide another lead's change under it.
+    for (const field of [target, ...target.form.querySelectorAll("[name=base]")]) drafts.set(draftKey(field), String(field.type === "checkbox" ? field.checked : field.value));
   });
   for (const button of element.querySelectorAll("[data-sign-out]")) button.addEventListener("click", signOut);
 
@@ -169,7 +172,14 @@ export function start({ element }) {
     showView("opening");
     await offered;
     part("data-place").append(data.element);
-    await Promise.all([reportSeen(session).then(() => refresh()).catch(tellProblem), data.show(), retrain.show()]);
+    const onRestore = () => {
+      part("restored").hidden = false;
+      refresh().catch(tellProblem);
+      data.show();
+    };
+    const standing = new Standing(session, { onRestore, onRefusal: () => location.reload() });
+    await Promise.all([standing.ask().then(() => reportSeen(session)).then(() => refresh()).catch(tellProblem), data.show(), retrain.show()]);
+    standing.watch();
     showView("study");
     if (hadFocus) data.element.focus();
   });
