@@ -31,9 +31,14 @@ def percentile_interval(value: float, resampled: ArrayLike) -> Estimate:
     return Estimate(float(value), float(low), float(high))
 
 
-def share_of(count: int, total: int, *, comparisons: int = 1) -> Estimate | None:
-    """With Wilson's interval, which holds for small counts too. See `rate_of` for `comparisons`."""
-    return _wilson(count / total, total, _z(comparisons)) if total else None
+def share_of(
+    count: int, total: int, *, comparisons: int = 1, design_effect: float = 1
+) -> Estimate | None:
+    """With Wilson's interval, which holds for small counts too. See `rate_of` for `comparisons`.
+
+    With a `design_effect`, so many of the `total` count as one independent case.
+    """
+    return _wilson(count / total, total / design_effect, _z(comparisons)) if total else None
 
 
 def rate_of(
