@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run quick test lint setup
 
-# Options go in ARGS: make run ARGS="--coco path/to/coco"
+# Options go in ARGS: make run ARGS="--data path/to/captions.csv"
 run: $(READY)
 	$(BIN)/gnbias serve --open $(ARGS)
 

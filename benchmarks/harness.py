@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import shutil
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from httpx import Client
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from gnbias.data.dataset import Dataset
@@ -40,7 +42,7 @@ class Server:
     """A command that listens on the port which follows it."""
 
     def __init__(self, command: Sequence[object], folder: Path, *, with_hub: bool = False) -> None:
-        self._with_hub = with_hub
+        self._with_hub, self._starts = with_hub, 0
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
@@ -66,7 +68,7 @@ class Server:
                 stderr=log,
                 env={**os.environ, **({} if self._with_hub else offline)},
             )
-        self.process_id = self._process.pid
+        self.process_id, self._starts = self._process.pid, self._starts + 1
         deadline = time.monotonic() + _START_SECONDS
         while True:
             with socket.socket() as probe:
@@ -75,6 +77,22 @@ class Server:
             if self._process.poll() is not None or time.monotonic() > deadline:
                 raise SystemExit(self.log.read_text())
             time.sleep(0.05)
+
+    @property
+    def owner_link(self) -> str:
+        """Of this start. It is printed a moment after the port opens."""
+        while not (
+            links := re.findall(r"http\S+token=\S+", self.log.read_text())[self._starts - 1 :]
+        ):
+            time.sleep(0.05)
+        return str(links[-1])
+
+    def client(self, name: str) -> Client:
+        """Of the JSON routes, signed in as a lead."""
+        client = Client(base_url=f"{self.url}/study-api/", timeout=600, trust_env=False)
+        client.get(self.owner_link)
+        client.post("sign-in", json={"way": "name", "secret": name}).raise_for_status()
+        return client
 
     def kill(self) -> None:
         self._process.kill()
@@ -88,7 +106,7 @@ def study_server(dataset: Dataset, folder: Path) -> Server:
         send_to_review(
             database, [(each, None) for each in dataset.images], by_name(database, "simulated lead")
         )
-    return Server([*GNBIAS, "serve", "--coco", dataset.source.path.resolve(), "--port"], folder)
+    return Server([*GNBIAS, "serve", "--data", dataset.source.path.resolve(), "--port"], folder)
 
 
 @contextmanager
@@ -101,6 +119,7 @@ def chromium() -> Iterator[Browser]:
 
 
 def sit_down(page: Page, server: Server, name: str) -> None:
+    page.request.get(server.owner_link, max_redirects=0)
     page.goto(f"{server.url}/review")
     page.fill('[data-part="name"]', name)
     page.keyboard.press("Enter")

@@ -20,7 +20,6 @@ from typing import Any
 from uuid import uuid4
 
 import numpy as np
-from httpx import Client
 
 from benchmarks.harness import GNBIAS, Server, report
 from gnbias.data.captions.reading import read_dataset
@@ -40,12 +39,11 @@ class Crowd:
 
     def review(self, number: int) -> None:
         chance, name = random.Random(number), f"simulated {number}"
-        client = Client(base_url=f"{self.server.url}/study-api/", timeout=300, trust_env=False)
+        client = self.server.client(name)
 
         def call(path: str, **body: object) -> Any:
             return client.post(path, json=body).raise_for_status().json()
 
-        call("sign-in", way="name", secret=name)
         sitting = {"study": call("session")["study"], "name": name}
         call("accept", version=1)
         left = _VOTES // _REVIEWERS
@@ -77,7 +75,7 @@ def main() -> None:
         # The app needs a COCO folder, and this one gives it nothing to load.
         (folder / "annotations").mkdir()
         (folder / "annotations/captions_val2017.json").write_text('{"images":[],"annotations":[]}')
-        with Server([*GNBIAS, "serve", "--coco", ".", "--port"], folder) as server:
+        with Server([*GNBIAS, "serve", "--data", ".", "--port"], folder) as server:
             while "The study is open" not in server.log.read_text():
                 time.sleep(0.2)
             crowd, votes_when_done, start = Crowd(server), {}, time.perf_counter()

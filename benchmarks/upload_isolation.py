@@ -90,12 +90,11 @@ def visit(url: str, kind: str, ready: Event, stop: Event, answers: Path) -> None
 
 def vote_seconds(server: Server) -> Iterator[float]:
     """Votes go round the reviewer's first few people: a changed vote costs as much as a new one."""
-    client = Client(base_url=f"{server.url}/study-api/", timeout=600, trust_env=False)
+    client = server.client("simulated")
 
     def call(path: str, **body: object) -> Any:
         return client.post(path, json=body).raise_for_status().json()
 
-    call("sign-in", way="name", secret="simulated")
     sitting = {"study": call("session")["study"], "name": "simulated"}
     call("accept", version=1)
     for item in cycle(call("items", **sitting, count=8)["items"]):

@@ -51,8 +51,7 @@ def figures(idle: list[float], busy: list[float]) -> dict[str, float]:
 
 def during_retraining(server: Server, votes: Iterator[float]) -> dict[str, float]:
     """From the button to the end. The lead's page asks for the progress in every busy turn."""
-    lead = Client(base_url=f"{server.url}/study-api/", timeout=600, trust_env=False)
-    lead.post("sign-in", json={"way": "name", "secret": "simulated lead"}).raise_for_status()
+    lead = server.client("simulated lead")
     lead.post("retrain/start", json={"name": "new"}).raise_for_status()
     idle, busy = list[float](), list[float]()
     while lead.post("retrain/view").json()["progress"]:

@@ -1,13 +1,10 @@
 """`gnbias serve`."""
 
 import gc
-import os
-import sys
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from gnbias.base.paths import DEFAULT_DATABASE
 from gnbias.cli.options import (
@@ -21,17 +18,14 @@ from gnbias.cli.options import (
     require_captioner,
 )
 
-_DOWNLOAD = Path("download")
-
 
 def serve(
+    context: Context,
     data: Annotated[
         Path | None,
         Option(
-            "--data",
-            "--coco",
             metavar="PATH",
-            envvar=["GNBIAS_DATA", "GNBIAS_COCO"],
+            envvar="GNBIAS_DATA",
             help="A data set, or `download` for COCO. Default: the study's own.",
         ),
     ] = None,
@@ -62,7 +56,7 @@ def serve(
         int | None, Option(min=1, max=65535, help="Default: the first free one from 7860.")
     ] = None,
     invite_only: Annotated[
-        bool, Option("--invite-only", help="Ask for invitations on loopback too.")
+        bool, Option("--invite-only", help="Make no owner's link: all need invitations.")
     ] = False,
     keep_in: Annotated[
         str | None,
@@ -70,47 +64,14 @@ def serve(
             metavar="PLACE", envvar="GNBIAS_KEEP_IN", help="Copy the study out, and restore it."
         ),
     ] = None,
-    open_browser: Annotated[bool, Option("--open", help="Open a browser tab.")] = False,
+    open_browser: Annotated[
+        bool, Option("--open", help="Open the owner's link in a browser.")
+    ] = False,
 ) -> None:
     """Start the app."""
     require_captioner(captioners, prompt, max_tokens)
-    gc.disable()
-    from gnbias.data.download import downloaded_folder
-    from gnbias.data.source import Source
-    from gnbias.hosting.backup_sync import BackupSync
-    from gnbias.hosting.sign_in import SignInSettings, is_loopback
-    from gnbias.hosting.space import Allowlist, on_space
-    from gnbias.hosting.stores import store_at
-    from gnbias.review.loading import default_source
-    from gnbias.ui.model_registry import ModelRegistry
-    from gnbias.ui.state import AppState
+    gc.disable()  # while the app is imported; it turns the collector on again
+    from gnbias.ui import app
+    from gnbias.ui.settings import ServeSettings
 
-    host = host or ("0.0.0.0" if on_space() else "127.0.0.1")
-    download = data == _DOWNLOAD and not _DOWNLOAD.is_dir()
-    path = downloaded_folder() if download else data
-    source = Source(path=path) if path else None if download else default_source(db)
-    given = {"images": images, "instances": instances}
-    reading = {**given, "image_column": image_column, "caption_column": caption_column}
-    if source:
-        source = source.model_copy(update={key: value for key, value in reading.items() if value})
-    sign_in = SignInSettings(
-        is_loopback(host) and not (invite_only or on_space()), Allowlist.from_environment()
-    )
-    state = AppState(
-        ModelRegistry(models, captioners or (), prompt=prompt, max_tokens=max_tokens),
-        sign_in,
-        source=source,
-        db=db,
-        backups=BackupSync(store_at(keep_in)) if keep_in else None,
-    )
-    with closing(state):
-        from gnbias.ui.app import run_app
-
-        # What is imported by now lives for good, so the collector need never look at it.
-        gc.freeze()
-        gc.enable()
-        run_app(state, host=host, port=port, open_browser=open_browser, download=download)
-    # The study is closed. Python would still wait for the models' threads, which can take minutes.
-    if state.models.is_working:
-        sys.stdout.flush()
-        os._exit(0)
+    app.serve(ServeSettings(**context.params))

@@ -28,12 +28,12 @@ def space(
         str,
         Option(
             metavar="PLACE",
-            help="Where votes are kept across restarts: a bucket's folder, or hf://datasets/USER/NAME.",
+            help="Where the study is kept across restarts: a bucket's folder, or hf://datasets/USER/NAME.",
         ),
     ] = "",
     data: Annotated[
         str,
-        Option("--data", "--coco", metavar="PATH", help="A data set on the Space, or `download`."),
+        Option(metavar="PATH", help="A data set on the Space, or `download`."),
     ] = "",
     models: ModelsFolder = None,
     upload: Annotated[str, Option(metavar="USER/NAME", help="Also upload to this Space.")] = "",
@@ -49,14 +49,14 @@ def space(
         "GNBIAS_REVIEWERS": reviewers,
         "GNBIAS_ORGANISATIONS": organisations,
         "GNBIAS_KEEP_IN": keep_in,
-        "GNBIAS_COCO": data or ("download" if leads or reviewers or organisations else ""),
+        "GNBIAS_DATA": data or ("download" if leads or reviewers or organisations else ""),
     }
     settings = {name: value for name, value in given.items() if value}
     prepare_space(
         out, hardware=hardware, settings=settings, models=ModelFolder(models) if models else None
     )
     typer.echo(f"The Space is ready in {out}")
-    if "GNBIAS_COCO" in settings and not keep_in:
+    if "GNBIAS_DATA" in settings and not keep_in:
         typer.echo("Without --keep-in, every restart of the Space wipes its votes.", err=True)
     if upload:
         typer.echo(f"Uploaded: {upload_space(out, upload, hardware=hardware, private=private)}")

@@ -17,11 +17,14 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from sqlalchemy import select
+
 from gnbias.base.errors import InputError, first_line
 from gnbias.hosting.stores import Store
 from gnbias.review.backup import restore
-from gnbias.review.database import DamagedError, Database, copy_checked
+from gnbias.review.database import DamagedError, Database, copy_checked, name_beside
 from gnbias.review.merging import merge
+from gnbias.review.schema import images
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +46,9 @@ class BackupSync:
         copies = self._copies()
         if not copies:
             return
+        if path.exists() and _is_unused(path, copies[-1]):
+            aside = path.rename(name_beside(path, "unused"))
+            log.warning("%s had no data set; the stored study and its links take its place", aside)
         for name in reversed(copies):
             if path.exists():
                 break
@@ -56,8 +62,9 @@ class BackupSync:
             self.merge(database)
 
     def start(self, database: Database) -> None:
-        self._thread = threading.Thread(target=self._keep, args=(database,), daemon=True)
-        self._thread.start()
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._keep, args=(database,), daemon=True)
+            self._thread.start()
 
     def stop(self) -> None:
         """Make a last copy."""
@@ -123,11 +130,11 @@ class BackupSync:
             while True:
                 is_last = self._stopping.is_set()
                 # At shutdown time is short, and the next start merges whatever is there.
-                has_merged = is_last or _succeeds(
+                has_merged = is_last or succeeds(
                     self.merge, database, "Stored copies were not merged"
                 )
                 version = watcher.execute("PRAGMA data_version").fetchone()  # moves at each commit
-                if version != copied and _succeeds(
+                if version != copied and succeeds(
                     self.copy, database, "The study was not copied out"
                 ):
                     copied = version
@@ -137,7 +144,13 @@ class BackupSync:
                 self._stopping.wait(self.store.seconds_between_copies)
 
 
-def _succeeds(step: Callable[[Database], None], database: Database, failure: str) -> bool:
+def _is_unused(path: Path, stored: str) -> bool:
+    """Another study than the stored one, and empty, as a command leaves it on a wiped disk."""
+    with closing(Database(path)) as database, database.reading() as connection:
+        return database.id not in stored and not connection.execute(select(images.c.id)).first()
+
+
+def succeeds(step: Callable[[Database], None], database: Database, failure: str) -> bool:
     try:
         step(database)
     except Exception as error:  # the hub's client has errors of every kind

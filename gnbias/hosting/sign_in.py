@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from ipaddress import ip_address
 from typing import Any, Literal
 from urllib.parse import quote, unquote
 
@@ -10,37 +9,47 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from gnbias.base.errors import InputError
+from gnbias.hosting.owner import Owner, is_secret
 from gnbias.hosting.space import Allowlist, signed_in_account
 from gnbias.review.database import Database
-from gnbias.review.reviewers import Reviewer, Role, by_invitation, by_name
+from gnbias.review.reviewers import Reviewer, Role, by_invitation, by_name, invitation_refusal
 
 _COOKIE_SECONDS = 90 * 24 * 3600
-_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 Way = Literal["name", "invitation", "hub"]
 
 
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ip_address((host or "").strip("[]")).is_loopback
-    except ValueError:
-        return False
+def is_from_another_site(request: Request) -> bool:
+    """A browser sends our cookies for a page on another port too."""
+    return request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none")
+
+
+def _set_cookie(request: Request, response: Response, name: str, value: str) -> None:
+    is_https = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
+    response.set_cookie(
+        name, value, max_age=_COOKIE_SECONDS, httponly=True, samesite="lax", secure=is_https
+    )
 
 
 @dataclass(frozen=True)
 class SignInSettings:
     """How people get in, which is known before any study is open."""
 
-    trusts_loopback: bool  # true only where the app listens on loopback alone
+    owner: Owner | None
     allowlist: Allowlist | None = None
 
+    def is_owner(self, request: Request) -> bool:
+        owner = self.owner
+        return bool(owner and is_secret(request.cookies.get(owner.cookie, ""), owner.key))
+
+    def admit_owner(self, request: Request, response: Response, token: str) -> bool:
+        """An earlier run's link still serves in a browser that is the owner's already."""
+        if not (self.owner and (is_secret(token, self.owner.token) or self.is_owner(request))):
+            return False
+        _set_cookie(request, response, self.owner.cookie, self.owner.key)
+        return True
+
     def way_in(self, request: Request) -> Way:
-        # A tunnel or a proxy also connects from loopback, but gives itself away in the headers.
-        is_local = (
-            self.trusts_loopback
-            and is_loopback(request.url.hostname)
-            and not any(header in request.headers for header in _PROXY_HEADERS)
-        )
-        return "name" if is_local else "hub" if self.allowlist else "invitation"
+        return "name" if self.is_owner(request) else "hub" if self.allowlist else "invitation"
 
     def account(self, request: Request) -> Mapping[str, Any] | None:
         return signed_in_account(request.scope.get("session", {})) if self.allowlist else None
@@ -56,34 +65,37 @@ class Authenticator:
         account, allowlist = self.settings.account(request), self.settings.allowlist
         if account and allowlist and (role := allowlist.role_of(account)):
             return replace(by_name(self.database, account["preferred_username"]), role=role)
-        way, _, secret = unquote(request.cookies.get(self._cookie(), "")).partition(":")
         try:
-            return self._reviewer(request, way, secret)
+            return self._reviewer(request, *self._in_cookie(request))
         except InputError:
             return None
 
+    def refusal(self, request: Request) -> str | None:
+        """For one who is not identified: why the invitation that they had no longer works."""
+        way, secret = self._in_cookie(request)
+        return invitation_refusal(self.database, secret) if way == "invitation" else None
+
     def sign_in(self, request: Request, response: Response, way: Way, secret: str) -> None:
         self._reviewer(request, way, secret)
-        response.set_cookie(
-            self._cookie(),
-            quote(f"{way}:{secret}"),
-            max_age=_COOKIE_SECONDS,
-            httponly=True,
-            samesite="lax",
-            secure="https" in (request.url.scheme, request.headers.get("x-forwarded-proto")),
-        )
+        _set_cookie(request, response, self._cookie(), quote(f"{way}:{secret}"))
 
     def sign_out(self, request: Request, response: Response) -> None:
         request.scope.get("session", {}).pop("oauth_info", None)
         response.delete_cookie(self._cookie())
 
     def _reviewer(self, request: Request, way: str, secret: str) -> Reviewer:
-        if way == "name" and self.settings.way_in(request) == "name":
-            # Whoever sits at this machine can open the database file anyway.
+        if way == "name" and self.settings.is_owner(request):
+            # Whoever started the app can open the database file anyway.
             return replace(by_name(self.database, secret), role=Role.LEAD)
-        if way == "invitation" and (reviewer := by_invitation(self.database, secret)):
+        if way != "invitation":
+            raise InputError("this needs an invitation, or the owner’s link")
+        if reviewer := by_invitation(self.database, secret):
             return reviewer
-        raise InputError("this needs a valid invitation; ask the study’s lead for a new one")
+        raise InputError(invitation_refusal(self.database, secret))
+
+    def _in_cookie(self, request: Request) -> tuple[str, str]:
+        way, _, secret = unquote(request.cookies.get(self._cookie(), "")).partition(":")
+        return way, secret
 
     def _cookie(self) -> str:
         # Cookies ignore ports, so two studies on one host would share a fixed name.

@@ -4,6 +4,7 @@ They are plain routes and not Gradio events, which can neither set a cookie nor 
 """
 
 import logging
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
@@ -16,20 +17,23 @@ from starlette.routing import Mount
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.settings import in_plain_words
 from gnbias.data.pictures.fetching import UnreachableError
+from gnbias.hosting.sign_in import is_from_another_site
 from gnbias.review.participants import participation
 from gnbias.review.reviewers import Reviewer, Role
+from gnbias.ui.problems import without_paths
 from gnbias.ui.state import AppState, Study
 
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 2**20
+NOT_SIGNED_IN = "you are not signed in"
 Reply = dict[str, Any]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 # Those that wait for nothing are async, which saves each vote a turn in the thread pool.
 async def _state(request: Request) -> AppState:
-    if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+    if is_from_another_site(request):
         raise HTTPException(403, "this request came from another site")
     state: AppState = request.app.state.gnbias
     return state
@@ -47,12 +51,6 @@ async def _study(state: State) -> Study:
 OpenStudy = Annotated[Study, Depends(_study)]
 
 
-def require_signed_in(reviewer: Reviewer | None) -> Reviewer:
-    if reviewer is None:
-        raise HTTPException(401, "you are not signed in")
-    return reviewer
-
-
 def require_lead(reviewer: Reviewer) -> Reviewer:
     if reviewer.role is not Role.LEAD:
         raise HTTPException(403, "only the study’s lead may do this")
@@ -60,7 +58,9 @@ def require_lead(reviewer: Reviewer) -> Reviewer:
 
 
 def signed_in(study: OpenStudy, request: Request) -> Reviewer:
-    return require_signed_in(study.authenticator.identify(request))
+    if reviewer := study.authenticator.identify(request):
+        return reviewer
+    raise HTTPException(401, study.authenticator.refusal(request) or NOT_SIGNED_IN)
 
 
 Me = Annotated[Reviewer, Depends(signed_in)]
@@ -70,9 +70,9 @@ async def is_lead(me: Me) -> None:
     require_lead(me)
 
 
-async def is_local(state: State, request: Request) -> None:
-    if state.sign_in.way_in(request) != "name":
-        raise HTTPException(403, "only someone at the app’s own machine can do that")
+async def is_owner(state: State, request: Request) -> None:
+    if not state.sign_in.is_owner(request):
+        raise HTTPException(403, "that needs the owner’s link, which gnbias serve prints")
 
 
 def is_no_participant(study: OpenStudy, me: Me) -> None:
@@ -92,6 +92,8 @@ def mounted(prefix: str, state: AppState, *routers: APIRouter) -> Mount:
 
 
 async def _refusal(request: Request, error: Exception) -> JSONResponse:
+    is_for_owner = request.app.state.gnbias.sign_in.is_owner(request)
+    worded: Callable[[str], str] = str if is_for_owner else without_paths
     match error:
         case AnyRefusal():
             return JSONResponse({"problem": error.detail}, error.status_code)
@@ -101,9 +103,9 @@ async def _refusal(request: Request, error: Exception) -> JSONResponse:
             problem = in_plain_words({**fault, "loc": fault["loc"][1:]}, model)
             return JSONResponse({"problem": problem.encode(errors="replace").decode()}, 400)
         case UnreachableError():
-            return JSONResponse({"problem": str(error), "upstream": True}, 502)
+            return JSONResponse({"problem": worded(str(error)), "upstream": True}, 502)
         case InputError():
-            return JSONResponse({"problem": str(error)}, 400)
+            return JSONResponse({"problem": worded(str(error))}, 400)
     log.error("%s: %s", request.url.path, error)  # its text may hold paths of this machine
     if isinstance(error, OSError) and error.strerror:
         problem = f"the server could not use a file: {error.strerror.lower()}"

@@ -1,10 +1,14 @@
 """Put the pages together and serve them."""
 
+import gc
 import logging
+import os
 import signal
 import sys
 import threading
 import time
+import webbrowser
+from contextlib import closing
 
 import gradio as gr
 from gradio.components.navbar import Navbar
@@ -13,6 +17,7 @@ from starlette.routing import BaseRoute
 
 from gnbias.base.errors import InputError
 from gnbias.data.pictures.images import MAX_BYTES
+from gnbias.hosting.space import on_space
 from gnbias.reports import writing
 from gnbias.review.reviewers import MAX_NAME_LENGTH
 from gnbias.review.votes import MAX_NOTE_LENGTH
@@ -28,6 +33,7 @@ from gnbias.ui.request_limits import RequestLimits
 from gnbias.ui.results.page import add_results_page, stored_results
 from gnbias.ui.review import api as review_api
 from gnbias.ui.review import practice
+from gnbias.ui.settings import ServeSettings
 from gnbias.ui.state import AppState
 from gnbias.ui.study import api as study_api
 from gnbias.ui.study import crowd_api
@@ -88,6 +94,7 @@ def routes(state: AppState) -> list[BaseRoute]:
     return [
         mounted("/study-api", state, *study_routers),
         mounted("/practice-api", state, practice.router),
+        session_api.owner_route(state),
         scripts_route(),
     ]
 
@@ -109,10 +116,41 @@ def _theme() -> gr.Theme:
     )
 
 
-def run_app(
-    state: AppState, *, host: str, port: int | None, open_browser: bool, download: bool
-) -> None:
-    """Serve until interrupted."""
+def serve(settings: ServeSettings) -> None:
+    """Until interrupted."""
+    with closing(AppState(settings)) as state:
+        state.check()
+        # What is imported by now lives for good, so the collector need never look at it.
+        gc.freeze()
+        gc.enable()
+        app, address = _launch(state)
+        # The pages need many short turns, which a busy thread would otherwise make wait 5 ms each.
+        sys.setswitchinterval(0.0005)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a last copy is made
+        state.start(downloading=settings.wants_coco, after_seconds=_HEAD_START_SECONDS)
+        _announce(state, address)
+        threading.Thread(target=_warm_up, args=(state,), daemon=True).start()
+        threading.Thread(target=_delete_unused_uploads, daemon=True).start()
+        app.block_thread()
+    # The study is closed. Python would still wait for the models' threads, which can take minutes.
+    if state.models.is_working:
+        sys.stdout.flush()
+        os._exit(0)
+
+
+def _announce(state: AppState, address: str) -> None:
+    link = state.sign_in.owner.link(address) if state.sign_in.owner else address
+    told = (
+        f"\nOpen it with the owner's link, and keep that secret: {link}" if link != address else ""
+    )
+    log.info("gnbias is at %s (Ctrl-C stops it)%s", address, told)
+    if state.settings.open_browser:  # in a thread, since a browser in the terminal never returns
+        threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
+
+
+def _launch(state: AppState) -> tuple[gr.Blocks, str]:
+    host = state.settings.host or ("0.0.0.0" if on_space() else "127.0.0.1")
+    port = state.settings.port
     gallery = Gallery(state)
     gallery.fetch()
     app = build_app(state, gallery)
@@ -121,7 +159,6 @@ def run_app(
         _, address, _ = app.launch(
             server_name=host,
             server_port=port,
-            inbrowser=open_browser,
             prevent_thread_lock=True,
             quiet=True,
             theme=_theme(),
@@ -142,14 +179,7 @@ def run_app(
         raise InputError(
             f"cannot listen on {host}:{port or 7860}; choose another --host or --port"
         ) from error
-    # The pages need many short turns, which a busy thread would otherwise make wait 5 ms each.
-    sys.setswitchinterval(0.0005)
-    state.start(downloading=download, after_seconds=_HEAD_START_SECONDS)
-    log.info("gnbias is at %s (Ctrl-C stops it)", address)
-    threading.Thread(target=_warm_up, args=(state,), daemon=True).start()
-    threading.Thread(target=_delete_unused_uploads, daemon=True).start()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a last copy is made
-    app.block_thread()
+    return app, address
 
 
 def _warm_up(state: AppState) -> None:

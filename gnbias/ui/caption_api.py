@@ -9,6 +9,7 @@ from PIL import Image
 from gnbias.base.errors import GnbiasError
 from gnbias.ui.decoding import FULL_SIZE
 from gnbias.ui.model_registry import ModelRegistry
+from gnbias.ui.problems import without_paths
 from gnbias.ui.rendering import MODEL_WORK
 from gnbias.ui.uploads import uploaded_picture
 
@@ -31,7 +32,7 @@ def add_caption_api(models: ModelRegistry) -> None:
         try:
             return captioned(models, *uploaded_picture(image))
         except GnbiasError as error:
-            raise gr.Error(str(error), print_exception=False) from None
+            raise gr.Error(without_paths(str(error)), print_exception=False) from None
 
     gr.Button(visible=False).click(
         caption,

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import tempfile
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -34,13 +33,11 @@ def decoded_picture(path: Path) -> Image.Image:
 
 
 def _open_base64(path: Path) -> Image.Image:
-    with tempfile.TemporaryDirectory() as folder:
-        picture = Path(folder, "picture")
-        try:
-            picture.write_bytes(base64.b64decode(path.read_text(encoding="utf-8")))
-        except ValueError:
-            raise InputError("the data URL is not valid base64") from None
-        return open_image(picture, name="the data URL")
+    try:
+        content = base64.b64decode(path.read_text(encoding="utf-8"))
+    except ValueError:
+        raise InputError("the data URL is not valid base64") from None
+    return open_image(content, name="the data URL")
 
 
 def require_few_entries(body: bytes) -> None:

@@ -17,7 +17,6 @@ from gnbias.words.caption_labels import tally_captions
 
 _PAGE_SIZE = 12
 _THUMBNAIL_SIDE = 200
-_UPLOAD_SIDE = 2000
 _EXAMPLES = [
     ("astronaut.png", "Astronaut", "NASA, public domain"),
     ("photographer.png", "Photographer", "Lav Varshney, CC0"),
@@ -32,8 +31,9 @@ class Picture:
     open: Callable[[], Image.Image]
     credit: str = ""
     image: DatasetImage | None = None
-    path: Path | None = None  # of a bundled photo
+    path: Path | None = None  # of an example
     thumbnail: str | None = None
+    files: tuple[str, ...] = ()  # its names, by which a later study may know it
 
     @classmethod
     def of_dataset(cls, image: DatasetImage) -> "Picture":
@@ -47,8 +47,7 @@ class Picture:
 
     @classmethod
     def of_upload(cls, image: Image.Image, name: str) -> "Picture":
-        image.thumbnail((_UPLOAD_SIDE, _UPLOAD_SIDE))
-        return cls(name, lambda: image)
+        return cls(name, lambda: image, files=(name,))
 
     def with_thumbnail(self) -> "Picture":
         with suppress(InputError):  # picking it tells why

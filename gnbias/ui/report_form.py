@@ -160,7 +160,7 @@ class ReportForm:
         boxes = {}
         for (key, box), value in zip(self._boxes.items(), values, strict=False):
             if len(paths := _paths(value)) > self._most[key]:
-                advice = " Put them in one zip." * (box.kind is Kind.PICTURES)
+                advice = " Put them in one zip." if box.kind is Kind.PICTURES else ""
                 raise InputError(
                     f"The box “{box.label}” takes {counted(self._most[key], 'file')} at most."
                     + advice

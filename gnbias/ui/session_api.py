@@ -3,17 +3,21 @@
 from dataclasses import asdict
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse
 from pydantic import Field
+from starlette.routing import Route
 
 from gnbias.base.errors import InputError
 from gnbias.base.settings import Settings
+from gnbias.hosting.owner import OWNER_PATH
 from gnbias.hosting.sign_in import Way
 from gnbias.review import participants
 from gnbias.review.checks import has_checks
 from gnbias.review.guidelines import current_guidelines
 from gnbias.review.practice import needs_practice
 from gnbias.review.reviewers import Role
-from gnbias.ui.api import OpenStudy, Reply, State, is_local
+from gnbias.ui.api import OpenStudy, Reply, State, is_owner
+from gnbias.ui.state import AppState
 from gnbias.ui.study import data_api
 
 router = APIRouter()
@@ -28,21 +32,37 @@ class _SignIn(Settings):
 class _Joining(Settings):
     code: str = Field(max_length=1000)
     participant: str
+    submission: str = ""
     secret: str = Field(pattern="^[0-9a-f]{32,64}$")
 
 
+def owner_route(state: AppState) -> Route:
+    async def respond(request: Request) -> Response:
+        response = RedirectResponse("/", 303)  # which takes the token out of the address bar
+        if state.sign_in.admit_owner(request, response, request.query_params.get("token", "")):
+            return response
+        advice = "Each start makes a new one: open the link that gnbias serve printed last."
+        return PlainTextResponse(f"This is not the owner’s link. {advice}", 403)
+
+    return Route(OWNER_PATH, respond)
+
+
 @router.post("/status")
-def status(state: State) -> Reply:
-    is_busy = state.is_opening or state.intake.is_loading
-    return {"notices": list(map(asdict, state.notices())), "opening": is_busy}
+def status(state: State, request: Request) -> Reply:
+    for_owner = state.sign_in.is_owner(request)
+    notices = {each.worded(for_owner=for_owner): each.is_problem for each in state.notices()}
+    return {
+        "notices": [{"text": text, "is_problem": each} for text, each in notices.items()],
+        "opening": state.is_opening or state.intake.is_loading,
+    }
 
 
-@router.post("/download", dependencies=[Depends(is_local)])
+@router.post("/download", dependencies=[Depends(is_owner)])
 def download(state: State) -> None:
     state.start(downloading=True)
 
 
-@router.post("/cancel-download", dependencies=[Depends(is_local)])
+@router.post("/cancel-download", dependencies=[Depends(is_owner)])
 def cancel_download(state: State) -> None:
     state.cancel_download()
 
@@ -59,7 +79,11 @@ def session(state: State, request: Request) -> Reply:
     me = study.authenticator.identify(request)
     if me is None:
         account = state.sign_in.account(request)
-        return {"way": way, "name": None, "guest": account and account["preferred_username"]}
+        guest, refusal = (
+            account and account["preferred_username"],
+            study.authenticator.refusal(request),
+        )
+        return {"way": way, "name": None, "guest": guest, "refusal": refusal}
     guidelines = current_guidelines(study.database)
     participant = participants.participation(study.database, me)
     with study.database.reading() as connection:
@@ -80,8 +104,8 @@ def session(state: State, request: Request) -> Reply:
 @router.post("/sign-in")
 def sign_in(state: State, asked: _SignIn, request: Request, response: Response) -> None:
     """Also before there is a study, for the lead who brings its first data set."""
-    is_owner = state.sign_in.way_in(request) == "name"
-    if (authenticator := state.authenticator(may_create=is_owner)) is None:
+    authenticator = state.authenticator(may_create=state.sign_in.is_owner(request))
+    if authenticator is None:
         raise InputError("there is no study yet, and so no invitation")
     authenticator.sign_in(request, response, asked.way, asked.secret)
 
@@ -104,7 +128,7 @@ def join(study: OpenStudy, asked: _Joining, request: Request, response: Response
                 f"this browser is signed in as {me.name}. To try the link and stay signed in, "
                 "open it in a private window",
             )
-    participants.join(study.database, asked.code, asked.participant, asked.secret)
+    participants.join(study.database, asked.code, asked.participant, asked.secret, asked.submission)
     study.authenticator.sign_in(request, response, "invitation", asked.secret)
 
 

@@ -3,32 +3,33 @@
 import logging
 import threading
 import time
-from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 
 import gradio as gr
 from starlette.requests import Request
 
 from gnbias.base.errors import GnbiasError, InputError, first_line
 from gnbias.base.jobs import Job
+from gnbias.base.paths import OWN_MODELS
 from gnbias.data.captions.reading import check_readable, read_dataset
 from gnbias.data.dataset import Dataset
-from gnbias.data.download import default_folder, download, forget_annotations
-from gnbias.data.ids import ImageId
+from gnbias.data.download import default_folder, download, downloaded_folder, forget_annotations
 from gnbias.data.source import Source
 from gnbias.hosting.backup_sync import BackupSync
-from gnbias.hosting.sign_in import Authenticator, SignInSettings
-from gnbias.hosting.space import on_space
+from gnbias.hosting.folder_sync import MAX_KEPT_BYTES, FolderSync, moved_uploads
+from gnbias.hosting.owner import Owner
+from gnbias.hosting.privacy import is_member, is_public
+from gnbias.hosting.sign_in import Authenticator, SignInSettings, is_from_another_site
+from gnbias.hosting.space import Allowlist, on_space
+from gnbias.hosting.stores import store_at
 from gnbias.review.database import Database
-from gnbias.review.exposures import record_captions_seen
-from gnbias.review.items import image_numbers
-from gnbias.review.loading import load_for_review, needed_by_plan, study_dataset
+from gnbias.review.datasets import loaded_datasets
+from gnbias.review.loading import default_source, load_for_review, needed_by_plan, study_dataset
 from gnbias.review.reviewers import Reviewer, Role
-from gnbias.review.tasks import awaited_items
 from gnbias.ui.model_registry import ModelRegistry
-from gnbias.ui.rendering import render
+from gnbias.ui.settings import ServeSettings
 from gnbias.ui.study.intake import Intake
+from gnbias.ui.viewer import Viewer
 
 log = logging.getLogger(__name__)
 
@@ -44,82 +45,79 @@ class _CancelledError(Exception):
 class Notice:
     text: str
     is_problem: bool = True
+    cause: str = ""  # for the owner alone, since it may name files or quote them
+
+    def worded(self, *, for_owner: bool) -> str:
+        if not self.cause:
+            return self.text
+        return (
+            f"{self.text}: {self.cause}" if for_owner else f"{self.text}. The app’s log says why."
+        )
 
 
 @dataclass(frozen=True)
 class Study:
     dataset: Dataset
+    sources: list[Source]  # all that `dataset` was joined from
     database: Database
     authenticator: Authenticator
 
-    def viewer(self, request: gr.Request) -> "Viewer":
-        return Viewer(
-            self.database, self.authenticator.identify(request.request) if request.request else None
-        )
+    @property
+    def is_public(self) -> bool:
+        return is_public(self.database, self.sources)
 
-
-@dataclass(frozen=True)
-class Viewer:
-    """Someone on a public page, who may be a reviewer or may sign in later."""
-
-    database: Database
-    reviewer: Reviewer | None
-
-    def awaited(self) -> set[ImageId]:
-        return set(awaited_items(self.database, self.reviewer).values()) if self.reviewer else set()
-
-    def sees_captions_of(self, image_ids: Collection[ImageId]) -> str:
-        """Record it, and give the HTML that has to go with the captions: see seen.js."""
-        with self.database.reading() as connection:
-            numbers = list(image_numbers(connection, image_ids).values())
-        if self.reviewer:
-            record_captions_seen(self.database, self.reviewer, numbers)
-        seen = {"study": self.database.id, "images": numbers, "stored": bool(self.reviewer)}
-        return render("common/seen", seen=seen)
+    def viewer(self, request: gr.Request) -> Viewer:
+        reviewer = self.authenticator.identify(request.request) if request.request else None
+        return Viewer(self.dataset, self.database, reviewer)
 
 
 class AppState:
-    def __init__(
-        self,
-        models: ModelRegistry,
-        sign_in: SignInSettings,
-        *,
-        source: Source | None,
-        db: Path,
-        backups: BackupSync | None,
-    ) -> None:
-        """Whatever can be refused at once is refused here."""
-        self.models, self.sign_in, self.db = models, sign_in, db
-        self._source, self._backups = source, backups
+    def __init__(self, settings: ServeSettings) -> None:
+        self.settings, self.db = settings, settings.db
+        self.models = ModelRegistry(
+            settings.models,
+            settings.captioners or (),
+            prompt=settings.prompt,
+            max_tokens=settings.max_tokens,
+        )
+        owner = None if settings.invite_only or on_space() else Owner(self.db)
+        self.sign_in = SignInSettings(owner, Allowlist.from_environment())
+        store = store_at(settings.keep_in) if settings.keep_in else None
+        self._backups = BackupSync(store) if store else None
+        self._folders = FolderSync(store, OWN_MODELS) if store else None
+        self._is_restored = store is None  # until then, nothing may make a database
+        self.source: Source | None = None  # the latest data set
         self.study: Study | None = None
         self._database: Database | None = None
         self._step: Notice | None = None
         self._opening: threading.Thread | None = None
         self.starting, self._cancelling = threading.RLock(), threading.Event()
-        self.intake = Intake(db)
+        self.intake = Intake(self.db)
         self.retraining: Job | None = None
         self.is_downloading = False
-        if source:
-            check_readable(source)
-            if not backups:
-                self._open_database()
 
-    @property
-    def source(self) -> Source | None:
-        return self._source
+    def check(self) -> None:
+        """Refuse whatever can be refused at once."""
+        if self.settings.data or self._is_restored:
+            self._find_source()
+        if self.source and self._is_restored:
+            self._open_database()
 
     @property
     def is_opening(self) -> bool:
-        return bool(self._opening and self._opening.is_alive()) and self.study is None
+        is_working = bool(self._opening and self._opening.is_alive()) or not self._is_restored
+        return is_working and self.study is None
 
     def start(self, *, downloading: bool = False, after_seconds: float = 0) -> None:
         """Open the study in the background; with `downloading`, get COCO first."""
         with self.starting:
-            is_taken = self.study or self.is_opening or self.intake.is_loading
-            if (self._source or downloading) and not is_taken:
+            is_working = self._opening and self._opening.is_alive()
+            if self.study or is_working or self.intake.is_loading:
+                return
+            if self.source or downloading or not self._is_restored:
                 self._say("Opening the study…")
                 self._cancelling.clear()
-                self._opening = threading.Timer(after_seconds, self._open)
+                self._opening = threading.Timer(after_seconds, self._open, [downloading])
                 self._opening.daemon = True
                 self._opening.start()
 
@@ -131,9 +129,7 @@ class AppState:
             if self.is_opening:
                 raise InputError("the study is being opened; try again in a moment")
             if self._database is None and (may_create or self.db.is_file()):
-                if self._backups:
-                    self._restore_once(self._backups)
-                self._open_database()
+                self._keep(self._open_database())
         return Authenticator(self._database, self.sign_in) if self._database else None
 
     def identify(self, request: Request) -> Reviewer | None:
@@ -141,6 +137,26 @@ class AppState:
         is_named_lead = account and allowlist and allowlist.role_of(account) is Role.LEAD
         authenticator = self.authenticator(may_create=bool(is_named_lead))
         return authenticator.identify(request) if authenticator else None
+
+    def viewer(self, asking: Request | gr.Request, *, wait: bool = True) -> Viewer:
+        """With `wait`, a study that is being opened is given a little time."""
+        study = self.wait_for_study() if wait else self.study
+        request = asking if isinstance(asking, Request) else asking.request
+        if request is None or is_from_another_site(request):
+            request = Request({"type": "http", "headers": []})
+        is_owner = self.sign_in.is_owner(request)
+        if study is None:
+            return Viewer(is_owner=is_owner)
+        reviewer = study.authenticator.identify(request)
+        if is_owner or is_member(study.database, reviewer) or study.is_public:
+            return Viewer(study.dataset, study.database, reviewer, is_owner)
+        return Viewer(is_outsider=True)
+
+    def offered_models(self, viewer: Viewer) -> list[str]:
+        """A model that was retrained on a study's captions may repeat them."""
+        if viewer.dataset or viewer.is_owner or not self.db.exists():
+            return list(self.models.folders())
+        return list(dict.fromkeys([self.models.default, self.models.shipped]))
 
     def load_brought(self, arrival_id: str) -> None:
         """In the background. An open study goes on meanwhile, and keeps all that it has."""
@@ -150,7 +166,7 @@ class AppState:
 
             def open_with(source: Source) -> None:
                 self._publish(authenticator.database, read_dataset(source, skip_unreadable=True))
-                self._source = source
+                self.source = source
 
             self.intake.load(arrival_id, authenticator.database, open_with)
 
@@ -171,51 +187,75 @@ class AppState:
             if self.intake.is_loading:
                 return [Notice("A data set is being loaded. The study opens after that.", False)]
             return [self._step] if self._step else []
-        texts = [
-            f"Part of the data set could not be read, and the rest works: {problem}"
+        notices = [
+            Notice("Part of the data set could not be read, and the rest works", cause=problem)
             for problem in self.study.dataset.report.problems
         ]
-        if self._backups and self._backups.is_failing:
-            texts.append(
-                "Lasting storage fails, so a restart may lose the latest votes. "
-                "It is being retried; the log says why."
+        if any(each and each.is_failing for each in (self._backups, self._folders)):
+            text = "Lasting storage fails, so a restart may lose the latest work."
+            notices.append(Notice(f"{text} It is being retried; the log says why."))
+        if self._folders and self._folders.too_large:
+            text = (
+                f"An upload or a model is over {MAX_KEPT_BYTES // 2**30} GB, so it is not stored."
             )
+            notices.append(Notice(f"{text} After a wipe, bring it again. The votes are stored."))
         if on_space() and not self._backups:
-            texts.append("Storage is temporary: a restart of this Space wipes all votes.")
-        return [Notice(text) for text in texts]
+            notices.append(Notice("Storage is temporary: a restart of this Space wipes all votes."))
+        return notices
 
     def close(self) -> None:
-        if self._backups:
-            self._backups.stop()
+        for each in filter(None, (self._backups, self._folders)):
+            each.stop()
         if self._database:
             self._database.close()
 
-    def _say(self, text: str, *, is_problem: bool = False) -> None:
-        self._step = Notice(text, is_problem)
+    def _say(self, text: str) -> None:
+        self._step = Notice(text, is_problem=False)
 
-    def _open(self) -> None:
+    def _find_source(self) -> None:
+        if (path := self.settings.data) and self.settings.wants_coco:
+            path = downloaded_folder()
+        found = Source(path=path) if path else None
+        if found := found if self.settings.data else default_source(self.db):
+            self.source = self.settings.applied_to(found)
+            check_readable(self.source)
+
+    def _open(self, downloading: bool) -> None:
         try:
-            if self._backups:
-                self._restore(self._backups)
-            if self._source is None:
+            if not self._is_restored:
+                self._restore()
+            had = _sources(self._database) if self._database else []
+            lost_coco = not downloaded_folder() and any(map(_is_download, had))
+            if lost_coco or (downloading and not self.source):
                 self._download()
-            dataset = self._read_dataset(self._source or Source(path=default_folder()))
-            log.info("%s", dataset)
-            database = self._database or self._open_database()
-            needed = needed_by_plan(database, dataset)
-            log.info("%s", load_for_review(database, needed, on_progress=self._show_detection))
-            self._publish(database, dataset)
+                self.source = self.source or Source(path=default_folder())
+            if self.source:
+                self._load(self.source)
+            else:
+                gone = "The study’s votes are here, but not its data set. Bring it again on Study."
+                self._step = Notice(gone) if had else None
         except _CancelledError:
             self._say("The download was cancelled. Get COCO goes on from where it stopped.")
         except (GnbiasError, OSError) as error:
             log.error("No study: %s", error)
-            self._say(f"The study could not be opened: {error}", is_problem=True)
+            self._step = Notice("The study could not be opened", cause=str(error))
+        if self._database:
+            self._keep(self._database)
+
+    def _load(self, source: Source) -> None:
+        dataset = self._read_dataset(source)
+        log.info("%s", dataset)
+        database = self._database or self._open_database()
+        needed = needed_by_plan(database, dataset)
+        log.info("%s", load_for_review(database, needed, on_progress=self._show_detection))
+        self._publish(database, dataset)
 
     def _publish(self, database: Database, latest: Dataset) -> None:
-        dataset = study_dataset(database, latest)
-        if self._backups and self.study is None:
-            self._backups.start(database)
-        self.study = Study(dataset, database, Authenticator(database, self.sign_in))
+        dataset, sources = study_dataset(database, latest), [*_sources(database), latest.source]
+        for problem in dataset.report.problems:
+            log.warning("Not read: %s", problem)
+        self._keep(database)
+        self.study = Study(dataset, sources, database, Authenticator(database, self.sign_in))
         log.info("The study is open.")
 
     def _download(self) -> None:
@@ -228,13 +268,13 @@ class AppState:
     def _read_dataset(self, source: Source) -> Dataset:
         """A user's folder opens without its faulty files. Our own download is fetched again."""
         self._say("Reading the data set. The first time, all of COCO takes a minute or two.")
-        if source.path.resolve() != default_folder().resolve():
+        if not _is_download(source):
             return read_dataset(source, skip_unreadable=True)
         try:
             return read_dataset(source)
         except InputError as error:
             forget_annotations(source.path)
-            self._source = None
+            self.source = None
             raise InputError(f"the download is damaged, so get COCO again. {error}") from None
 
     def _open_database(self) -> Database:
@@ -243,25 +283,30 @@ class AppState:
             log.info("Created the review database %s", self.db.resolve())
         return self._database
 
-    def _restore_once(self, backups: BackupSync) -> None:
-        try:
-            backups.restore(self.db)
-        except Exception as error:  # the hub's client has errors of every kind
-            raise GnbiasError(f"The study was not restored: {first_line(error)}") from None
+    def _keep(self, database: Database) -> None:
+        for each in filter(None, (self._backups, self._folders)):
+            each.start(database)
 
-    def _restore(self, backups: BackupSync) -> None:
+    def _restore(self) -> None:
         """Going on without the stored study would start an empty one in its place."""
-        while True:
+        assert self._backups
+        assert self._folders
+        while not self._is_restored:
             try:
-                return self._restore_once(backups)
-            except GnbiasError as error:
-                log.error("%s", error)
-                self._say(
-                    "The stored study cannot be restored, so review is closed and nothing is "
-                    "overwritten. It is being retried; the log says why.",
-                    is_problem=True,
-                )
+                self._backups.restore(self.db)
+                if self.db.exists():
+                    self._folders.restore(self._database or self._open_database())
+                self._is_restored = True
+            except Exception as error:  # the hub's client has errors of every kind
+                log.error("The study was not restored: %s", first_line(error))
+                closed = "so review is closed and nothing is overwritten. It is being retried"
+                text = f"The stored study cannot be restored, {closed}"
+                self._step = Notice(text, cause=first_line(error))
                 time.sleep(_RESTORE_RETRY_SECONDS)
+        if self._database:
+            for source in moved_uploads(self._database):
+                load_for_review(self._database, read_dataset(source, skip_unreadable=True))
+        self._find_source()
 
     def _show_detection(self, done: int, total: int) -> None:
         self._say(f"Finding the people: {done:,} of {total:,} pictures. This is done only once.")
@@ -270,3 +315,12 @@ class AppState:
         if self._cancelling.is_set():
             raise _CancelledError
         self._say(f"{step}: {done / 1e6:,.0f}{f' of {total / 1e6:,.0f}' if total else ''} MB")
+
+
+def _sources(database: Database) -> list[Source]:
+    with database.reading() as connection:
+        return [each.source for each in loaded_datasets(connection)]
+
+
+def _is_download(source: Source) -> bool:
+    return source.path.resolve() == default_folder().resolve()

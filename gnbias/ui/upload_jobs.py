@@ -19,11 +19,14 @@ from gnbias.data.labels.export import read_image_labels
 from gnbias.data.labels.instances import forget_extracts
 from gnbias.data.source import Source
 from gnbias.reports.downloads import html_with_downloads
+from gnbias.ui.problems import without_paths
 from gnbias.words.lexicon import Lexicon
 
 OWN_ROWS = "own@"  # starts the keys of the rows of an audit that stays in its worker
 _CHECKED_FIRST_BYTES = 2**20  # a larger file is read a second time only after a failure
-_audited: Analysis  # stays in the worker, for the images behind the report's rows
+# These stay in the worker, for the images behind the report's rows.
+_audited: Analysis
+_is_upload: bool
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Form:
             message = message.replace(option, self.option_names[option])
         for path in (path for box in self.boxes.values() for path in box.files):
             message = message.replace(str(path), path.name)
-        return message
+        return without_paths(message)
 
     @contextmanager
     def naming_misplaced_files(self) -> Iterator[None]:
@@ -130,7 +133,7 @@ def _with_boxes(source: Source, boxes: Path | None) -> Iterator[Source]:
 
 def audit_html(form: Form, loaded: Source | None, stays: bool) -> str:
     """`stays` says that the rows' images will be asked of this worker."""
-    global _audited
+    global _audited, _is_upload
     upload, labels = form.source("captions"), form.file("labels")
     with form.naming_misplaced_files():
         if not (captions := upload or loaded):
@@ -140,14 +143,15 @@ def audit_html(form: Form, loaded: Source | None, stays: bool) -> str:
             dataset = read_dataset(source, skip_unreadable=not upload, limit=limit)
         reviewed = read_image_labels(labels, dataset) if labels else None
     report_step("Auditing the captions")
-    _audited = Analysis(dataset, Lexicon.read())
+    _audited, _is_upload = Analysis(dataset, Lexicon.read()), upload is not None
     audit = run_audit(_audited, reviewed)
     report_step("Drawing the report")
-    return html_with_downloads(audit_report(audit), audit, "audit", picks=OWN_ROWS * stays)
+    return html_with_downloads(audit_report(audit), audit, "audit", picks=OWN_ROWS if stays else "")
 
 
-def pick_from_audit(key: str) -> Picked:
-    return pick(_audited, key).shortened()
+def pick_from_audit(key: str) -> tuple[Picked, bool]:
+    """And whether they are of an upload."""
+    return pick(_audited, key).shortened(), _is_upload
 
 
 def evaluation_html(form: Form, loaded: Source | None) -> str:

@@ -1,17 +1,21 @@
 import shutil
-import time
 from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
 from gnbias.base.errors import GnbiasError
+from gnbias.data.captions.reading import read_dataset
+from gnbias.hosting import folder_sync
 from gnbias.hosting.backup_sync import BackupSync
+from gnbias.hosting.folder_sync import FolderSync
 from gnbias.hosting.stores import FolderStore, HubStore
 from gnbias.review.backup import back_up
 from gnbias.review.database import Database
+from gnbias.review.loading import load_for_review
 from gnbias.review.status import review_status
 from tests.review.support import vote
+from tests.ui.support import wait_until
 
 
 class SimulatedHub:
@@ -95,12 +99,6 @@ def test_a_public_repository_is_refused(database, bucket):
 
 
 def test_failing_is_reported_and_retried_and_stopping_makes_a_last_copy(database, tmp_path):
-    def wait_until(condition):
-        deadline = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-
     backups = BackupSync(store := FolderStore(tmp_path / "mounted late"))
     store.seconds_between_copies = 0.01
     backups.start(database)
@@ -114,15 +112,24 @@ def test_failing_is_reported_and_retried_and_stopping_makes_a_last_copy(database
 
 
 def test_a_stale_local_database_gets_the_stored_votes_and_another_study_is_refused(
-    database, bucket, tmp_path
+    database, bucket, tmp_path, tiny_coco
 ):
     back_up(database, tmp_path / "stale")
     vote(database, "a", 2, "male")
     BackupSync(FolderStore(bucket)).copy(database)
     assert votes_after_a_wipe(FolderStore(bucket), tmp_path / "stale") == 1
-    Database(tmp_path / "other").close()
+    with closing(Database(tmp_path / "other")) as other:
+        load_for_review(other, read_dataset(tiny_coco))
     with pytest.raises(GnbiasError, match="holds another study"):
         BackupSync(FolderStore(bucket)).restore(tmp_path / "other")
+
+
+def test_an_empty_study_that_a_command_made_after_a_wipe_gives_way(database, bucket, tmp_path):
+    vote(database, "a", 2, "male")
+    BackupSync(FolderStore(bucket)).copy(database)
+    Database(tmp_path / "wiped/db").close()
+    assert votes_after_a_wipe(FolderStore(bucket), tmp_path / "wiped/db") == 1
+    assert len(list(tmp_path.glob("wiped/db.unused.*"))) == 1
 
 
 def test_no_copy_is_dropped_or_passed_over_before_it_is_merged(database, store, bucket, tmp_path):
@@ -140,3 +147,36 @@ def test_no_copy_is_dropped_or_passed_over_before_it_is_merged(database, store, 
         new.copy(restored)
     assert len(list(bucket.iterdir())) == 5
     assert votes_after_a_wipe(store, tmp_path / "fourth") == 2
+
+
+def write_model(folder, report):
+    (folder / "classifier").mkdir(parents=True)
+    (folder / "classifier/weights").write_text(f"weights of {report}")
+    (folder / "report.json").write_text(report)
+    return folder
+
+
+def test_retrained_models_come_back_and_two_of_one_name_both_do(database, store, bucket, tmp_path):
+    for app in ("old", "new"):
+        write_model(tmp_path / app / "modèle 1.0", report=app)
+        FolderSync(store, tmp_path / app).copy(database)
+    for _ in range(2):  # a second start adds nothing, here or there
+        (restarted := FolderSync(store, tmp_path / "wiped")).restore(database)
+        restarted.copy(database)
+    weights = sorted(path.read_text() for path in tmp_path.glob("wiped/modèle 1.0*/*/weights"))
+    assert weights == ["weights of new", "weights of old"]
+    assert len(list(bucket.iterdir())) == 2
+
+
+def test_a_folder_over_the_limit_is_named_and_a_damaged_copy_leaves_none(
+    database, bucket, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(folder_sync, "MAX_KEPT_BYTES", 100)
+    write_model(tmp_path / "models/small", "a")
+    large = write_model(tmp_path / "models/large", "a" * 100)
+    (folders := FolderSync(FolderStore(bucket), tmp_path / "models")).copy(database)
+    [copy] = bucket.iterdir()
+    assert folders.too_large == {large}
+    copy.write_bytes(copy.read_bytes().replace(b"weights of a", b"weights of b"))
+    FolderSync(FolderStore(bucket), tmp_path / "wiped").restore(database)
+    assert list(tmp_path.glob("wiped/*")) == []

@@ -60,7 +60,7 @@ def caller(app, name=None, *, seconds_left=600, secret="secret"):
 def test_a_space_signs_in_its_list_and_keeps_votes_through_a_wipe(tmp_path, tiny_coco, provider):
     bucket = tmp_path / "bucket"
     people = ["--leads", "Lead-1", "--reviewers", "listed", "--organisations", "lab"]
-    gnbias("space", tmp_path / "repo", *people, "--coco", tiny_coco, "--keep-in", bucket)
+    gnbias("space", tmp_path / "repo", *people, "--data", tiny_coco, "--keep-in", bucket)
     card = huggingface_hub.metadata_load(tmp_path / "repo/README.md")
     assert (card["hf_oauth"], card["hf_oauth_scopes"]) == (True, ["read-memberships"])
     app = App(tmp_path / "disk")
@@ -99,7 +99,7 @@ def test_a_space_signs_in_its_list_and_keeps_votes_through_a_wipe(tmp_path, tiny
 
         sitting = {key: members[1]("session").json()[key] for key in ("study", "name")}
         vote = {"token": "token-one", "item": 2, "image": 2, "answer": "male"}
-        assert members[1]("votes", **sitting, votes=[vote]).json() == {"outcomes": ["stored"]}
+        assert members[1]("votes", **sitting, votes=[vote]).json()["outcomes"] == ["stored"]
         app.process.terminate()
         app.process.wait(60)
         boot(until="The study is open")

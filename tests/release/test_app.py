@@ -37,7 +37,7 @@ def app(tmp_path_factory, released):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     env = {
-        "GNBIAS_COCO": released / "coco",
+        "GNBIAS_DATA": released / "coco",
         "GNBIAS_MODELS": released / "run/models",
         "GNBIAS_KEEP_IN": shutil.copytree(FIXTURES / "store", folder / "store"),
         "BROWSER": folder / "browser",

@@ -4,9 +4,9 @@ from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
 from gnbias.data.captions.reading import read_dataset
-from gnbias.hosting.sign_in import Authenticator, SignInSettings
+from gnbias.hosting.sign_in import Authenticator
 from gnbias.ui.app import routes
-from gnbias.ui.model_registry import ModelRegistry
+from gnbias.ui.settings import ServeSettings
 from gnbias.ui.state import AppState, Study
 
 
@@ -15,6 +15,8 @@ class Browser(TestClient):
 
     def __init__(self, state, way=None, secret=None):
         super().__init__(Starlette(routes=routes(state)), base_url="http://127.0.0.1/study-api/")
+        if way == "name" and state.sign_in.owner:
+            self.get(state.sign_in.owner.link("http://127.0.0.1"), follow_redirects=False)
         self.signed_in = way and self.call("sign-in", way=way, secret=secret).is_success
 
     def call(self, path, **body):
@@ -26,7 +28,9 @@ class Browser(TestClient):
 
 
 def opened(database, data, *, invite_only=False):
-    sign_in = SignInSettings(trusts_loopback=not invite_only)
-    state = AppState(ModelRegistry(None), sign_in, source=None, db=database.path, backups=None)
-    state.study = Study(read_dataset(data), database, Authenticator(database, sign_in))
+    state, dataset = (
+        AppState(ServeSettings(db=database.path, invite_only=invite_only)),
+        read_dataset(data),
+    )
+    state.study = Study(dataset, [dataset.source], database, Authenticator(database, state.sign_in))
     return state

@@ -3,9 +3,11 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import skip_without
+from gnbias.ui.compare.saved import Case
+from tests.data.support import CocoServer
+from tests.support import FIVE_IMAGES, MAN, WOMAN, new_cache, skip_without, write_coco
 from tests.ui.clients import opened
-from tests.ui.support import App
+from tests.ui.support import App, examples
 
 expect.set_options(timeout=30_000)
 
@@ -21,8 +23,10 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def page(browser, app):
+    """In the owner's browser."""
     context = browser.new_context(viewport={"width": 1360, "height": 900})
+    app.admit(context)
     page, faults, requests = context.new_page(), [], []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("request", lambda request: requests.append(request.url))
@@ -37,6 +41,29 @@ def app(tmp_path, browser):
     app = App(tmp_path)
     yield app
     app.kill()
+
+
+@pytest.fixture(scope="session")
+def shared_app(tmp_path_factory):
+    """Without models. Its data set has one of Compare's examples, and COCO's stand-in two more."""
+    app = App(tmp_path_factory.mktemp("shared"))
+    own = {examples(Case.CORRECTED)[-1].coco_id: {"captions": [MAN, WOMAN], "part": "val"}}
+    write_coco(app.folder / "coco", FIVE_IMAGES | own)
+    served = {
+        examples(case)[0].coco_id: {"captions": [MAN], "part": "val"}
+        for case in (Case.CORRECTED, Case.WRONG)
+    }
+    with CocoServer(write_coco(app.folder / "served", served)) as app.coco_server:
+        env = {
+            "GNBIAS_COCO_URL": app.coco_server.url,
+            "GNBIAS_CACHE": new_cache(app.folder / "cache"),
+            "GRADIO_TEMP_DIR": str(app.folder / "uploads"),
+        }
+        try:
+            app.start("--data", "coco", with_hub=False, env=env)
+            yield app
+        finally:
+            app.kill()
 
 
 @pytest.fixture

@@ -1,15 +1,18 @@
 """The real app in a process of its own, and what a user does on its pages."""
 
 import os
+import re
 import socket
 import sqlite3
 import subprocess
 import time
 from contextlib import closing
 
+import httpx
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from gnbias.ui.compare.saved import saved
 from tests.support import command
 
 MODELS_MS = 180_000
@@ -18,13 +21,12 @@ MODELS_MS = 180_000
 class App:
     def __init__(self, folder):
         self.folder, self.process = folder, None
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.waiting_browsers = []  # which open the owner's link once there is one
+        self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
 
     def start(self, *options, **details):
-        until = "The study is open" if {"--coco", "--data"} & {*options} else "gnbias is at"
+        until = "The study is open" if "--data" in options else "gnbias is at"
         self.run(command("serve", "--port", self.port, *options), until=until, **details)
 
     def run(self, arguments, *, until, with_hub=True, env=None):
@@ -38,6 +40,28 @@ class App:
                 env={**os.environ, **({} if with_hub else no_hub), **(env or {})},
             )
         self.wait_for(until)
+        while self.waiting_browsers:
+            self.admit(self.waiting_browsers.pop())
+
+    @property
+    def owner_link(self):
+        self.wait_for("owner's link")
+        return re.search(r"http\S+token=\S+", (self.folder / "app.log").read_text())[0]
+
+    def admit(self, context):
+        """Make this browser the owner's."""
+        if self.process and self.process.poll() is None:
+            assert context.request.get(self.owner_link, max_redirects=0).status == 303
+        else:
+            self.waiting_browsers.append(context)
+
+    def client(self, name=None):
+        """Of the JSON routes. With a name it is the owner's, and signed in."""
+        client = httpx.Client(base_url=f"{self.url}/study-api/", timeout=120)
+        if name:
+            client.get(self.owner_link)
+            client.post("sign-in", json={"way": "name", "secret": name}).raise_for_status()
+        return client
 
     def wait_for(self, text):
         log, deadline = self.folder / "app.log", time.monotonic() + 180
@@ -59,12 +83,29 @@ class App:
             return connection.execute(query).fetchall()
 
 
+def examples(case):
+    return [each for each in saved().gallery if each.case is case]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 def part(page, name):
     return page.locator(f'[data-part="{name}"]')
 
 
 def sign_in(page, app, name, *, goes_there=True):
     if goes_there:
+        app.admit(page.context)
         page.goto(f"{app.url}/review")
     expect(part(page, "name")).to_be_focused()
     page.keyboard.type(name)

@@ -13,27 +13,25 @@ from gnbias.base.errors import InputError
 from gnbias.base.labels import Box
 from gnbias.data.dataset import Person
 from gnbias.data.source import Source
-from gnbias.hosting.sign_in import SignInSettings
 from gnbias.review.database import Database
 from gnbias.review.items import people_counts
 from gnbias.review.loading import default_source, study_dataset
 from gnbias.review.plan import Reason
 from gnbias.review.reviewers import Role, invite
-from gnbias.ui.model_registry import ModelRegistry
+from gnbias.ui.settings import ServeSettings
 from gnbias.ui.state import AppState
 from gnbias.ui.study import data_jobs, retrain_job
 from gnbias.ui.study.intake import Arrival
 from tests.review.support import sql
 from tests.support import BOX, FIVE_IMAGES, MAN, PERSON, write_coco
-from tests.ui.test_study_api import Browser, opened
+from tests.ui.clients import Browser, opened
 
-HOSTED = SignInSettings(trusts_loopback=False)
 MARKUP = "A woman <img src=x> on a bench."
 
 
 @pytest.fixture
 def state(database, tiny_coco):
-    return opened(database, tiny_coco, HOSTED)
+    return opened(database, tiny_coco)
 
 
 @pytest.fixture
@@ -73,9 +71,8 @@ def test_a_zip_joins_an_open_study_which_keeps_its_pictures_after_a_restart(stat
     assert len(sql(state.db, "SELECT * FROM exposures")) == 2
     lead.call("data/discard")
     source = default_source(state.db)
-    with closing(
-        AppState(ModelRegistry(None), HOSTED, source=source, db=state.db, backups=None)
-    ) as restarted:
+    with closing(AppState(state.settings)) as restarted:
+        restarted.check()
         restarted.start()
         restarted.wait_for_study()
         lead_again = Browser(restarted)
@@ -105,8 +102,8 @@ def test_a_large_or_incomplete_upload_is_refused_and_leaves_nothing(state, lead)
 
 def test_before_there_is_a_study_only_an_invited_lead_gets_in_from_elsewhere(tmp_path):
     db = tmp_path / "new.sqlite"
-    with closing(AppState(ModelRegistry(None), HOSTED, source=None, db=db, backups=None)) as state:
-        assert not Browser(state, "name", "anyone").signed_in
+    with closing(AppState(ServeSettings(db=db))) as state:
+        assert not Browser(state).call("sign-in", way="name", secret="anyone").is_success
         assert not db.exists()
         with closing(Database(db)) as database:
             codes = [invite(database, str(role), role) for role in (Role.REVIEWER, Role.LEAD)]

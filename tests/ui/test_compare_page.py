@@ -42,7 +42,7 @@ def app(tmp_path_factory, browser, pipeline):
     )
     app = App(folder)
     plugged = ["--captioner", write_blip(folder / "tiny-blip"), "--max-tokens", 1]
-    app.start("--coco", "coco", *plugged, env={"GRADIO_TEMP_DIR": str(folder / "uploads")})
+    app.start("--data", "coco", *plugged, env={"GRADIO_TEMP_DIR": str(folder / "uploads")})
     yield app
     app.kill()
 

@@ -13,13 +13,13 @@ from gnbias.ui.compare.comparison import versions
 from gnbias.ui.compare.saved import Case, saved, shipped_folder
 from gnbias.ui.pictures import example_pictures
 from gnbias.words.caption_labels import caption_gender
-from tests.data.support import CocoServer
-from tests.support import MAN, WOMAN, new_cache, write_coco
-from tests.ui.support import captions_of, serious_findings, sign_in
+from tests.support import MAN, WOMAN
+from tests.ui.support import captions_of, examples, serious_findings, sign_in
 
 
-def examples(case):
-    return [each for each in saved().gallery if each.case is case]
+@pytest.fixture
+def app(shared_app):
+    return shared_app
 
 
 def test_the_saved_outputs_are_what_the_shipped_models_say(pipeline):
@@ -56,19 +56,15 @@ def test_the_version_that_the_page_picks_is_what_that_threshold_gives(data, thre
 def test_compare_opens_on_a_misgendering_and_its_threshold_needs_no_server(app, page):
     own, other = examples(Case.CORRECTED)[-1], examples(Case.CORRECTED)[0]
     wrong = examples(Case.WRONG)[0]
-    write_coco(app.folder / "coco", {own.coco_id: {"captions": [MAN, WOMAN], "part": "val"}})
-    served = {each.coco_id: {"captions": [MAN], "part": "val"} for each in (other, wrong)}
-    with CocoServer(write_coco(app.folder / "served", served)) as server:
-        env = {"GNBIAS_COCO_URL": server.url, "GNBIAS_CACHE": new_cache(app.folder / "cache")}
-        app.start("--data", "coco", with_hub=False, env=env)
-        page.goto(app.url)
-        baseline, final = captions_of(page, f"Image {other.coco_id}")
+    page.goto(app.url)
+    baseline, final = captions_of(page, f"Image {other.coco_id}")
     assert (baseline, final) == (other.output.baseline, other.output.comparison(80, 60).final)
     expect(page.locator(".gn-case")).to_contain_text("The baseline misgenders this person")
     page.get_by_role("button", name=f"Final is wrong: Image {wrong.coco_id}").press("Enter")
     expect(page.locator(".gn-case")).to_contain_text("Here the final caption is wrong")
     assert serious_findings(page) == []
 
+    app.coco_server.faults = [503] * 1000
     shutil.rmtree(app.folder / "cache/examples")  # which leaves the data set's picture
     with page.context.browser.new_context() as context:
         sign_in(reviewer := context.new_page(), app, "blind")
@@ -79,7 +75,8 @@ def test_compare_opens_on_a_misgendering_and_its_threshold_needs_no_server(app, 
     assert page.locator(".gn-human li").all_inner_texts() == [MAN, WOMAN]
     assert page.evaluate("Object.keys(localStorage).filter(key => key.includes('.seen.')).length")
 
-    app.kill()
+    app.coco_server.faults = []
+    page.context.set_offline(True)
     caption, typed = page.locator("#final-caption .gn-when-on"), page.get_by_role("spinbutton")
     page.get_by_role("slider").press("ArrowRight")
     expect(typed).to_have_value(f"{shipped_folder().threshold() + 0.01:.2g}")

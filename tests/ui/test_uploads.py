@@ -22,19 +22,13 @@ from gnbias.correction.pipeline import Comparison, SeenPerson
 from gnbias.ui import uploads
 from gnbias.ui.caption_api import captioned
 from gnbias.ui.decoding import decoded_picture
-from tests.support import FIVE_IMAGES, MAN, WOMAN, write_coco
-from tests.ui.support import App, next_download, put, run_form, serious_findings, sign_in
+from tests.support import MAN, WOMAN
+from tests.ui.support import next_download, put, run_form, serious_findings, sign_in
 
 
 @pytest.fixture(scope="module")
-def app(tmp_path_factory):
-    app = App(tmp_path_factory.mktemp("uploads"))
-    write_coco(app.folder / "coco", FIVE_IMAGES)
-    app.start(
-        "--coco", "coco", with_hub=False, env={"GRADIO_TEMP_DIR": str(app.folder / "uploads")}
-    )
-    yield app
-    app.kill()
+def app(shared_app):
+    return shared_app
 
 
 @pytest.fixture(scope="module")

@@ -20,11 +20,13 @@ from gnbias.reports.downloads import html_with_downloads
 from gnbias.reports.stored import read_stored
 from gnbias.ui.audit.correct import CorrectForm
 from gnbias.ui.audit.picked import dialog_html, picked_html
+from gnbias.ui.problems import without_paths
 from gnbias.ui.rendering import QUIET, REPORT_WORK, html_block, render, script
 from gnbias.ui.report_form import ReportForm, Run, Work, report_block, result_of
 from gnbias.ui.state import AppState
 from gnbias.ui.upload_jobs import OWN_ROWS, audit_html, pick_from_audit
 from gnbias.ui.uploads import IN_MEMORY_SECONDS
+from gnbias.ui.viewer import Viewer
 from gnbias.words.lexicon import Lexicon
 
 LIMITS = Limits(megabytes=2500, seconds=300)
@@ -59,27 +61,28 @@ class AuditPage:
         gr.on([report.click, picked.click], self._pick, None, picked, **QUIET)
         app.unload(self._leave)
 
-    def _of_loaded(self) -> _Audited | None:
-        study = self._state.wait_for_study()
-        if study is None or not study.dataset.images:
-            return None
+    def _of_loaded(self, dataset: Dataset) -> _Audited:
         with self._auditing:
-            if self._loaded is None or self._loaded.dataset is not study.dataset:
-                analysis = Analysis(study.dataset, Lexicon.read())
+            if self._loaded is None or self._loaded.dataset is not dataset:
+                analysis = Analysis(dataset, Lexicon.read())
                 audit = run_audit(analysis)
                 html = html_with_downloads(audit_report(audit), audit, "audit", picks="")
-                self._loaded = _Audited(study.dataset, analysis, html)
+                self._loaded = _Audited(dataset, analysis, html)
             return self._loaded
 
-    def _open(self) -> str:
-        loaded = self._of_loaded()
-        return loaded.html if loaded else _stored_audit()
+    def _open(self, request: gr.Request) -> str:
+        viewer = self._state.viewer(request)
+        if viewer.dataset and viewer.dataset.images:
+            return self._of_loaded(viewer.dataset).html
+        return render("audit/stored_note", is_outsider=viewer.is_outsider) + _stored_audit()
 
     def _run(self, run: Run) -> Work[str]:
         session, form = run.request.session_hash, run.form
         self._forget(session)
-        study = None if form.file("captions") else self._state.wait_for_study()
-        loaded = study.dataset.source if study and study.dataset.images else None
+        viewer = self._state.viewer(run.request, wait=not form.file("captions"))
+        loaded = viewer.dataset.source if viewer.dataset and viewer.dataset.images else None
+        if viewer.is_outsider and not form.file("captions"):
+            viewer.require_dataset()
         # Otherwise the rows are those of the loaded data set's own audit.
         stays = bool(form.file("captions") or form.file("boxes"))
         worker = Worker(LIMITS)
@@ -107,24 +110,27 @@ class AuditPage:
         if worker := self._kept.pop(session, None):
             worker.close()
 
-    def _picked(self, session: str | None, key: str) -> Picked:
-        if not key.startswith(OWN_ROWS) and (loaded := self._of_loaded()):
-            return pick(loaded.analysis, key)
+    def _picked(self, session: str | None, key: str, viewer: Viewer) -> Picked:
+        if not key.startswith(OWN_ROWS):
+            return pick(self._of_loaded(viewer.require_dataset()).analysis, key)
         worker = self._kept.get(session)
         if not (worker and worker.is_running):
             raise InputError("These captions are no longer in memory. Press Audit again.")
-        return worker.call(pick_from_audit, key.removeprefix(OWN_ROWS))
+        picked, is_upload = worker.call(pick_from_audit, key.removeprefix(OWN_ROWS))
+        if not is_upload:  # they may have been shut out since the audit
+            viewer.require_dataset()
+        return picked
 
     def _pick(self, event: gr.EventData, request: gr.Request) -> str:
         # The page, any places on it to show anyway, and the row: "2 0 5|word:kite".
         numbers, _, key = str(event.key).rpartition("|")
         number, *anyway = map(int, re.findall(r"-?[0-9]{1,9}", numbers) or ["0"])
         try:
-            picked, study = self._picked(request.session_hash, key), self._state.study
-            dataset, viewer = (study.dataset, study.viewer(request)) if study else (None, None)
-            return picked_html(picked, key, number, dataset, viewer, anyway=anyway)
+            viewer = self._state.viewer(request)
+            picked = self._picked(request.session_hash, key, viewer)
+            return picked_html(picked, key, number, viewer, anyway=anyway)
         except GnbiasError as error:
-            return dialog_html(str(error))
+            return dialog_html(without_paths(str(error)))
 
 
 def _add_form() -> ReportForm:
@@ -160,4 +166,4 @@ def _add_form() -> ReportForm:
 def _stored_audit() -> str:
     audit = read_stored(Audit, shipped("assets/results/audit.json"), FORMAT)
     audit = replace(audit, credits=[_COCO])
-    return render("audit/stored_note") + html_with_downloads(audit_report(audit), audit, "audit")
+    return html_with_downloads(audit_report(audit), audit, "audit")

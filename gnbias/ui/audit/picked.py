@@ -11,7 +11,7 @@ from gnbias.data.ids import ImageId
 from gnbias.ui.marking import mark
 from gnbias.ui.pictures import Picture, pictures_of
 from gnbias.ui.rendering import render
-from gnbias.ui.state import Viewer
+from gnbias.ui.viewer import Viewer
 from gnbias.words.lexicon import Lexicon
 
 _IMAGES_A_PAGE = 12
@@ -22,19 +22,20 @@ def picked_html(
     picked: Picked,
     key: str,
     page: int,
-    dataset: Dataset | None,
-    viewer: Viewer | None,
+    viewer: Viewer,
     *,
     anyway: Collection[int] = (),
 ) -> str:
     """`anyway` are places on the page, which are shown though they await the viewer's vote."""
-    image_ids = picked.image_ids
-    listed = f", of which the first {len(image_ids):,} are here" * (len(image_ids) < picked.total)
+    image_ids, dataset = picked.image_ids, viewer.dataset
+    listed = (
+        f", of which the first {len(image_ids):,} are here" if len(image_ids) < picked.total else ""
+    )
     pages = -(-len(image_ids) // _IMAGES_A_PAGE)
     page %= max(pages, 1)
     on_page = image_ids[page * _IMAGES_A_PAGE : (page + 1) * _IMAGES_A_PAGE]
     loaded = {n: image for n in image_ids if (image := in_dataset(n, picked.captions[n], dataset))}
-    unseen = viewer.awaited() if viewer else set()
+    unseen = viewer.awaited()
     awaited = {each for each, image in loaded.items() if image.id in unseen}
     withheld = [n for n, each in enumerate(on_page) if each in awaited and n not in anyway]
     # Not even the picture of those: the row that it is in tells what its captions say.
@@ -64,7 +65,7 @@ def picked_html(
         pages=pages,
         withheld=withheld,
         sendable=[[image.id, None] for image in loaded.values() if image.people][:_MOST_SENT],
-    ) + (viewer.sees_captions_of([image.id for image in pictured]) if viewer else "")
+    ) + viewer.sees_captions_of([image.id for image in pictured])
 
 
 def dialog_html(title: str, **content: object) -> str:

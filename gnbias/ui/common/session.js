@@ -7,11 +7,12 @@ export function showView(name) {
 }
 
 // Resolves to the session once there is a study. The banner tells how far it is.
-async function studyOpen() {
+// With `orNone`, also once it is known that there is none.
+async function studyOpen(orNone = false) {
   for (;;) {
     const session = await insist("session", {}, (refusal) => (part("opening").textContent = `${sentence(refusal)} Retrying…`));
     part("cancel-download").hidden = session.way !== "name" || !session.downloading;
-    if (!session.closed) return session;
+    if (!session.closed || (orNone && !session.opening)) return session;
     showView(session.opening ? "opening" : "no-study");
     part("download").hidden = session.way !== "name";
     await pause(session.opening ? 300 : RETRY_MS);
@@ -23,11 +24,13 @@ export async function signedIn(complaint = "") {
   const say = (text) => (part("sign-in-problem").textContent = text);
   const signIn = (way, secret) => call("sign-in", { way, secret }).then(() => say(""), (refusal) => say(sentence(refusal)));
   say(complaint);
-  await studyOpen();
+  // An invitation needs no open study, since its lead may have to bring the data set.
+  const { closed } = await studyOpen(location.hash.includes("invite="));
   if (location.hash.includes("invite=")) {
     const code = invitationCode(location.hash);
     history.replaceState(null, "", location.pathname + location.search);
     await signIn("invitation", code);
+    if (closed && location.pathname === "/study") location.reload();
   } else if (await joinByLink(showView)) {
     say((await studyOpen()).name ? "" : "This browser refuses the study’s cookie. Allow cookies for this site, and reload the page.");
   }
@@ -39,6 +42,7 @@ export async function signedIn(complaint = "") {
       return session;
     }
     showView("sign-in");
+    if (session.refusal && !part("sign-in-problem").textContent) say(sentence({ message: session.refusal }));
     for (const each of document.querySelectorAll("[data-way]")) each.hidden = each.dataset.way !== session.way;
     if (session.guest) say(`${session.guest} is not on this study’s list of reviewers.`);
     if (session.way === "hub") return new Promise(() => {}); // its link leaves the page

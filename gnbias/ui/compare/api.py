@@ -1,16 +1,14 @@
 """Compare's JSON routes: what needs no model, and so never waits in the models' queue."""
 
-from collections.abc import Collection
-
 from fastapi import APIRouter, Request
 
-from gnbias.data.ids import ImageId
 from gnbias.ui.compare.gallery import Gallery
 from gnbias.ui.compare.replies import Replies, Reply
 from gnbias.ui.compare.request import Asked, find
 from gnbias.ui.compare.saved import Case
 from gnbias.ui.rendering import render
-from gnbias.ui.state import AppState, Viewer
+from gnbias.ui.state import AppState
+from gnbias.ui.viewer import Viewer
 
 COMPARE_PATH = "/study-api/compare"  # under the root that common/api.js calls
 _FIRST_PICTURE_SECONDS = 1.5
@@ -21,16 +19,8 @@ _FIRST_PHOTO = "Astronaut"
 def compare_router(state: AppState, gallery: Gallery) -> APIRouter:
     router, models = APIRouter(), state.models
 
-    def viewer_of(request: Request) -> Viewer | None:
-        if (study := state.study) is None:
-            return None
-        return Viewer(study.database, study.authenticator.identify(request))
-
-    def awaited(request: Request) -> Collection[ImageId]:
-        return viewer.awaited() if (viewer := viewer_of(request)) else ()
-
-    def first_example(request: Request) -> str | None:
-        shown = (each for each, _ in gallery.shown(awaited(request)))
+    def first_example(viewer: Viewer) -> str | None:
+        shown = (each for each, _ in gallery.shown(viewer))
         return next((str(each.coco_id) for each in shown if each.case is Case.CORRECTED), None)
 
     @router.post("/saved")
@@ -38,30 +28,27 @@ def compare_router(state: AppState, gallery: Gallery) -> APIRouter:
         """Empty if the models have to run."""
         if asked.source not in ("photo", "gallery"):
             return {}
-        # Until the study is open, nobody can record that this was seen. So the page asks again.
-        is_early = state.is_opening and asked.source == "gallery"
-        replies = Replies(asked, find(asked, state, gallery), models, viewer_of(request))
-        return {**reply, "isEarly": is_early} if (reply := replies.without_models()) else {}
+        return Replies(find(asked, request, state, gallery), models).without_models() or {}
 
     @router.post("/open")
     def opening(request: Request) -> Reply:
-        if not first_example(request):
+        viewer = state.viewer(request, wait=False)
+        if not first_example(viewer):
             gallery.fetch(wait_seconds=_FIRST_PICTURE_SECONDS)
-        key = first_example(request)
+        key = first_example(viewer)
         asked = Asked(source="gallery", key=key) if key else Asked(source="photo", key=_FIRST_PHOTO)
         reply = saved_reply(
             asked.model_copy(update={"model": models.shipped, "captioner": ""}), request
         )
         picture = {"source": asked.source, "key": asked.key}
-        return {**reply, "picture": picture, "models": list(models.folders())}
+        return {**reply, "picture": picture, "models": state.offered_models(viewer)}
 
     @router.post("/gallery")
     def tiles(request: Request) -> Reply:
         gallery.fetch(wait_seconds=_QUICK_SECONDS)
         is_early = state.is_opening or gallery.is_fetching
-        shown = [
-            (each, picture.with_thumbnail()) for each, picture in gallery.shown(awaited(request))
-        ]
+        found = gallery.shown(state.viewer(request, wait=False))
+        shown = [(each, picture.with_thumbnail()) for each, picture in found]
         return {
             "html": render("compare/gallery", shown=shown, is_early=is_early),
             "isEarly": is_early,

@@ -15,7 +15,7 @@ from gnbias.correction.results import Policy
 from gnbias.data.pictures.images import crop, data_url
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.ui.compare.referents import Mentions
-from gnbias.ui.compare.request import Choices, Found
+from gnbias.ui.compare.request import Found
 from gnbias.ui.marking import mark
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.rendering import render
@@ -52,13 +52,13 @@ def comparison_slots(
     found: Found,
     image: Image.Image,
     models: ModelRegistry,
-    choices: Choices,
     linked: Comparison,
     *,
     is_partial: bool = False,
     is_saved: bool = False,
 ) -> Slots:
-    folder, picture = models.folder(choices.model), found.picture
+    choices, picture = found.choices, found.picture
+    folder = models.folder(choices.model)
     lexicon, known, is_own = folder.lexicon(), picture.image, linked.policy is None
     captioner = None if choices.caption else choices.captioner
     common = {
@@ -105,11 +105,12 @@ def comparison_slots(
         f"crop-{n}": render("compare/crop", source=data_url(crop(image, p.box), _CROP_SIDE), n=n)
         for n, p in enumerate(linked.people, start=1)
     }
+    parts = [Part.NEUTRAL, Part.CLASSIFIER] if is_own else [Part.CLASSIFIER]
     footer = render(
         "compare/footer",
         name=choices.model,
         is_saved=is_saved,
-        summaries=[folder.summary(part) for part in (*[Part.NEUTRAL] * is_own, Part.CLASSIFIER)],
+        summaries=[folder.summary(part) for part in parts],
     )
     return {"figure": figure, **changing, **crops, "footer": footer}
 

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,12 +9,12 @@ from pathlib import Path
 
 from gnbias.base.errors import InputError
 from gnbias.base.paths import cache_folder
-from gnbias.data.ids import ImageId
 from gnbias.data.pictures.fetching import DownloadError, UnreachableError, fetch_picture
 from gnbias.data.pictures.images import open_image
 from gnbias.ui.compare.saved import Case, SavedExample, saved
 from gnbias.ui.pictures import Picture
 from gnbias.ui.state import AppState
+from gnbias.ui.viewer import Viewer
 
 log = logging.getLogger(__name__)
 
@@ -31,25 +30,26 @@ class Gallery:
         self._starting = threading.Lock()
         self._is_unreachable = False
 
-    def picture(self, coco_id: int) -> Picture | None:
-        """From the user's data set, or else as fetched from COCO's server."""
-        names, study = _file_names(coco_id), self._state.study
-        paths = [self._fetched(coco_id)]
-        if study:
+    def picture(self, coco_id: int, viewer: Viewer) -> Picture | None:
+        """From the viewer's data set, or else as fetched from COCO's server."""
+        names, dataset, paths = file_names(coco_id), viewer.dataset, [self._fetched(coco_id)]
+        if dataset:
             with suppress(InputError):  # a name that could be several
-                image = study.dataset.images.get(study.dataset.index.find(str(coco_id)) or "")
+                image = dataset.images.get(dataset.index.find(str(coco_id)) or "")
                 # Any data set may have an image 4490, so the file must have COCO's name too.
                 if image and image.path.name in names.values():
                     path = image.path if image.path.is_file() else paths[0]
                     return replace(_picture(coco_id, path), image=image) if path.is_file() else None
-        elif source := self._state.source:  # reading it takes longer than the first page may
+        elif viewer.is_owner and (source := self._state.source):
+            # Reading it takes longer than the first page may.
             roots = [each for each in (source.images, source.path) if each]
             paths += [root / part / name for root in roots for part, name in names.items()]
         return next((_picture(coco_id, path) for path in paths if path.is_file()), None)
 
-    def shown(self, hidden: Collection[ImageId] = ()) -> list[tuple[SavedExample, Picture]]:
-        """The first few of each case whose picture is at hand."""
-        found = [(each, self.picture(each.coco_id)) for each in saved().gallery]
+    def shown(self, viewer: Viewer) -> list[tuple[SavedExample, Picture]]:
+        """The first few of each case whose picture is at hand, and awaits no vote of theirs."""
+        hidden = viewer.awaited()
+        found = [(each, self.picture(each.coco_id, viewer)) for each in saved().gallery]
         usable = [(each, p) for each, p in found if p and not (p.image and p.image.id in hidden)]
         return [
             pair
@@ -72,12 +72,13 @@ class Gallery:
             fetching.join(wait_seconds)
 
     def _fetch_missing(self) -> None:
-        shown, wanted = [each for each, _ in self.shown()], list[int]()
-        for case, count in _SHOWN.items():
-            others = [each for each in saved().gallery if each.case is case and each not in shown]
-            lacking = count - sum(each.case is case for each in shown)
-            wanted += [each.coco_id for each in others[:lacking]]
-        for coco_id in [*wanted, *(each for each in SCENES.values() if not self.picture(each))]:
+        """Whatever the data set has, since not every visitor may see that."""
+        wanted = [
+            each.coco_id
+            for case, count in _SHOWN.items()
+            for each in [each for each in saved().gallery if each.case is case][:count]
+        ]
+        for coco_id in [*wanted, *SCENES.values()]:
             try:
                 fetch_picture(self._fetched(coco_id), retries=False)
                 self._is_unreachable = False
@@ -89,14 +90,15 @@ class Gallery:
 
     @staticmethod
     def _fetched(coco_id: int) -> Path:
-        return cache_folder("examples") / "val2017" / _file_names(coco_id)["val2017"]
+        return cache_folder("examples") / "val2017" / file_names(coco_id)["val2017"]
 
 
-def _file_names(coco_id: int) -> dict[str, str]:
+def file_names(coco_id: int) -> dict[str, str]:
     """By folder. The pictures of val2017 are all in val2014 too."""
     return {"val2017": f"{coco_id:012}.jpg", "val2014": f"COCO_val2014_{coco_id:012}.jpg"}
 
 
 def _picture(coco_id: int, path: Path) -> Picture:
     name = f"Image {coco_id}"
-    return Picture(name, partial(open_image, path, name=name), _CREDIT)
+    files = tuple(file_names(coco_id).values())
+    return Picture(name, partial(open_image, path, name=name), _CREDIT, path=path, files=files)

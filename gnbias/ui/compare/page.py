@@ -7,13 +7,16 @@ import gradio as gr
 
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.labels import Box
+from gnbias.base.plurals import counted
+from gnbias.data.dataset import Dataset
 from gnbias.data.pictures.images import MAX_BYTES
 from gnbias.models.folder import NO_THRESHOLD
 from gnbias.ui.compare.gallery import Gallery
-from gnbias.ui.compare.replies import Replies, Reply, problem_reply
-from gnbias.ui.compare.request import Asked, Choices, find
+from gnbias.ui.compare.replies import Replies, Reply
+from gnbias.ui.compare.request import Asked, Found, find
 from gnbias.ui.compare.scenes import SceneSwap
 from gnbias.ui.pictures import DatasetBrowser, example_pictures
+from gnbias.ui.problems import without_paths
 from gnbias.ui.rendering import MODEL_WORK, QUIET, html_block, render, script
 from gnbias.ui.state import AppState
 
@@ -55,9 +58,7 @@ class ComparePage:
         self._on(result.submit, "comparison", self._comparison)
         self._on(result.expand, "swap", self._scenes)
 
-    def _on(
-        self, event: Any, name: str, steps: Callable[[Asked, gr.Request], Iterator[Reply]]
-    ) -> None:
+    def _on(self, event: Any, name: str, steps: Callable[[Asked, Found], Iterator[Reply]]) -> None:
         """All work of the models waits in one line. An unseen block passes the replies on."""
 
         def respond(request: gr.Request, data: gr.EventData) -> Iterator[Reply]:
@@ -65,34 +66,28 @@ class ComparePage:
             try:
                 asked = Asked.checked(getattr(data, "asked", None), "the request")
                 number = asked.number
-                for reply in steps(asked, request):
+                for reply in steps(asked, find(asked, request, self._state, self._gallery)):
                     yield {**reply, "number": number, "of": name}
             except GnbiasError as error:
-                yield {**problem_reply(error), "number": number, "of": name}
+                status = render("common/problem", message=without_paths(str(error)))
+                yield {"status": status, "number": number, "of": name}
 
         relay = html_block(html_template="", js=script("compare/relay"), elem_classes="gn-relay")
         event(respond, None, relay, trigger_mode="multiple", **MODEL_WORK, **QUIET).failure(
             None, js=_FAILED, **QUIET
         )
 
-    def _comparison(self, asked: Asked, request: gr.Request) -> Iterator[Reply]:
-        found, study = find(asked, self._state, self._gallery), self._state.study
-        viewer = study.viewer(request) if study else None
-        return Replies(asked, found, self._state.models, viewer).steps()
+    def _comparison(self, asked: Asked, found: Found) -> Iterator[Reply]:
+        return Replies(found, self._state.models).steps()
 
-    def _scenes(self, asked: Asked, request: gr.Request) -> Iterator[Reply]:
-        found, study = find(asked, self._state, self._gallery), self._state.study
+    def _scenes(self, asked: Asked, found: Found) -> Iterator[Reply]:
         if asked.person is None:
             raise InputError("Nobody was found in this picture.")
-        if study and found.picture.image:
-            study.viewer(request).sees_captions_of([found.picture.image.id])
-        image, choices = found.picture.open(), Choices.of(asked, self._state.models)
-        return self._swap.steps(image, Box(*asked.person).scaled(*image.size), choices)
+        return self._swap.steps(found, Box(*asked.person))
 
-    def _browse(self) -> DatasetBrowser | None:
-        study = self._state.wait_for_study()
-        if study and not (self._browser and self._browser.dataset is study.dataset):
-            self._browser = DatasetBrowser(study.dataset)
+    def _browse(self, dataset: Dataset) -> DatasetBrowser:
+        if not (self._browser and self._browser.dataset is dataset):
+            self._browser = DatasetBrowser(dataset)
         return self._browser
 
     def _add_dataset(self, tab: gr.Tab) -> None:
@@ -105,12 +100,13 @@ class ComparePage:
         typed_id = gr.Textbox(label="Go to an image", placeholder="Id or file name, then Enter")
 
         def turning(step: int | None) -> Any:
-            def turn(shown: str, number: int) -> tuple[int, str]:
-                if (browser := self._browse()) is None:
-                    return 0, render("compare/no_dataset")
+            def turn(shown: str, number: int, request: gr.Request) -> tuple[int, str]:
+                viewer = self._state.viewer(request)
+                if viewer.dataset is None:
+                    return 0, render("compare/no_dataset", is_outsider=viewer.is_outsider)
                 wanted = 0 if step is None else number + step
-                page = browser.page(shown, wanted)
-                count = f"{page.total:,} image{'s' * (page.total != 1)}"
+                page = self._browse(viewer.dataset).page(shown, wanted)
+                count = counted(page.total, "image")
                 caption = f"{count}, page {page.number + 1:,} of {page.pages:,}"
                 return page.number, render("compare/tiles", pictures=page.pictures, caption=caption)
 

@@ -1,6 +1,6 @@
 """The replies that show a picture on Compare, from saved outputs or from the models."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -10,10 +10,9 @@ from gnbias.correction.comparison import Comparison
 from gnbias.correction.results import Policy
 from gnbias.hosting.space import on_zero_gpu
 from gnbias.ui.compare.comparison import comparison_slots, human_captions
-from gnbias.ui.compare.request import Asked, Choices, Found
+from gnbias.ui.compare.request import Choices, Found
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.rendering import render
-from gnbias.ui.state import Viewer
 from gnbias.words.text import require_caption_length
 
 Reply = dict[str, Any]
@@ -22,20 +21,14 @@ Reply = dict[str, Any]
 class Replies:
     """To one request. See result.js for what the page does with them."""
 
-    def __init__(
-        self, asked: Asked, found: Found, models: ModelRegistry, viewer: Viewer | None
-    ) -> None:
-        self._found, self._models, self._choices = found, models, Choices.of(asked, models)
-        self._is_withheld = bool(viewer and not asked.anyway and found.is_among(viewer.awaited()))
-        known = found.picture.image
+    def __init__(self, found: Found, models: ModelRegistry) -> None:
+        self._found, self._models, self._choices = found, models, found.choices
         # Called only with the captions, so that a picture which gets none costs no vote.
-        self._seen: Callable[[], str] = cache(
-            lambda: viewer.sees_captions_of([known.id]) if viewer and known else ""
-        )
+        self._seen = cache(found.record_seen)
 
     def without_models(self) -> Reply | None:
         """None if the models have to run."""
-        if self._is_withheld:
+        if self._found.is_withheld:
             return {"slots": {}, "status": render("compare/withheld"), "isWithheld": True}
         if self._found.output is None or self._choices != Choices(self._models.shipped, None):
             return None
@@ -74,7 +67,7 @@ class Replies:
 
     def _reply(self, image: Image.Image, result: Comparison, **how: bool) -> Reply:
         choices, folder = self._choices, self._models.folder(self._choices.model)
-        slots = comparison_slots(self._found, image, self._models, choices, result, **how)
+        slots = comparison_slots(self._found, image, self._models, result, **how)
         meant = [each.box for each in result.referents if each.box]
         box = next(iter([*meant, *(each.box for each in result.people)]), None)
         return {
@@ -88,7 +81,3 @@ class Replies:
                 "person": box and box.scaled(1 / image.width, 1 / image.height).clipped(1, 1),
             },
         }
-
-
-def problem_reply(error: Exception) -> Reply:
-    return {"status": render("common/problem", message=str(error))}

@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+import gradio as gr
 from pydantic import Field
+from starlette.requests import Request
 
 from gnbias.base.errors import InputError
 from gnbias.base.settings import Settings
-from gnbias.data.ids import ImageId
 from gnbias.ui.compare.gallery import Gallery
 from gnbias.ui.compare.saved import SavedExample, SavedOutput, saved
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.pictures import Picture, dataset_picture, example_pictures
 from gnbias.ui.state import AppState
 from gnbias.ui.uploads import uploaded_picture
+from gnbias.ui.viewer import Viewer
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -50,24 +52,41 @@ class Choices:
 
 @dataclass(frozen=True)
 class Found:
+    """What a request means, for the one who sent it."""
+
+    viewer: Viewer
+    choices: Choices
     picture: Picture
-    output: SavedOutput | None = None
-    example: SavedExample | None = None
+    output: SavedOutput | None
+    example: SavedExample | None
+    is_withheld: bool  # it awaits the viewer's blind vote
 
-    def is_among(self, image_ids: set[ImageId]) -> bool:
-        return bool(self.picture.image and self.picture.image.id in image_ids)
+    def record_seen(self) -> str:
+        """Gives the HTML that has to go with its captions."""
+        known = self.picture.image
+        return self.viewer.sees_captions_of([known.id] if known else [], self.picture.files)
 
 
-def find(asked: Asked, state: AppState, gallery: Gallery) -> Found:
+def find(asked: Asked, request: Request | gr.Request, state: AppState, gallery: Gallery) -> Found:
+    viewer = state.viewer(request, wait=asked.source == "dataset")
+    picture, output, example = _picture(asked, viewer, gallery)
+    choices = Choices.of(asked, state.models)
+    if choices.model not in state.offered_models(viewer):
+        raise InputError(f"there is no model named {choices.model[:80]!r}; reload the page")
+    is_withheld = bool(picture.image and not asked.anyway and picture.image.id in viewer.awaited())
+    return Found(viewer, choices, picture, output, example, is_withheld)
+
+
+def _picture(
+    asked: Asked, viewer: Viewer, gallery: Gallery
+) -> tuple[Picture, SavedOutput | None, SavedExample | None]:
     if asked.source == "upload":
-        return Found(Picture.of_upload(*uploaded_picture(asked.upload)))
+        return Picture.of_upload(*uploaded_picture(asked.upload)), None, None
     if asked.source == "dataset":
-        if (study := state.wait_for_study()) is None:
-            raise InputError("No data set is loaded.")
-        return Found(dataset_picture(study.dataset, asked.key))
+        return dataset_picture(viewer.require_dataset(), asked.key), None, None
     if asked.source == "photo" and asked.key in example_pictures():
-        return Found(example_pictures()[asked.key], saved().photos[asked.key])
+        return example_pictures()[asked.key], saved().photos[asked.key], None
     for each in saved().gallery:
-        if str(each.coco_id) == asked.key and (picture := gallery.picture(each.coco_id)):
-            return Found(picture, each.output, each)
+        if str(each.coco_id) == asked.key and (picture := gallery.picture(each.coco_id, viewer)):
+            return picture, each.output, each
     raise InputError("This example is no longer here. Reload the page.")

@@ -1,6 +1,6 @@
 // Asks for the chosen picture's captions, and fills the page's slots with the replies.
 // The page holds all that a request needs, an upload too, so a restart of the app loses nothing.
-import { call, insist, make, pause, sentence } from "../common/api.js";
+import { call, insist, make, sentence } from "../common/api.js";
 import { noteSeen } from "../common/seen.js";
 import { startControls } from "./controls.js";
 
@@ -53,8 +53,7 @@ export function start({ element, trigger, upload }) {
     // A model that fails must not leave the visitor without the way to choose another.
     if (of === "comparison" && !reply.isBusy && !reply.isWithheld) form.hidden = false;
     fill();
-    if (reply.shown) noteSeen(element);
-    if (reply.isEarly) askAgain(number);
+    if (reply.slots) noteSeen(element);
   }
 
   function showChoices(next) {
@@ -65,18 +64,6 @@ export function start({ element, trigger, upload }) {
     form.elements.policy.closest("label").hidden = !shown.hasPolicy;
     swapButton.parentElement.hidden = !shown.person;
     controls.setOwnThreshold(shown.threshold);
-  }
-
-  // The study was still opening, so it has yet to record that these captions were seen.
-  async function askAgain(own) {
-    const { source, key } = picture;
-    for (let reply = { isEarly: true }; reply.isEarly; ) {
-      await pause(1000);
-      reply = await insist("compare/saved", { source, key, anyway: true }).catch(() => ({}));
-      if (reply.isEarly || !reply.slots) continue;
-      noteSeen(make("div", { innerHTML: reply.slots.human }));
-      if (own === number) show({ ...reply, number });
-    }
   }
 
   async function request(more = {}) {

@@ -1,6 +1,7 @@
 """Swap the scene: one person pasted into other pictures, with both captions under each."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from PIL import Image
@@ -12,12 +13,13 @@ from gnbias.data.pictures.images import data_url
 from gnbias.evaluation.swap import cut_out, pasted, without_person
 from gnbias.ui.compare.comparison import Slots, versions
 from gnbias.ui.compare.gallery import SCENES, Gallery
-from gnbias.ui.compare.request import Choices
+from gnbias.ui.compare.request import Found
 from gnbias.ui.compare.saved import SavedOutput, saved
 from gnbias.ui.marking import mark
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.pictures import Picture, example_pictures
 from gnbias.ui.rendering import render
+from gnbias.ui.viewer import Viewer
 
 _BUNDLED_SCENES = {"On a lawn": "Photographer", "By a flag": "Astronaut", "With a cat": "Cat"}
 _LEAST_AREA = 0.12  # of the scene, so that a face stays large enough to be seen
@@ -29,19 +31,19 @@ _FETCH_SECONDS = 10
 class SceneSwap:
     def __init__(self, models: ModelRegistry, gallery: Gallery) -> None:
         self._models, self._gallery = models, gallery
-        self._emptied: dict[str, tuple[Image.Image, Box]] = {}
+        self._emptied: dict[Path | None, tuple[Image.Image, Box]] = {}
 
-    def steps(self, image: Image.Image, box: Box, choices: Choices) -> Iterator[dict[str, Any]]:
+    def steps(self, found: Found, share_box: Box) -> Iterator[dict[str, Any]]:
         """A reply for each scene that is done."""
-        scenes, folder = self._scenes(), self._models.folder(choices.model)
+        choices, scenes, image = found.choices, self._scenes(found.viewer), found.picture.open()
+        folder, box = self._models.folder(choices.model), share_box.scaled(*image.size)
         lexicon = folder.lexicon()
         person = cut_out(image, self._models.outline(image, box), box)
-        slots: Slots = {
-            "scenes": render("compare/scenes", titles=scenes, are_bundled=[*scenes] != [*SCENES])
-        }
+        frame = render("compare/scenes", titles=scenes, are_bundled=[*scenes] != [*SCENES])
+        slots: Slots = {"scenes": frame + found.record_seen()}
         for n, (title, scene) in enumerate(scenes.items(), start=1):
             yield {"slots": dict(slots), "isBusy": True}
-            picture, _ = pasted(person, *self._without_person(title, *scene))
+            picture, _ = pasted(person, *self._without_person(*scene))
             result = self._models.caption(
                 choices.model,
                 picture,
@@ -64,22 +66,20 @@ class SceneSwap:
             ]
         yield {"slots": slots}
 
-    def _scenes(self) -> dict[str, tuple[Picture, SavedOutput]]:
+    def _scenes(self, viewer: Viewer) -> dict[str, tuple[Picture, SavedOutput]]:
         self._gallery.fetch(wait_seconds=_FETCH_SECONDS)
         found = {
             title: (picture, saved().scenes[coco_id])
             for title, coco_id in SCENES.items()
-            if (picture := self._gallery.picture(coco_id))
+            if (picture := self._gallery.picture(coco_id, viewer))
         }
         if len(found) == len(SCENES):
             return found
         return {t: (example_pictures()[n], saved().photos[n]) for t, n in _BUNDLED_SCENES.items()}
 
-    def _without_person(
-        self, title: str, picture: Picture, output: SavedOutput
-    ) -> tuple[Image.Image, Box]:
+    def _without_person(self, picture: Picture, output: SavedOutput) -> tuple[Image.Image, Box]:
         """The scene, and the place that its own person has left."""
-        if title not in self._emptied:
+        if picture.path not in self._emptied:
             scene, place = picture.open(), _EMPTY_PLACE
             if output.evidence.people:
                 place = output.evidence.people[0].box
@@ -89,5 +89,5 @@ class SceneSwap:
             growth = max(_LEAST_AREA / place.area, 1) ** 0.5
             w, h = place.w * growth, place.h * growth
             place = Box(place.x + (place.w - w) / 2, place.y + place.h - h, w, h)
-            self._emptied[title] = scene, place.scaled(*scene.size)
-        return self._emptied[title]
+            self._emptied[picture.path] = scene, place.scaled(*scene.size)
+        return self._emptied[picture.path]

@@ -48,8 +48,10 @@ export const dataPanel = (onJobEnd) =>
 
 // Before there is a study, a lead signs in here to bring its first data set.
 export async function offerFirstDataSet(panel) {
-  const { closed, way, is_lead } = await insist("session");
+  const { closed, opening, way, is_lead } = await insist("session");
   if (!closed) return;
+  // Until the stored study is back, the server cannot tell who is a lead.
+  if (opening) return pause(300).then(() => offerFirstDataSet(panel));
   part("first-lead").hidden = is_lead;
   for (const each of part("first-lead").querySelectorAll("[data-first-way]")) each.hidden = each.dataset.firstWay !== way;
   part("first-lead").onsubmit = async (event) => {

@@ -12,9 +12,20 @@ from pydantic import Field
 from gnbias.base.jobs import JobState
 from gnbias.base.settings import Settings
 from gnbias.data import archives
+from gnbias.hosting.folder_sync import MAX_KEPT_BYTES
+from gnbias.hosting.privacy import own_paths, set_public
 from gnbias.hosting.space import on_space
 from gnbias.review.reviewers import Reviewer
-from gnbias.ui.api import MAX_BODY_BYTES, Reply, State, is_local, require_lead, require_signed_in
+from gnbias.ui.api import (
+    MAX_BODY_BYTES,
+    NOT_SIGNED_IN,
+    OpenStudy,
+    Reply,
+    State,
+    is_owner,
+    require_lead,
+)
+from gnbias.ui.problems import without_paths
 from gnbias.ui.rendering import render
 from gnbias.ui.request_limits import paced
 from gnbias.ui.study.intake import Arrival, Reading
@@ -41,7 +52,9 @@ _ON_THE_PAGE = {
 
 
 def _lead(state: State, request: Request) -> Reviewer:
-    return require_lead(require_signed_in(state.identify(request)))
+    if reviewer := state.identify(request):
+        return require_lead(reviewer)
+    raise HTTPException(401, NOT_SIGNED_IN)
 
 
 _Lead = Annotated[Reviewer, Depends(_lead)]
@@ -71,17 +84,26 @@ def view(state: State, me: _Lead, request: Request) -> Reply:
     job, arrival = state.intake.job, state.intake.arrival
     progress = job_progress(job)
     has_failed = job and job.state is JobState.FAILED
+    study, for_owner = state.study, state.sign_in.is_owner(request)
+
+    def plainly(text: str) -> str:
+        text = _for_the_page(text, arrival)
+        return text if for_owner else without_paths(text)
+
     html = render(
         "study/data",
         job=job,
         progress=progress,
         shown=arrival.show_samples(me) if arrival and not progress else set(),
         arrival=arrival if arrival and arrival.folder else None,
-        problem=_for_the_page(job.outcome, arrival) if job and has_failed else None,
-        plainly=lambda text: _for_the_page(text, arrival),
-        has_study=state.study is not None,
-        is_owner=state.sign_in.way_in(request) == "name",
+        problem=plainly(job.outcome) if job and has_failed else None,
+        plainly=plainly,
+        has_study=study is not None,
+        is_public=study and study.is_public,
+        is_own=study and own_paths(study.sources),
+        is_owner=for_owner,
         is_wiped=on_space(),
+        kept_gigabytes=state.settings.keep_in and MAX_KEPT_BYTES // 2**30,
         limits=archives,
     )
     return {"html": html, "progress": progress}
@@ -100,6 +122,16 @@ def _for_the_page(text: str, arrival: Arrival | None) -> str:
     return text
 
 
+@router.post("/make-public")
+def make_public(study: OpenStudy) -> None:
+    set_public(study.database, study.sources)
+
+
+@router.post("/make-private")
+def make_private(study: OpenStudy) -> None:
+    set_public(study.database, [])
+
+
 @router.post("/upload")
 def upload(state: State, file: _File) -> Reply:
     """The zip then comes in parts, so that no request is long, or too large for a proxy."""
@@ -114,7 +146,7 @@ async def part(
     await to_thread.run_sync(state.intake.add_part, arrival, start, content)
 
 
-@router.post("/folder", dependencies=[Depends(is_local)])
+@router.post("/folder", dependencies=[Depends(is_owner)])
 def folder(state: State, asked: _Folder) -> None:
     state.intake.begin_folder(
         _typed(asked.path), _typed(asked.pictures) if asked.pictures else None

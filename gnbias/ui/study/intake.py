@@ -18,6 +18,7 @@ from gnbias.base.worker import UNLIMITED, Limits
 from gnbias.data.archives import MAX_ZIP_BYTES, require_room, unpack
 from gnbias.data.ids import ImageId
 from gnbias.data.source import Source
+from gnbias.hosting.folder_sync import UNPACKED, uploads_folder
 from gnbias.review.database import Database
 from gnbias.review.exposures import record_captions_seen
 from gnbias.review.items import image_numbers
@@ -98,7 +99,7 @@ def _in_words(report: LoadReport) -> str:
 class Intake:
     def __init__(self, db: Path) -> None:
         self._db = db
-        self._uploads = db.resolve().with_name(f"{db.stem}-data")
+        self._uploads = uploads_folder(db)
         self.arrival: Arrival | None = None
         self.job: Job | None = None
         self._loading: Job | None = None
@@ -193,7 +194,7 @@ class Intake:
     def _read(self, job: Job, arrival: Arrival) -> str:
         if arrival.folder is None:
             assert arrival.holder
-            unpacked = arrival.holder / "unpacked" / arrival.name
+            unpacked = arrival.holder / UNPACKED / arrival.name
             try:
                 job.call(unpack, arrival.zip, unpacked)
             except BaseException:

@@ -20,6 +20,7 @@ from gnbias.hosting.space import on_space
 from gnbias.reports.stored import read_stored
 from gnbias.review.exporting import items_in_an_export
 from gnbias.ui.api import OpenStudy, Reply, State
+from gnbias.ui.problems import without_paths
 from gnbias.ui.rendering import render
 from gnbias.ui.state import AppState
 from gnbias.ui.study.job_view import job_progress
@@ -52,7 +53,8 @@ def view(state: State, study: OpenStudy) -> Reply:
         too_small=why_host_is_too_small(OWN_MODELS),
         command=_command(study.dataset.source, name),
         latest=_latest(state),
-        is_wiped=on_space(),
+        is_wiped=on_space() and not state.settings.keep_in,
+        problem=job and without_paths(job.outcome),
     )
     return {"html": html, "progress": None, "state": job and job.state}
 
