@@ -230,7 +230,7 @@ def test_a_spaces_options_become_its_variables(released, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "line",
     [
-        "serve --coco download --models DIR --keep-in hf://datasets/USER/NAME",
+        "serve --data download --models DIR --keep-in hf://datasets/USER/NAME",
         "download DIR --images train --images val",
         "evaluate --references FILE --models shipped --spice DIR",
         "space DIR --hardware cpu --upload USER/NAME --private",

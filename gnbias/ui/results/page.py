@@ -39,9 +39,12 @@ _OPTION_NAMES = {
 
 def add_results_page(app: gr.Blocks, state: AppState) -> None:
     def score(run: Run) -> Work[str]:
-        study = None if run.form.file("references") else state.wait_for_study()
+        has_references = bool(run.form.file("references"))
+        viewer = state.viewer(run.request, wait=not has_references)
+        if viewer.is_outsider and not (has_references or run.form.file("labels")):
+            viewer.require_dataset()  # which says how to get in
+        loaded = viewer.dataset.source if viewer.dataset else None
         with closing(Worker(LIMITS)) as worker:
-            loaded = study.dataset.source if study else None
             return (yield from result_of(worker, evaluation_html, run.form, loaded))
 
     form = _add_form()
