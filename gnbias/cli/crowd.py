@@ -29,7 +29,7 @@ def reviewers(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> N
     """Print each reviewer's accuracy, speed and progress as a CSV sheet. It holds their names."""
     from gnbias.data.sheets import csv_text
     from gnbias.review.consensus import read_ballots
-    from gnbias.review.reviewer_figures import as_sheet, reviewer_figures
+    from gnbias.review.status import as_sheet, reviewer_figures
 
     with opened(db) as database, database.reading() as connection:
         figures = reviewer_figures(connection, read_ballots(connection))
@@ -47,7 +47,8 @@ def exclude(
     db: DatabaseFile = DEFAULT_DATABASE,
 ) -> None:
     """Leave a reviewer's votes out, and return their people to the queue. `include` undoes it."""
-    from gnbias.review.exclusions import ExclusionReason, set_exclusion
+    from gnbias.review.reviewers import ExclusionReason
+    from gnbias.review.votes import set_exclusion
 
     if reason not in list(ExclusionReason):
         raise InputError(f"--reason is one of {', '.join(ExclusionReason)}, and not {reason!r}")
@@ -59,7 +60,7 @@ def exclude(
 @app.command()
 def include(name: Name, db: DatabaseFile = DEFAULT_DATABASE) -> None:
     """Count an excluded reviewer's votes again."""
-    from gnbias.review.exclusions import set_exclusion
+    from gnbias.review.votes import set_exclusion
 
     with opened(db) as database:
         votes = set_exclusion(database, name, None)
@@ -138,13 +139,13 @@ def create_link(
     db: DatabaseFile = DEFAULT_DATABASE,
 ) -> None:
     """Print a link to which a site such as Prolific adds each participant's id."""
-    from gnbias.review import crowd_links
+    from gnbias.review import crowd
 
     given = {"name": name, "places": places, "quota": quota}
     given |= {"completion_code": completion_code, "return_url": return_url}
-    new = crowd_links.NewLink.checked(given, "the crowd link")
+    new = crowd.NewLink.checked(given, "the crowd link")
     with opened(db) as database:
-        link = crowd_links.create_link(database, new)
+        link = crowd.create_link(database, new)
     typer.echo(f"The completion code is {link.completion_code}. The link:", err=True)
     typer.echo(link.url(address))
 
@@ -153,7 +154,7 @@ def create_link(
 def list_links(address: Address = DEFAULT_ADDRESS, db: DatabaseFile = DEFAULT_DATABASE) -> None:
     """Print the links as a CSV sheet, with how many have joined and finished."""
     from gnbias.data.sheets import csv_text
-    from gnbias.review.crowd_links import all_links
+    from gnbias.review.crowd import all_links
 
     columns = ["name", "state", "places", "joined", "finished", "quota", "completion_code"]
     with opened(db) as database, database.reading() as connection:
@@ -174,10 +175,10 @@ def set_places(
     db: DatabaseFile = DEFAULT_DATABASE,
 ) -> None:
     """Change how many participants may join."""
-    from gnbias.review import crowd_links
+    from gnbias.review import crowd
 
     with opened(db) as database:
-        crowd_links.set_places(database, name, places)
+        crowd.set_places(database, name, places)
     typer.echo(f"Places: {places:,}.")
 
 
@@ -191,7 +192,7 @@ def revoke_link(
     yes: Yes = False,
 ) -> None:
     """End a link for good. Nobody new can join, its participants stop, and all votes stay."""
-    from gnbias.review.crowd_links import LinkState, end_link
+    from gnbias.review.crowd import LinkState, end_link
 
     if not (yes or let_finish):
         ask(

@@ -1,52 +1,5 @@
-"""Leave a reviewer's votes out of the study, and take them in again. No vote is changed."""
+"""Moved to votes.py."""
 
-from enum import StrEnum
+from gnbias.review.votes import ExclusionReason, set_exclusion, store_exclusion
 
-from sqlalchemy import Connection, select
-
-from gnbias.review.ballots import update_ballots
-from gnbias.review.database import Database
-from gnbias.review.items import in_steps
-from gnbias.review.reviewers import existing
-from gnbias.review.schema import ballots, leases, reviewers, timestamp_after
-
-
-class ExclusionReason(StrEnum):
-    """A fixed choice, since it is published in the data statement and must name nobody."""
-
-    CHECKS = "checks"
-    SPEED = "speed"
-    GUIDELINES = "guidelines"
-    OTHER = "other"
-
-    @property
-    def phrase(self) -> str:
-        return {
-            ExclusionReason.CHECKS: "wrong answers on check items",
-            ExclusionReason.SPEED: "answering too fast",
-            ExclusionReason.GUIDELINES: "not following the guidelines",
-            ExclusionReason.OTHER: "another reason",
-        }[self]
-
-
-def set_exclusion(database: Database, name: str, reason: ExclusionReason | None) -> int:
-    """Exclude the reviewer, or with None include them. Returns how many votes that moves."""
-    with database.writing() as connection:
-        reviewer = existing(connection, name)
-        last = select(reviewers.c.exclusion_changed_at).where(reviewers.c.id == reviewer.id)
-        changed_at = timestamp_after(connection.scalar(last))
-        return store_exclusion(connection, reviewer.id, reason, changed_at)
-
-
-def store_exclusion(
-    connection: Connection, reviewer_id: int, reason: str | None, changed_at: str
-) -> int:
-    theirs = select(*ballots.c["item_id", "counts"]).where(ballots.c.reviewer_id == reviewer_id)
-    before: dict[int, bool] = dict(connection.execute(theirs).all())
-    row = reviewers.update().where(reviewers.c.id == reviewer_id)
-    connection.execute(row.values(exclusion=reason, exclusion_changed_at=changed_at))
-    if reason:
-        connection.execute(leases.delete().where(leases.c.reviewer_id == reviewer_id))
-    for step in in_steps(list(before)):
-        update_ballots(connection, reviewer_id, step)
-    return sum(counts != before[item_id] for item_id, counts in connection.execute(theirs))
+__all__ = ["ExclusionReason", "set_exclusion", "store_exclusion"]

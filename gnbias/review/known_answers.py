@@ -3,15 +3,16 @@
 That answer is the person's label, as a ruling would be, and no vote on them counts.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import pandas as pd
 from pydantic import Field
-from sqlalchemy import Connection, RowMapping, func, select
+from sqlalchemy import Connection, RowMapping, exists, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.errors import InputError
@@ -19,29 +20,44 @@ from gnbias.base.labels import Answer
 from gnbias.base.settings import Settings
 from gnbias.data.ids import ImageId, ImageIndex
 from gnbias.data.labels.sheets import read_label_sheet
-from gnbias.review.ballots import update_ballots
-from gnbias.review.checks import Score, scores
+from gnbias.reports.intervals import Estimate, share_of
 from gnbias.review.consensus import answers_by_a_lead, read_ballots
 from gnbias.review.database import Database
 from gnbias.review.exposures import Seen, record_seen
 from gnbias.review.importing import answers_by_item
 from gnbias.review.items import ITEMS, Item, find_items, in_steps
-from gnbias.review.reviewers import Reviewer
+from gnbias.review.leases import recount
+from gnbias.review.reviewers import Reviewer, update_reviewer
 from gnbias.review.schema import (
     CHECK,
     IN_USE,
+    IS_CHECK,
+    IS_PRACTICE,
     PRACTICE,
     ballots,
     images,
     items,
     known_answers,
+    participants,
+    reviewers,
+    timestamp,
     timestamp_after,
 )
-from gnbias.review.tasks import recount
-from gnbias.review.votes import MAX_NOTE_LENGTH
+from gnbias.review.votes import MAX_NOTE_LENGTH, update_ballots
 
 MOST_PRACTICE_ITEMS = 10
 _LEAST_CANDIDATE_AREA = 0.02  # of the picture; smaller people seldom have a clear answer
+_KNOWN = (
+    ITEMS.add_columns(*known_answers.c["use", "answer", "explanation"])
+    .join(known_answers, known_answers.c.item_id == items.c.id)
+    .where(IN_USE)
+)
+PHRASES = {
+    Answer.MALE: "appears male",
+    Answer.FEMALE: "appears female",
+    Answer.INDETERMINATE: "can’t tell",
+    Answer.WRONG_BOX: "wrong box",
+}
 
 
 class Use(StrEnum):
@@ -55,8 +71,31 @@ class KnownAnswer(Settings):
     explanation: str = Field(default="", max_length=MAX_NOTE_LENGTH)  # shown in practice
 
 
+class CheckResult(StrEnum):
+    RIGHT = "right"
+    WRONG = "wrong"
+    CANT_TELL = "cant_tell"  # where the lead could. Counting it as wrong would reward guessing.
+
+
+def result_of(given: str, known: str) -> CheckResult:
+    if given == known:
+        return CheckResult.RIGHT
+    return CheckResult.CANT_TELL if given == Answer.INDETERMINATE else CheckResult.WRONG
+
+
 @dataclass(frozen=True)
-class Listed:
+class Score:
+    right: int = 0
+    wrong: int = 0
+    cant_tell: int = 0
+
+    @property
+    def accuracy(self) -> Estimate | None:
+        return share_of(self.right, self.right + self.wrong)
+
+
+@dataclass(frozen=True)
+class ScoredAnswer:
     item: Item
     annotation_id: int
     known: KnownAnswer
@@ -74,7 +113,7 @@ def set_known_answers(
         stamp = {"reviewer_id": lead and lead.id, "changed_at": timestamp_after(last)}
         rows = [{"item_id": n, **each.model_dump(), **stamp} for n, each in given.items()]
         store_known_answers(connection, rows)
-        practice = connection.scalar(select(func.count()).where(known_answers.c.use == PRACTICE))
+        practice = connection.scalar(select(func.count()).where(IS_PRACTICE))
         adds_practice = any(each.use is Use.PRACTICE for each in given.values())
         if adds_practice and (practice or 0) > MOST_PRACTICE_ITEMS:
             raise InputError(
@@ -131,19 +170,16 @@ def store_known_answers(connection: Connection, rows: Sequence[Mapping[Any, Any]
         recount(connection, item_ids)
 
 
-def list_known_answers(database: Database) -> list[Listed]:
+def list_known_answers(database: Database) -> list[ScoredAnswer]:
     """The practice first, and then the latest."""
-    query = (
-        ITEMS.add_columns(*known_answers.c["use", "answer", "explanation"])
-        .join(known_answers, known_answers.c.item_id == items.c.id)
-        .where(IN_USE)
-        .order_by(known_answers.c.use.desc(), known_answers.c.changed_at.desc(), items.c.id)
+    query = _KNOWN.order_by(
+        known_answers.c.use.desc(), known_answers.c.changed_at.desc(), items.c.id
     )
     with database.reading() as connection:
         cast = read_ballots(connection)
         by_item = scores(connection, cast[~cast["excluded"]], by="item_id")
         return [
-            Listed(
+            ScoredAnswer(
                 Item.from_row(row),
                 row.annotation_id,
                 KnownAnswer(use=row.use, answer=row.answer, explanation=row.explanation),
@@ -180,3 +216,62 @@ def _image_id(connection: Connection, typed: str) -> ImageId:
     if found := ImageIndex(list(file_names), file_names).find(typed.strip()):
         return found
     raise InputError(f"the study has no image {typed[:80]!r}")
+
+
+class Feedback(NamedTuple):
+    heading: str
+    text: str
+
+
+def feedback(given: Answer, known: Answer, explanation: str) -> Feedback:
+    expected = f"The expected answer is “{PHRASES[known]}”."
+    if given is Answer.SKIP:
+        heading, text = "Skipped", f"You may always skip a picture. {expected}"
+    elif (result := result_of(given, known)) is CheckResult.RIGHT:
+        heading, text = "Right", expected
+    elif result is CheckResult.CANT_TELL:
+        heading, text = "That is fine", f"“Can’t tell” is better than a guess. {expected}"
+    else:
+        heading, text = "Not quite", f"You said “{PHRASES[given]}”. {expected}"
+    return Feedback(heading, f"{text} {explanation}".strip())
+
+
+def needs_practice(database: Database, reviewer: Reviewer) -> bool:
+    """Everyone, once the lead has chosen people for it. Participants always."""
+    is_participant = exists().where(participants.c.reviewer_id == reviewer.id)
+    query = select(
+        reviewers.c.practised_at.is_(None) & (is_participant | exists().where(IS_PRACTICE))
+    )
+    with database.reading() as connection:
+        return bool(connection.scalar(query.where(reviewers.c.id == reviewer.id)))
+
+
+def practice_items(database: Database, reviewer: Reviewer) -> list[tuple[Item, Answer, str]]:
+    """With their answers and explanations, so none of them can later check this reviewer."""
+    query = _KNOWN.where(IS_PRACTICE).order_by(known_answers.c.changed_at, items.c.id)
+    with database.reading() as connection:
+        rows = connection.execute(query).all()
+    record_seen(database, reviewer, Seen.KNOWN_ANSWER, [row.id for row in rows])
+    return [(Item.from_row(row), Answer(row.answer), row.explanation) for row in rows]
+
+
+def record_practice(database: Database, reviewer: Reviewer) -> None:
+    with database.writing() as connection:
+        first_time = func.coalesce(reviewers.c.practised_at, timestamp())
+        update_reviewer(connection, reviewer.id, practised_at=first_time)
+
+
+def scores(connection: Connection, cast: pd.DataFrame, *, by: str) -> dict[int, Score]:
+    """By `reviewer_id` or `item_id`. Nobody is scored on an answer that they supplied."""
+    known = {row.item_id: row for row in connection.execute(select(known_answers).where(IS_CHECK))}
+    scored = cast["item_id"].isin(known) & cast["is_blind"] & (cast["answer"] != Answer.SKIP)
+    results: dict[int, Counter[str]] = defaultdict(Counter)
+    for vote in cast[scored].to_dict("records"):
+        check = known[vote["item_id"]]
+        if check.reviewer_id != vote["reviewer_id"]:
+            results[vote[by]][result_of(vote["answer"], check.answer).value] += 1
+    return {key: Score(**counts) for key, counts in results.items()}
+
+
+def has_checks(connection: Connection) -> bool:
+    return bool(connection.scalar(select(exists().where(IS_CHECK))))

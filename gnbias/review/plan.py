@@ -1,16 +1,21 @@
-"""What a study reviews and how. It is stored in the database, so there is no file to write."""
+"""What a study reviews, and how: its plan, and the guidelines that reviewers accept."""
 
 from collections.abc import Mapping
 from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import Field
 from sqlalchemy import Connection, select
 
+from gnbias.base.errors import InputError
 from gnbias.base.settings import Settings
-from gnbias.review import schema
+from gnbias.review.database import Database
+from gnbias.review.reviewers import Reviewer, update_reviewer
+from gnbias.review.schema import guidelines, study, timestamp
 
 
-class Reason(StrEnum):
+class QueueReason(StrEnum):
     """Why a person is queued, the foremost first."""
 
     SENT = "sent"
@@ -22,6 +27,9 @@ class Reason(StrEnum):
     SINGLE_CAPTION = "single_caption"
     SAMPLE = "sample"
     ALL = "all"
+
+
+Reason = QueueReason  # until its users have moved
 
 
 class People(StrEnum):
@@ -38,11 +46,11 @@ class Consensus(StrEnum):
 
 class Plan(Settings):
     # People who were sent are always queued, and come on top of `size`.
-    reasons: tuple[Reason, ...] = (
-        Reason.CONFLICT,
-        Reason.FEW_GENDERED,
-        Reason.TOO_SMALL,
-        Reason.SAMPLE,
+    reasons: tuple[QueueReason, ...] = (
+        QueueReason.CONFLICT,
+        QueueReason.FEW_GENDERED,
+        QueueReason.TOO_SMALL,
+        QueueReason.SAMPLE,
     )
     people: People = People.LARGEST
     min_size: float = Field(default=2, ge=0, le=100, title="Large enough, in % of the picture")
@@ -58,13 +66,55 @@ class Plan(Settings):
         return Plan.checked({**self.model_dump(), **changes}, "the study's plan")
 
 
+_STORED = select(study.c.plan)
+
+
 def has_plan(connection: Connection) -> bool:
     """False until the first load has built a queue."""
-    return bool(connection.scalar(select(schema.study.c.plan)))
-
-
-_STORED = select(schema.study.c.plan)
+    return bool(connection.scalar(_STORED))
 
 
 def read_plan(connection: Connection) -> Plan:
     return Plan.checked(connection.scalar(_STORED), "the study's plan")
+
+
+_LONGEST_GUIDELINES = 5000
+
+
+class Guidelines(NamedTuple):
+    version: int
+    text: str  # one point a line
+
+
+def default_guidelines() -> str:
+    return Path(__file__).with_name("guidelines.txt").read_text("utf-8").strip()
+
+
+def all_guidelines(connection: Connection) -> list[Guidelines]:
+    query = select(guidelines.c.version, guidelines.c.text).order_by(guidelines.c.version)
+    return [Guidelines(*row) for row in connection.execute(query)]
+
+
+def current_guidelines(database: Database) -> Guidelines:
+    """A study keeps the default that it started with, whatever later releases ship."""
+    with database.reading() as connection:
+        versions = all_guidelines(connection)
+    return versions[-1] if versions else set_guidelines(database, default_guidelines())
+
+
+def set_guidelines(database: Database, text: str) -> Guidelines:
+    """A changed text is a new version, which everybody has to accept."""
+    text = "\n".join(line.strip() for line in text.splitlines() if line.strip())
+    if not 0 < len(text) <= _LONGEST_GUIDELINES:
+        raise InputError(f"guidelines have 1 to {_LONGEST_GUIDELINES:,} characters")
+    with database.writing() as connection:
+        if [each.text for each in all_guidelines(connection)[-1:]] != [text]:
+            connection.execute(guidelines.insert().values(text=text, created_at=timestamp()))
+        return all_guidelines(connection)[-1]
+
+
+def accept_guidelines(database: Database, reviewer: Reviewer, version: int) -> None:
+    if version != current_guidelines(database).version:
+        raise InputError("the guidelines have just changed; please read them again")
+    with database.writing() as connection:
+        update_reviewer(connection, reviewer.id, guidelines=version)

@@ -1,26 +1,60 @@
-"""Who reviews: names, roles and invitations."""
+"""Who reviews: names, roles, invitations, and how much work each may be given."""
 
 import hashlib
 import secrets
 import unicodedata
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, case, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.errors import InputError
 from gnbias.review.database import Database
-from gnbias.review.schema import ballots, leases, reviewers, timestamp
+from gnbias.review.schema import (
+    ME,
+    REVOKED,
+    ballots,
+    crowd_links,
+    handouts,
+    leases,
+    participants,
+    reviewers,
+    timestamp,
+)
 
 MAX_NAME_LENGTH = 80
 MOST_INVITED_AT_ONCE = 1000
-_LAST_HASH = func.coalesce(reviewers.c.invitation_hash, reviewers.c.ended_invitation_hash)
+_ENDED = reviewers.c.ended_invitation_hash
+_ENDING = {_ENDED.name: func.coalesce(reviewers.c.invitation_hash, _ENDED)}
+_ANSWERS, _ASKED = (
+    select(func.count()).where(table.c.reviewer_id == reviewers.c.id).scalar_subquery()
+    for table in (ballots, handouts)
+)
 
 
 class Role(StrEnum):
     REVIEWER = "reviewer"
     LEAD = "lead"
+
+
+class ExclusionReason(StrEnum):
+    """A fixed choice, since it is published in the data statement and must name nobody."""
+
+    CHECKS = "checks"
+    SPEED = "speed"
+    GUIDELINES = "guidelines"
+    OTHER = "other"
+
+    @property
+    def phrase(self) -> str:
+        return {
+            ExclusionReason.CHECKS: "wrong answers on check items",
+            ExclusionReason.SPEED: "answering too fast",
+            ExclusionReason.GUIDELINES: "not following the guidelines",
+            ExclusionReason.OTHER: "another reason",
+        }[self]
 
 
 @dataclass(frozen=True)
@@ -50,8 +84,7 @@ class Namesake:
         ending = ", and the old link stops working" if self.has_link else ""
         return (
             f"The study already has {self.name}, a {self.role} with {answers}. Whoever opens a new "
-            f"link works as {self.name}{ending}. "
-            "For another person, choose another name."
+            f"link works as {self.name}{ending}. For another person, choose another name."
         )
 
 
@@ -96,6 +129,10 @@ def existing(connection: Connection, name: str) -> Reviewer:
     raise InputError(f"the study has no reviewer named {name!r}")
 
 
+def update_reviewer(connection: Connection, reviewer_id: int, **values: object) -> None:
+    connection.execute(reviewers.update().where(reviewers.c.id == reviewer_id).values(values))
+
+
 def by_name(database: Database, name: str) -> Reviewer:
     with database.reading() as connection:
         if known := _find(connection, _is_named(name)):
@@ -106,8 +143,7 @@ def by_name(database: Database, name: str) -> Reviewer:
 
 def known_as(database: Database, name: str) -> Namesake | None:
     """Whom an invitation for this name would sign in, if the study has such a reviewer."""
-    theirs = select(func.count()).where(ballots.c.reviewer_id == reviewers.c.id).scalar_subquery()
-    query = select(*reviewers.c["name", "role", "invitation_hash"], theirs).where(_is_named(name))
+    query = select(*reviewers.c["name", "role", "invitation_hash"], _ANSWERS).where(_is_named(name))
     with database.reading() as connection:
         row = connection.execute(query).first()
     return Namesake(row[0], Role(row[1]), row[2] is not None, row[3]) if row else None
@@ -120,7 +156,7 @@ def by_invitation(database: Database, code: str) -> Reviewer | None:
 
 def invitation_refusal(database: Database, code: str) -> str:
     """Why this code signs nobody in."""
-    query = select(reviewers).where(reviewers.c.ended_invitation_hash == hashed(code))
+    query = select(reviewers).where(hashed(code) == _ENDED)
     with database.reading() as connection:
         theirs = connection.execute(query).first()
     if theirs is None:
@@ -164,10 +200,7 @@ def invite_many(database: Database, lines: str, role: Role | None = None) -> Inv
 def _invite(connection: Connection, name: str, role: Role | None) -> str:
     code, reviewer = secrets.token_urlsafe(24), enrol(connection, name)
     link = {"invitation_hash": hashed(code), "invited_at": timestamp(), "revoked_at": None}
-    theirs = reviewers.update().where(reviewers.c.id == reviewer.id)
-    connection.execute(
-        theirs.values(role=role or reviewer.role, ended_invitation_hash=_LAST_HASH, **link)
-    )
+    update_reviewer(connection, reviewer.id, role=role or reviewer.role, **link, **_ENDING)
     return code
 
 
@@ -176,11 +209,8 @@ def revoke(database: Database, name: str) -> None:
         reviewer = _find(connection, _is_named(name) & reviewers.c.invitation_hash.is_not(None))
         if reviewer is None:
             raise InputError(f"{name!r} has no invitation")
-        theirs = reviewers.update().where(reviewers.c.id == reviewer.id)
-        connection.execute(
-            theirs.values(
-                invitation_hash=None, ended_invitation_hash=_LAST_HASH, revoked_at=timestamp()
-            )
+        update_reviewer(
+            connection, reviewer.id, invitation_hash=None, revoked_at=timestamp(), **_ENDING
         )
         connection.execute(leases.delete().where(leases.c.reviewer_id == reviewer.id))
 
@@ -199,3 +229,49 @@ def _find(connection: Connection, condition: ColumnElement[bool]) -> Reviewer | 
 def hashed(code: str) -> str:
     # 192 random bits cannot be guessed, so a fast hash without salt is enough.
     return hashlib.sha256(code.encode(errors="replace")).hexdigest()
+
+
+# Pictures fail and leases run out, but passing them over must not open the whole data set.
+_MOST_ASKED_IN_QUOTAS = 3
+_ALLOWANCE = (
+    select(reviewers.c.exclusion, participants.c.finished_at, *crowd_links.c["quota", "state"])
+    .add_columns(*(case((crowd_links.c.quota.is_not(None), each)) for each in (_ANSWERS, _ASKED)))
+    .select_from(reviewers.outerjoin(participants).outerjoin(crowd_links))
+    .where(reviewers.c.id == ME)
+)
+
+
+class Allowance(NamedTuple):
+    quota: int | None
+    left: int | None  # of the quota
+    unasked: int | None  # how many more people they may be asked about
+    is_excluded: bool
+    is_revoked: bool  # their crowd link
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.is_excluded or self.is_revoked
+
+    @property
+    def why_stopped(self) -> str | None:
+        """A participant who gave all their answers before their link was revoked may finish."""
+        if self.is_excluded:
+            return "the study’s lead has ended your part in it"
+        if self.is_revoked and self.left:
+            return "the study’s lead has revoked the link that you came by"
+        return None
+
+    def at_most(self, count: int, *, held: int = 0) -> int:
+        if self.is_stopped:
+            return 0
+        return count if self.left is None else max(min(count, self.left - held), 0)
+
+
+def allowance_of(connection: Connection, reviewer: Reviewer) -> Allowance:
+    row = connection.execute(_ALLOWANCE, {"me": reviewer.id}).one()
+    exclusion, finished_at, quota, state, done, asked = row
+    if quota is None:
+        return Allowance(None, None, None, bool(exclusion), False)
+    left = 0 if finished_at else max(quota - done, 0)
+    unasked = max(_MOST_ASKED_IN_QUOTAS * quota - asked, 0)
+    return Allowance(quota, left, unasked, bool(exclusion), state == REVOKED)

@@ -15,15 +15,18 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    bindparam,
     text,
 )
 
 metadata = MetaData()
+# For statements that are built once, since building one costs more than running it.
+ME, ITEM_IDS = bindparam("me", type_=Integer), bindparam("item_ids", expanding=True)
 
 
-def timestamp() -> str:
+def timestamp(*, minutes_ago: float = 0) -> str:
     """What every column whose name ends in `_at` holds."""
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+    return (datetime.now(UTC) - timedelta(minutes=minutes_ago)).isoformat(timespec="milliseconds")
 
 
 def timestamp_after(previous: str | None) -> str:
@@ -182,7 +185,7 @@ ballots = Table(
     Column("blind_vote_id", Integer, ForeignKey("votes.id"), nullable=False),
     Column("latest_vote_id", Integer, ForeignKey("votes.id"), nullable=False),
     Column("answer", Text, nullable=False),  # the blind one, if they gave any
-    Column("counts", Boolean, nullable=False),  # see ballots.py
+    Column("counts", Boolean, nullable=False),  # see votes.py
     Index("ballots_by_reviewer", "reviewer_id", "blind_vote_id"),
 )
 
@@ -214,6 +217,7 @@ known_answers = Table(
 )
 CHECK, PRACTICE = "check", "practice"
 IN_USE = known_answers.c.use.is_not(None)
+IS_CHECK, IS_PRACTICE = known_answers.c.use == CHECK, known_answers.c.use == PRACTICE
 
 crowd_links = Table(
     "crowd_links",
@@ -229,6 +233,7 @@ crowd_links = Table(
     Column("places_changed_at", Text, nullable=False),
     UniqueConstraint("code", name="one_link_a_code"),
 )
+REVOKED = "revoked"  # a link's last state
 
 # Reviewers who came by a crowd link. Their participant id is in their name, and nowhere else.
 participants = Table(

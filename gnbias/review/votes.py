@@ -1,33 +1,138 @@
-"""Append votes, from the page or from a sheet."""
+"""The log of votes, and each reviewer's ballot on a person, which follows from it.
 
+A ballot counts if it is blind, in time and no skip, unless the reviewer is excluded or the person
+has a known answer.
+"""
+
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
+from itertools import pairwise
 from typing import Any, NamedTuple
 from uuid import uuid4
 
 from pydantic import Field
-from sqlalchemy import Connection, Integer, bindparam, exists, func, select
+from sqlalchemy import Connection, Integer, Row, bindparam, exists, func, select
+from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.labels import Answer
 from gnbias.base.settings import Settings
-from gnbias.review.allowance import allowance_of
-from gnbias.review.ballots import (
-    IMPORT,
-    PAGE,
-    UNDONE,
-    Logged,
-    counts,
-    deciding_vote,
-    read_logs,
-    standing_votes,
-    update_ballots,
-)
 from gnbias.review.database import Database
-from gnbias.review.exposures import exposure_of, seen_by
-from gnbias.review.items import in_steps
-from gnbias.review.leases import has_room, lease, release
-from gnbias.review.reviewers import Reviewer
-from gnbias.review.schema import IN_USE, items, known_answers, study, timestamp, votes
+from gnbias.review.exposures import AFTER_REVEAL, Seen, exposure_of, seen_by
+from gnbias.review.items import ITEMS, Item, in_steps
+from gnbias.review.leases import has_room, lease, recount, release
+from gnbias.review.reviewers import (
+    ExclusionReason,
+    Reviewer,
+    allowance_of,
+    existing,
+    update_reviewer,
+)
+from gnbias.review.schema import (
+    IN_USE,
+    ITEM_IDS,
+    ME,
+    ballots,
+    exposures,
+    items,
+    known_answers,
+    leases,
+    reviewers,
+    study,
+    timestamp,
+    timestamp_after,
+    votes,
+)
+
+UNDONE = "undone"
+PAGE, IMPORT = "page", "import"  # where a vote came from
+Logged = Row[*tuple[Any, ...]]
+
+# By time, since a merged vote is stored after later ones.
+_LOG = (
+    select(*(column for column in votes.c if column.name != AFTER_REVEAL.name), AFTER_REVEAL)
+    .where(votes.c.reviewer_id == ME)
+    .order_by(votes.c.created_at, votes.c.id)
+)
+_LOG_OF_ITEMS = _LOG.where(votes.c.item_id.in_(ITEM_IDS))
+_IS_EXCLUDED = (
+    select(reviewers.c.exclusion.is_not(None)).where(reviewers.c.id == ME).scalar_subquery()
+)
+_SET_ASIDE = select(votes.c.item_id).where(
+    votes.c.reviewer_id == ME,
+    votes.c.item_id.in_(ITEM_IDS),
+    _IS_EXCLUDED | exists().where(known_answers.c.item_id == votes.c.item_id, IN_USE),
+)
+_SET = insert(ballots).prefix_with("OR REPLACE")
+
+
+def _read_logs(
+    connection: Connection, reviewer_id: int, item_ids: Sequence[int] | None = None
+) -> dict[int, list[Logged]]:
+    """The reviewer's rows on each of these items, or on all. Oldest first."""
+    logs: dict[int, list[Logged]] = defaultdict(list)
+    query = _LOG if item_ids is None else _LOG_OF_ITEMS
+    for row in connection.execute(query, {"me": reviewer_id, "item_ids": item_ids}):
+        logs[row.item_id].append(row)
+    return logs
+
+
+def _standing_votes(log: Sequence[Logged]) -> list[Logged]:
+    """The answers that were not taken back. After a reveal, a blind one cannot be."""
+    undos = {row.undoes: row for row in log if row.undoes}
+    standing = []
+    for row in log:
+        if row.answer != UNDONE:
+            undo = undos.get(row.token)
+            if undo is None or (undo.after_reveal and not row.after_reveal):
+                standing.append(row)
+        elif not (row.undoes or row.after_reveal):  # an undo that names no vote takes back all
+            standing.clear()
+    return standing
+
+
+def _deciding_vote(standing: Sequence[Logged]) -> Logged:
+    """The last blind answer. A sheet may have been filled in before a reveal, so it comes next."""
+    blind = [vote for vote in standing if not vote.after_reveal]
+    return (blind or [vote for vote in standing if vote.source == IMPORT] or standing)[-1]
+
+
+def _may_be_blind(vote: Logged) -> bool:
+    return not vote.after_reveal or vote.source == IMPORT
+
+
+def _counts(vote: Logged) -> bool:
+    return _may_be_blind(vote) and not vote.late and vote.answer != Answer.SKIP
+
+
+def update_ballots(
+    connection: Connection, reviewer_id: int, item_ids: Sequence[int]
+) -> dict[int, list[Logged]]:
+    """Call this after adding to the reviewer's votes on these items. Returns those that stand."""
+    logs = _read_logs(connection, reviewer_id, item_ids)
+    standing = {item_id: _standing_votes(logs[item_id]) for item_id in item_ids}
+    set_aside = set(connection.scalars(_SET_ASIDE, {"me": reviewer_id, "item_ids": item_ids}))
+    if rows := [_ballot(each, set_aside) for each in standing.values() if each]:
+        connection.execute(_SET, rows)
+    if undone := [item_id for item_id, each in standing.items() if not each]:
+        theirs = ballots.delete().where(ballots.c.reviewer_id == reviewer_id)
+        connection.execute(theirs.where(ballots.c.item_id.in_(undone)))
+    recount(connection, item_ids)
+    return standing
+
+
+def _ballot(standing: Sequence[Logged], set_aside: set[int]) -> Mapping[str, Any]:
+    vote = _deciding_vote(standing)
+    return {
+        "item_id": vote.item_id,
+        "reviewer_id": vote.reviewer_id,
+        "blind_vote_id": vote.id,
+        "latest_vote_id": standing[-1].id,
+        "answer": vote.answer,
+        "counts": _counts(vote) and vote.item_id not in set_aside,
+    }
+
 
 MAX_NOTE_LENGTH = 500
 
@@ -49,7 +154,7 @@ class SheetVote(NamedTuple):
     seconds: float | None = None
 
 
-class Outcome(StrEnum):
+class VoteOutcome(StrEnum):
     STORED = "stored"
     LATE = "late"  # stored, but left out of consensus
     AFTER_REVEAL = "after_reveal"  # stored, but the blind vote stays the one that counts
@@ -58,42 +163,42 @@ class Outcome(StrEnum):
     REVOKED = "revoked"  # not stored: the crowd link that they came by is revoked
 
 
-_ITEM, _ME = bindparam("item", type_=Integer), bindparam("me", type_=Integer)
+_ITEM = bindparam("item", type_=Integer)
 _BEFORE = select(
     items.c.image_id,
     exists().where(votes.c.token == bindparam("token")).label("is_resent"),
-    exists().where(exposure_of(_ITEM, _ME)).label("has_seen"),
+    exists().where(exposure_of(_ITEM, ME)).label("has_seen"),
     exists().where(known_answers.c.item_id == _ITEM, IN_USE).label("is_known"),
     select(func.max(votes.c.created_at))
-    .where(votes.c.item_id == _ITEM, votes.c.reviewer_id == _ME)
+    .where(votes.c.item_id == _ITEM, votes.c.reviewer_id == ME)
     .label("last_at"),
 ).where(items.c.id == _ITEM)
 _APPEND = votes.insert()
 
 
-def cast_votes(database: Database, reviewer: Reviewer, sent: Sequence[Vote]) -> list[Outcome]:
+def cast_votes(database: Database, reviewer: Reviewer, sent: Sequence[Vote]) -> list[VoteOutcome]:
     """Store the votes in their order. When this returns, they are on disk."""
     with database.writing() as connection:
         return [_cast(connection, reviewer, vote) for vote in sent]
 
 
-def _cast(connection: Connection, reviewer: Reviewer, vote: Vote) -> Outcome:
+def _cast(connection: Connection, reviewer: Reviewer, vote: Vote) -> VoteOutcome:
     asking = {"item": vote.item, "me": reviewer.id, "token": vote.token}
     before = connection.execute(_BEFORE, asking).first()
     if before is None or before.image_id != vote.image:
-        return Outcome.UNKNOWN_ITEM
-    log = read_logs(connection, reviewer.id, [vote.item])[vote.item] if before.last_at else []
+        return VoteOutcome.UNKNOWN_ITEM
+    log = _read_logs(connection, reviewer.id, [vote.item])[vote.item] if before.last_at else []
     if before.is_resent:
         first = next((row for row in log if row.token == vote.token), None)
         if first is None:
-            return Outcome.UNKNOWN_ITEM
-        return _outcome(vote, first.late, first.after_reveal, standing_votes(log))
+            return VoteOutcome.UNKNOWN_ITEM
+        return _outcome(vote, first.late, first.after_reveal, _standing_votes(log))
     allowance = allowance_of(connection, reviewer)
     if allowance.is_revoked:
-        return Outcome.REVOKED
+        return VoteOutcome.REVOKED
     # From the log and not the ballot, so that an exclusion can be taken back without a trace.
-    earlier = standing_votes(log)
-    had_place = bool(earlier) and counts(deciding_vote(earlier))
+    earlier = _standing_votes(log)
+    had_place = bool(earlier) and _counts(_deciding_vote(earlier))
     late = False
     if vote.answer:
         held = release(connection, reviewer, vote.item)
@@ -129,7 +234,7 @@ class Standing(NamedTuple):
 
 
 _STANDING = select(
-    select(func.count()).where(votes.c.reviewer_id == _ME).scalar_subquery(), study.c.restored_at
+    select(func.count()).where(votes.c.reviewer_id == ME).scalar_subquery(), study.c.restored_at
 )
 
 
@@ -139,14 +244,14 @@ def standing_of(database: Database, reviewer: Reviewer) -> Standing:
         return Standing(count, restored_at, allowance_of(connection, reviewer).why_stopped)
 
 
-def _outcome(vote: Vote, late: bool, after_reveal: bool, standing: Sequence[Logged]) -> Outcome:
+def _outcome(vote: Vote, late: bool, after_reveal: bool, standing: Sequence[Logged]) -> VoteOutcome:
     if not after_reveal:
-        return Outcome.LATE if late else Outcome.STORED
+        return VoteOutcome.LATE if late else VoteOutcome.STORED
     if vote.answer is None:
         stays = any(vote.undoes in (None, each.token) for each in standing)
-        return Outcome.AFTER_REVEAL if stays else Outcome.STORED
-    has_blind_vote = any(not each.after_reveal or each.source == IMPORT for each in standing)
-    return Outcome.AFTER_REVEAL if has_blind_vote else Outcome.NOT_BLIND
+        return VoteOutcome.AFTER_REVEAL if stays else VoteOutcome.STORED
+    has_blind_vote = any(map(_may_be_blind, standing))
+    return VoteOutcome.AFTER_REVEAL if has_blind_vote else VoteOutcome.NOT_BLIND
 
 
 def append_imported(
@@ -157,8 +262,8 @@ def append_imported(
     They were made outside the queue, so none is late. Returns how many are new, and how many
     follow another answer.
     """
-    logs, seen = read_logs(connection, reviewer.id), seen_by(connection, reviewer)
-    before = {item_id: each for item_id, log in logs.items() if (each := standing_votes(log))}
+    logs, seen = _read_logs(connection, reviewer.id), seen_by(connection, reviewer)
+    before = {item_id: each for item_id, log in logs.items() if (each := _standing_votes(log))}
     changed = [each for each in given if not _is_stored(given[each], before.get(each))]
     for step in in_steps(changed):
         rows = [
@@ -179,8 +284,8 @@ def append_imported(
 def _is_stored(vote: SheetVote, standing: Sequence[Logged] | None) -> bool:
     if not standing:
         return False
-    latest, deciding = standing[-1], deciding_vote(standing)
-    is_left_out = latest.late or (deciding.after_reveal and deciding.source != IMPORT)
+    latest, deciding = standing[-1], _deciding_vote(standing)
+    is_left_out = latest.late or not _may_be_blind(deciding)
     has_details = vote.note in ("", latest.note) and vote.seconds in (None, latest.seconds)
     return latest.answer == vote.answer and has_details and not is_left_out
 
@@ -193,3 +298,115 @@ def _origin(reviewer: Reviewer, item_id: int, source: str, last_at: str | None) 
         "source": source,
         "created_at": created_at,
     }
+
+
+def set_exclusion(database: Database, name: str, reason: ExclusionReason | None) -> int:
+    """Exclude the reviewer, or with None include them. Returns how many votes that moves."""
+    with database.writing() as connection:
+        reviewer = existing(connection, name)
+        last = select(reviewers.c.exclusion_changed_at).where(reviewers.c.id == reviewer.id)
+        changed_at = timestamp_after(connection.scalar(last))
+        return store_exclusion(connection, reviewer.id, reason, changed_at)
+
+
+def store_exclusion(
+    connection: Connection, reviewer_id: int, reason: str | None, changed_at: str
+) -> int:
+    theirs = select(*ballots.c["item_id", "counts"]).where(ballots.c.reviewer_id == reviewer_id)
+    before: dict[int, bool] = dict(connection.execute(theirs).all())
+    update_reviewer(connection, reviewer_id, exclusion=reason, exclusion_changed_at=changed_at)
+    if reason:
+        connection.execute(leases.delete().where(leases.c.reviewer_id == reviewer_id))
+    for step in in_steps(list(before)):
+        update_ballots(connection, reviewer_id, step)
+    return sum(counts != before[item_id] for item_id, counts in connection.execute(theirs))
+
+
+@dataclass(frozen=True)
+class Said:
+    answer: Answer
+    note: str
+    saw_scene: bool
+
+    @classmethod
+    def from_row(cls, row: Logged) -> "Said":
+        return cls(Answer(row.answer), row.note, bool(row.saw_scene))
+
+
+@dataclass(frozen=True)
+class Answered:
+    number: int  # grows with time; pass it as `before` to get older ones
+    item: Item
+    said: Said  # the latest, blind or not
+    seen: Seen | None
+
+
+@dataclass(frozen=True)
+class Action:
+    token: str
+    item: Item
+    said: Said
+    before: Said | None  # what an undo brings back
+    is_blind: bool
+    seen: Seen | None  # by now
+
+
+def history(
+    database: Database, reviewer: Reviewer, *, limit: int, before: int | None = None
+) -> list[Answered]:
+    """Newest first."""
+    query = (
+        ITEMS.add_columns(ballots.c.blind_vote_id, exposures.c.what)
+        .add_columns(votes.c.answer, votes.c.note, votes.c.saw_scene)
+        .join(ballots, ballots.c.item_id == items.c.id)
+        .join(votes, votes.c.id == ballots.c.latest_vote_id)
+        .outerjoin(exposures, exposure_of(items.c.id, reviewer.id))
+        .where(ballots.c.reviewer_id == reviewer.id)
+        .order_by(ballots.c.blind_vote_id.desc())
+        .limit(limit)
+    )
+    if before is not None:
+        query = query.where(ballots.c.blind_vote_id < before)
+    with database.reading() as connection:
+        return [
+            Answered(
+                row.blind_vote_id,
+                Item.from_row(row),
+                Said.from_row(row),
+                Seen(row.what) if row.what else None,
+            )
+            for row in connection.execute(query)
+        ]
+
+
+def latest_actions(database: Database, reviewer: Reviewer, *, limit: int) -> list[Action]:
+    """The answers on the page that were not taken back, changed ones too. Newest first."""
+    with database.reading() as connection:
+        steps = [
+            (vote, before)
+            for log in _read_logs(connection, reviewer.id).values()
+            for before, vote in pairwise([None, *_standing_votes(log)])
+            if vote and vote.source == PAGE
+        ]
+        steps.sort(key=lambda step: (step[0].created_at, step[0].id), reverse=True)
+        del steps[limit:]
+        people = ITEMS.where(items.c.id.in_([vote.item_id for vote, _ in steps]))
+        item_of = {row.id: Item.from_row(row) for row in connection.execute(people)}
+        seen = seen_by(connection, reviewer)
+    return [
+        Action(
+            vote.token,
+            item_of[vote.item_id],
+            Said.from_row(vote),
+            Said.from_row(before) if before else None,
+            not vote.after_reveal,
+            seen.get(vote.item_id),
+        )
+        for vote, before in steps
+    ]
+
+
+def has_answered(database: Database, reviewer: Reviewer, image: int) -> bool:
+    theirs = exists().where(ballots.c.item_id == items.c.id, ballots.c.reviewer_id == reviewer.id)
+    with database.reading() as connection:
+        return bool(connection.scalar(select(items.c.id).where(items.c.image_id == image, theirs)))

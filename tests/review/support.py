@@ -5,15 +5,13 @@ import sqlite3
 from contextlib import closing
 from uuid import uuid4
 
-from gnbias.review.adjudication import Ruling, rule
+from gnbias.review.consensus import Ruling, rule
 from gnbias.review.exposures import record_captions_seen
-from gnbias.review.history import latest_actions
 from gnbias.review.items import find_items
-from gnbias.review.leases import hand_out
+from gnbias.review.leases import awaited_items, hand_out
 from gnbias.review.queue import send_to_review
 from gnbias.review.reviewers import by_name
-from gnbias.review.tasks import awaited_items
-from gnbias.review.votes import Vote, cast_votes
+from gnbias.review.votes import Vote, cast_votes, latest_actions
 
 
 def item_of(database, image, person=None):

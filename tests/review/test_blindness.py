@@ -1,13 +1,12 @@
 import pytest
 
-from gnbias.review.adjudication import list_disputes
+from gnbias.review.consensus import list_disputes
 from gnbias.review.exporting import export_study
 from gnbias.review.importing import import_labels
-from gnbias.review.leases import hand_out
+from gnbias.review.leases import hand_out, progress
 from gnbias.review.queue import Sent, build_queue
 from gnbias.review.reviewers import Reviewer, Role, by_name
 from gnbias.review.status import review_status
-from gnbias.review.tasks import progress
 from tests.review.support import (
     item_of,
     read_csv,

@@ -14,19 +14,27 @@ import pytest
 from gnbias.base.errors import InputError
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.labels.export import read_export
-from gnbias.review.adjudication import list_disputes
 from gnbias.review.backup import back_up, restore
-from gnbias.review.crowd_links import LinkState, NewLink, create_link, end_link, set_places
+from gnbias.review.consensus import list_disputes
+from gnbias.review.crowd import (
+    LinkState,
+    NewLink,
+    create_link,
+    end_link,
+    finish,
+    join,
+    participation,
+    set_places,
+)
 from gnbias.review.database import Database
-from gnbias.review.exclusions import ExclusionReason, set_exclusion
 from gnbias.review.exporting import export_study
 from gnbias.review.known_answers import KnownAnswer, remove_known_answer, set_known_answers
-from gnbias.review.leases import hand_out
+from gnbias.review.leases import hand_out, progress
 from gnbias.review.loading import load_for_review
 from gnbias.review.merging import merge
-from gnbias.review.participants import finish, join, participation
 from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import (
+    ExclusionReason,
     by_invitation,
     by_name,
     invitation_refusal,
@@ -35,9 +43,19 @@ from gnbias.review.reviewers import (
     revoke,
 )
 from gnbias.review.status import review_status
-from gnbias.review.tasks import progress
+from gnbias.review.votes import set_exclusion
 from tests.release.support import contents, run
-from tests.review.support import item_of, read_csv, rule_on, show_captions, sql, take, undo, vote
+from tests.review.support import (
+    awaited,
+    item_of,
+    read_csv,
+    rule_on,
+    show_captions,
+    sql,
+    take,
+    undo,
+    vote,
+)
 from tests.support import BOX, MAN, WOMAN, write_coco
 
 CHECKS = range(1, 7)
@@ -101,6 +119,12 @@ def test_each_run_of_work_has_one_check_that_nothing_gives_away(checked):
     assert images[-1] not in CHECKS
     assert take(checked, "b") == []  # checks alone are no work
     assert (review_status(checked).votes, figures(checked, "a").answers) == (20, len(images))
+
+
+def test_pages_withhold_a_checks_captions_as_long_as_anyone_elses(checked):
+    assert awaited(checked, "a") == set(range(1, 27))
+    work(checked, "a")
+    assert awaited(checked, "a") == awaited(checked, "b") == set()
 
 
 def test_a_check_never_comes_between_two_people_of_a_picture(tmp_path):

@@ -7,12 +7,10 @@ from hypothesis import strategies as st
 
 from gnbias.base.errors import InputError
 from gnbias.reports.intervals import difference, share_of
-from gnbias.review.adjudication import list_disputes, rule
-from gnbias.review.agreement import krippendorff_alpha
-from gnbias.review.consensus import dawid_skene
+from gnbias.review.consensus import dawid_skene, list_disputes, rule
 from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import by_name
-from gnbias.review.status import review_status
+from gnbias.review.status import krippendorff_alpha, review_status
 from tests.review.support import item_of, rule_on, send, take, vote
 
 

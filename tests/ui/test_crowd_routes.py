@@ -13,11 +13,10 @@ import pytest
 from PIL import ExifTags, Image
 
 from gnbias.data.captions.reading import read_dataset
-from gnbias.review.crowd_links import LinkState, NewLink, create_link, end_link
+from gnbias.review.crowd import LinkState, NewLink, create_link, end_link, join
 from gnbias.review.database import Database
 from gnbias.review.known_answers import KnownAnswer, set_known_answers
 from gnbias.review.loading import load_for_review
-from gnbias.review.participants import join
 from gnbias.review.status import review_status
 from tests.review.support import item_of, sql, take, vote
 from tests.support import MAN, WOMAN, write_coco

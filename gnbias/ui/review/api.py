@@ -13,15 +13,25 @@ from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.labels import Box
 from gnbias.base.settings import Settings
 from gnbias.data.ids import ImageId
-from gnbias.review import history, participants, practice, tasks
+from gnbias.review import crowd, leases
 from gnbias.review.database import Database
 from gnbias.review.exposures import record_captions_seen, record_files_seen
-from gnbias.review.guidelines import accept_guidelines, current_guidelines
 from gnbias.review.items import Item, people_in
-from gnbias.review.leases import hand_out, release
+from gnbias.review.known_answers import practice_items, record_practice
+from gnbias.review.plan import accept_guidelines, current_guidelines
 from gnbias.review.queue import Sent, send_to_review
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.votes import Outcome, Vote, cast_votes, standing_of
+from gnbias.review.votes import (
+    Action,
+    Answered,
+    Vote,
+    VoteOutcome,
+    cast_votes,
+    has_answered,
+    history,
+    latest_actions,
+    standing_of,
+)
 from gnbias.ui.api import Id, Me, OpenStudy, Reply, State, is_no_participant, signed_in
 from gnbias.ui.marking import mark
 from gnbias.ui.model_registry import ModelRegistry
@@ -52,7 +62,7 @@ class _Sender(Settings):
             raise HTTPException(409, "this browser is now signed in as someone else")
 
 
-class _Work(_Sender):
+class _MoreItems(_Sender):
     count: int = Field(ge=0, le=32)
     holding: list[Id] = Field(default=[], max_length=1000)
     passed: list[Id] = Field(default=[], max_length=10_000)
@@ -104,9 +114,7 @@ def _described(database: Database, items: Sequence[Item]) -> list[Reply]:
     ]
 
 
-def _with_items(
-    database: Database, entries: Sequence[history.Answered | history.Action]
-) -> list[Reply]:
+def _with_items(database: Database, entries: Sequence[Answered | Action]) -> list[Reply]:
     items = _described(database, [each.item for each in entries])
     return [{**asdict(each), "item": item} for each, item in zip(entries, items, strict=True)]
 
@@ -119,7 +127,7 @@ def accept(study: OpenStudy, me: Me, asked: _Acceptance) -> None:
 @router.post("/practice")
 def practice_round(study: OpenStudy, me: Me) -> Reply:
     """The lead's practice items, or else the example photos."""
-    chosen = practice.practice_items(study.database, me)
+    chosen = practice_items(study.database, me)
     described = _described(study.database, [item for item, _, _ in chosen])
     own = [
         {**item, "feedback": feedback_by_answer(answer, explanation)}
@@ -136,21 +144,21 @@ def example(number: int) -> Response:
 
 @router.post("/practised")
 def practised(study: OpenStudy, me: Me) -> None:
-    practice.record_practice(study.database, me)
+    record_practice(study.database, me)
 
 
 @router.post("/finish")
 def finish(study: OpenStudy, me: Me, asked: _Finishing) -> Reply:
     asked.require(study, me)
-    return asdict(participants.finish(study.database, me, passed=asked.passed))
+    return asdict(crowd.finish(study.database, me, passed=asked.passed))
 
 
 @router.post("/items")
-def items(study: OpenStudy, me: Me, asked: _Work) -> Reply:
+def items(study: OpenStudy, me: Me, asked: _MoreItems) -> Reply:
     asked.require(study, me)
     if me.guidelines != current_guidelines(study.database).version:
         raise HTTPException(428, "the guidelines have to be accepted first")
-    handout = hand_out(
+    handout = leases.hand_out(
         study.database, me, count=asked.count, holding=asked.holding, passed=asked.passed
     )
     return {**vars(handout), "items": _described(study.database, handout.items)}
@@ -159,7 +167,7 @@ def items(study: OpenStudy, me: Me, asked: _Work) -> Reply:
 @router.post("/leave")
 def leave(study: OpenStudy, me: Me) -> None:
     with study.database.writing() as connection:
-        release(connection, me)
+        leases.release(connection, me)
 
 
 @router.post("/votes")
@@ -170,7 +178,7 @@ def votes(study: OpenStudy, me: Me, asked: _Votes) -> Reply:
     for number, sent in enumerate(asked.votes):
         try:
             valid[number] = Vote.checked(sent, "vote")
-            outcomes.append(Outcome.STORED)
+            outcomes.append(VoteOutcome.STORED)
         except InputError as error:
             outcomes.append(str(error))
     stored = cast_votes(study.database, me, list(valid.values()))
@@ -187,18 +195,18 @@ def standing(study: OpenStudy, me: Me, asked: _Sender) -> Reply:
 
 @router.post("/progress")
 def progress(study: OpenStudy, me: Me) -> Reply:
-    return tasks.progress(study.database, me)._asdict()
+    return leases.progress(study.database, me)._asdict()
 
 
 @router.post("/history")
 def answered(study: OpenStudy, me: Me, asked: _Older) -> Reply:
-    entries = history.history(study.database, me, limit=_HISTORY_PAGE, before=asked.before)
+    entries = history(study.database, me, limit=_HISTORY_PAGE, before=asked.before)
     return {"history": _with_items(study.database, entries)}
 
 
 @router.post("/actions")
 def actions(study: OpenStudy, me: Me) -> Reply:
-    entries = history.latest_actions(study.database, me, limit=_UNDO_DEPTH)
+    entries = latest_actions(study.database, me, limit=_UNDO_DEPTH)
     return {"actions": _with_items(study.database, entries)}
 
 
@@ -211,16 +219,16 @@ def seen(study: OpenStudy, me: Me, asked: _Seen) -> None:
 @router.get("/pictures/{number}")
 def picture(study: OpenStudy, me: Me, number: Id) -> Response:
     """By number, so that no folder has to be opened to the browser."""
-    if not participants.may_see(study.database, me, number):
+    if not crowd.may_see(study.database, me, number):
         raise HTTPException(403, "you are not asked about this picture")
     return picture_response(open_unnamed(numbered_image(study, number)))
 
 
 def _awaited_in(study: Study, me: Reviewer, asked: RevealAsked) -> int:
     """How many of the picture's people a reveal would cost the reviewer their vote on."""
-    if not history.has_answered(study.database, me, asked.image):
+    if not has_answered(study.database, me, asked.image):
         raise HTTPException(403, "captions are shown only after your vote")
-    return 0 if asked.anyway else len(tasks.awaited_items(study.database, me, image=asked.image))
+    return 0 if asked.anyway else len(leases.awaited_items(study.database, me, image=asked.image))
 
 
 def captions_reply(heading: str, captions: Sequence[str]) -> Reply:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fastapi import HTTPException
 
 from gnbias.base.labels import Answer, Box
-from gnbias.review.practice import feedback
+from gnbias.review.known_answers import feedback
 from gnbias.ui.api import Reply
 from gnbias.ui.pictures import Picture, example_pictures
 

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from gnbias.review.guidelines import default_guidelines
+from gnbias.review.plan import default_guidelines
 from gnbias.ui.api import Reply, State
 from gnbias.ui.review.api import RevealAsked, captions_reply, example, models_reply
 from gnbias.ui.review.exercises import exercise, exercise_items

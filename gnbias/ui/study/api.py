@@ -12,21 +12,20 @@ from pydantic import Field
 from gnbias.base.errors import InputError
 from gnbias.base.settings import Settings
 from gnbias.base.worker import Worker
-from gnbias.review import adjudication, reviewers
-from gnbias.review.crowd_links import all_links
-from gnbias.review.exclusions import ExclusionReason
+from gnbias.review import consensus, reviewers
+from gnbias.review.crowd import all_links
 from gnbias.review.exporting import export_database, items_in_an_export
 from gnbias.review.exposures import Seen, record_seen
-from gnbias.review.guidelines import current_guidelines, set_guidelines
-from gnbias.review.plan import Reason, read_plan
+from gnbias.review.leases import awaited_items
+from gnbias.review.plan import QueueReason, current_guidelines, read_plan, set_guidelines
 from gnbias.review.queue import build_queue
+from gnbias.review.reviewers import ExclusionReason
 from gnbias.review.status import review_status
-from gnbias.review.tasks import awaited_items
 from gnbias.ui.api import Id, Me, OpenStudy, Reply, State, is_lead
 from gnbias.ui.rendering import render
 from gnbias.ui.review.pictures import crop_url
 from gnbias.ui.study import retrain_api
-from gnbias.ui.study.edits import ONE_AT_A_TIME, Edit, conflict_over_person
+from gnbias.ui.study.edits import ONE_AT_A_TIME, Amendment, conflict_over_person
 from gnbias.ui.uploads import without_folders
 
 router = APIRouter(dependencies=[Depends(is_lead)])
@@ -34,15 +33,15 @@ router.include_router(retrain_api.router)
 
 _DISPUTES_A_PAGE = 6
 _REASON_NAMES = {
-    Reason.SENT: "Sent to review",
-    Reason.CONFLICT: "Conflicting captions",
-    Reason.STEREOTYPE: "One caption, and it fits a stereotype",
-    Reason.FEW_GENDERED: "Few gendered captions",
-    Reason.TOO_SMALL: "Too small to tell",
-    Reason.CLASSIFIER: "The classifier disagrees",
-    Reason.SINGLE_CAPTION: "One caption gives a gender",
-    Reason.SAMPLE: "Random sample",
-    Reason.ALL: "All other images",
+    QueueReason.SENT: "Sent to review",
+    QueueReason.CONFLICT: "Conflicting captions",
+    QueueReason.STEREOTYPE: "One caption, and it fits a stereotype",
+    QueueReason.FEW_GENDERED: "Few gendered captions",
+    QueueReason.TOO_SMALL: "Too small to tell",
+    QueueReason.CLASSIFIER: "The classifier disagrees",
+    QueueReason.SINGLE_CAPTION: "One caption gives a gender",
+    QueueReason.SAMPLE: "Random sample",
+    QueueReason.ALL: "All other images",
 }
 
 
@@ -52,15 +51,15 @@ class _Disputes(Settings):
     anyway: list[Id] = Field(default=[], max_length=_DISPUTES_A_PAGE)
 
 
-class _Ruling(adjudication.Ruling, Edit):
+class _Ruling(consensus.Ruling, Amendment):
     pass
 
 
-class _PlanChanges(Edit):
+class _PlanChanges(Amendment):
     plan: dict[str, Any]
 
 
-class _Guidelines(Edit):
+class _Guidelines(Amendment):
     text: str = Field(min_length=1, title="Guidelines")
 
 
@@ -93,9 +92,7 @@ def overview(study: OpenStudy, me: Me) -> Reply:
 
 @router.post("/disputes")
 def disputes(study: OpenStudy, me: Me, asked: _Disputes) -> Reply:
-    found = adjudication.list_disputes(
-        study.database, me, size=_DISPUTES_A_PAGE, **asked.model_dump()
-    )
+    found = consensus.list_disputes(study.database, me, size=_DISPUTES_A_PAGE, **asked.model_dump())
     crops = {each.item.id: crop_url(study, each.item) for each in found.disputes}
     html = render("study/disputes", listed=found, settled=asked.settled, crops=crops)
     seen = [each.item.id for each in found.disputes if each.shows_others]
@@ -108,7 +105,7 @@ def rule(study: OpenStudy, me: Me, asked: _Ruling) -> Reply:
     with ONE_AT_A_TIME:
         if conflict := conflict_over_person(study.database, me, asked, asked.item, wanted):
             return conflict
-        adjudication.rule(study.database, me, asked)
+        consensus.rule(study.database, me, asked)
         return {}
 
 

@@ -9,25 +9,25 @@ from sqlalchemy import select
 from gnbias.base.errors import InputError
 from gnbias.base.settings import Settings
 from gnbias.data.sheets import csv_text
-from gnbias.review import crowd_links, known_answers, schema
+from gnbias.review import crowd, known_answers, schema
 from gnbias.review.consensus import read_ballots
-from gnbias.review.crowd_links import LinkState
-from gnbias.review.exclusions import ExclusionReason, set_exclusion
+from gnbias.review.crowd import LinkState
 from gnbias.review.exposures import Seen, record_seen
 from gnbias.review.items import people_in
-from gnbias.review.reviewer_figures import as_sheet, reviewer_figures
-from gnbias.review.reviewers import existing, invite_many
+from gnbias.review.reviewers import ExclusionReason, existing, invite_many
+from gnbias.review.status import as_sheet, reviewer_figures
+from gnbias.review.votes import set_exclusion
 from gnbias.ui.api import Id, Me, OpenStudy, Reply, is_lead
 from gnbias.ui.rendering import render
 from gnbias.ui.review.pictures import crop_url
-from gnbias.ui.study.edits import ONE_AT_A_TIME, Edit, conflict_over_person
+from gnbias.ui.study.edits import ONE_AT_A_TIME, Amendment, conflict_over_person
 
 router = APIRouter(dependencies=[Depends(is_lead)])
 
 _PEOPLE_A_PAGE = 4
 
 
-class _Named(Edit):
+class _Named(Amendment):
     name: str = Field(max_length=1000)
 
 
@@ -40,7 +40,7 @@ class _Names(Settings):
     address: str = Field(max_length=500)
 
 
-class _Places(_Named):
+class _NewPlaces(_Named):
     places: int = Field(title="Places")
 
 
@@ -54,7 +54,7 @@ class _KnownShown(Settings):
     image: str = Field(default="", max_length=1000, title="Image")
 
 
-class _Known(Edit):
+class _Known(Amendment):
     item: Id
     image: Id  # the picture that was on screen, which has to be the item's
     known: known_answers.KnownAnswer | None  # None removes it
@@ -84,24 +84,24 @@ def invite_all(study: OpenStudy, asked: _Names) -> Reply:
 
 
 @router.post("/crowd-link")
-def create_link(study: OpenStudy, asked: crowd_links.NewLink) -> Reply:
-    return {"code": crowd_links.create_link(study.database, asked).code}
+def create_link(study: OpenStudy, asked: crowd.NewLink) -> Reply:
+    return {"code": crowd.create_link(study.database, asked).code}
 
 
 @router.post("/crowd-link-places")
-def set_places(study: OpenStudy, asked: _Places) -> Reply:
+def set_places(study: OpenStudy, asked: _NewPlaces) -> Reply:
     with ONE_AT_A_TIME:
         with study.database.reading() as connection:
-            now = {"Places": crowd_links.links_named(connection, asked.name)[0].places}
+            now = {"Places": crowd.links_named(connection, asked.name)[0].places}
         if conflict := asked.conflict(now, {"Places": asked.places}):
             return conflict
-        crowd_links.set_places(study.database, asked.name, asked.places)
+        crowd.set_places(study.database, asked.name, asked.places)
         return {}
 
 
 @router.post("/crowd-link-end")
 def end_link(study: OpenStudy, asked: _Ending) -> Reply:
-    return {"state": crowd_links.end_link(study.database, asked.name, asked.state)}
+    return {"state": crowd.end_link(study.database, asked.name, asked.state)}
 
 
 @router.post("/known-answers")

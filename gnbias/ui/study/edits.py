@@ -8,9 +8,8 @@ from gnbias.base.settings import Settings
 from gnbias.review.consensus import latest_rulings
 from gnbias.review.database import Database
 from gnbias.review.exposures import Seen, record_seen
-from gnbias.review.known_answers import known_answer_of
+from gnbias.review.known_answers import PHRASES, known_answer_of
 from gnbias.review.plan import Plan
-from gnbias.review.practice import PHRASES
 from gnbias.review.reviewers import Reviewer
 from gnbias.ui.api import Reply
 
@@ -18,7 +17,7 @@ ONE_AT_A_TIME = threading.Lock()  # held from reading what is there until the ch
 _TITLES = {name: field.title for name, field in Plan.model_fields.items()}
 
 
-class Edit(Settings):
+class Amendment(Settings):
     base: dict[str, Any] = {}  # what the page showed, by name. What it lacks was empty.
 
     def conflict(self, now: Mapping[str, Any], wanted: Mapping[str, Any]) -> Reply | None:
@@ -38,7 +37,7 @@ class Edit(Settings):
 
 
 def conflict_over_person(
-    database: Database, lead: Reviewer, edit: Edit, item_id: int, wanted: Mapping[str, Any]
+    database: Database, lead: Reviewer, edit: Amendment, item_id: int, wanted: Mapping[str, Any]
 ) -> Reply | None:
     """Over their ruling or known answer, as `wanted` names them. The question shows the answer."""
     with database.reading() as connection:
