@@ -1,45 +1,47 @@
-"""Loading and auditing 1,000,000 captions against merely reading them, and ten times as many.
+"""Loading and auditing 1,000,000 captions, against an earlier release.
 
-    python -m benchmarks.audit_speed CAPTIONS [--count N]
+    python -m benchmarks.audit_speed CAPTIONS RELEASE [--count N] [--runs N]
 
-pandas reads the CSV and Parquet files, and pycocotools the COCO file. Each caption joins the start
-of a real one to the end of another of the same image, since plain repeats would flatter the audit.
-Each side runs in a fresh process, timed from after its imports; the quickest of three runs counts.
+RELEASE is a folder with that release's source, as `git worktree add RELEASE 8b3308d` makes.
+Each caption joins the start of a real one to the end of another of the same image, since plain
+repeats would flatter the audit. Each run is a fresh process, timed from after its imports. The
+releases take turns, and the quickest run of each counts.
 """
 
 import argparse
-import io
 import json
 import multiprocessing
+import os
 import random
-import resource
+import subprocess
+import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
+from collections.abc import Iterator
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow.dataset  # pandas imports this and the next late
-import pyarrow.parquet  # noqa: F401
-import scipy.stats  # noqa: F401  # the audit imports it late
-from pycocotools.coco import COCO
 from tqdm import tqdm
 
 from benchmarks.harness import report
-from gnbias.audit.findings import audit_file
-from gnbias.audit.report import audit_report
 from gnbias.data.captions.reading import read_dataset
-from gnbias.data.source import Source
 
-_RUNS = 3
-_READERS: dict[str, Callable[[str], object]] = {
-    "csv": pd.read_csv,
-    "parquet": pd.read_parquet,
-    "json": COCO,
-}
+# It uses only the public API, which every release has. A small audit first does the imports.
+_MEASURE = """
+import json, os, resource, sys, time
+import gnbias
+
+gnbias.audit_captions(sys.argv[1])
+start, processor_start = time.perf_counter(), sum(os.times()[:4])
+gnbias.audit_captions(sys.argv[2])
+print(json.dumps({
+    "seconds": time.perf_counter() - start,
+    "cpu_seconds": sum(os.times()[:4]) - processor_start,
+    "gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+}))
+"""
+_WARM_UP = 1000  # captions
 
 
 def _captions(source: Path, count: int) -> Iterator[tuple[int, str]]:
@@ -62,62 +64,50 @@ def write_captions(source: Path, count: int, out: Path) -> None:
     out.write_text(json.dumps({"images": images, "annotations": annotations}))
 
 
-def write_sheets(source: Path, count: int, stem: Path) -> float:
-    """As CSV and as Parquet. Returns the share of the captions that are distinct."""
+def write_files(source: Path, count: int, stem: Path) -> float:
+    """As CSV, Parquet and COCO's JSON. Returns the share of the captions that are distinct."""
     rows = ((f"{image_id:012d}.jpg", text) for image_id, text in _captions(source, count))
     table = pd.DataFrame(rows, columns=["file_name", "caption"])
     table.to_csv(stem.with_suffix(".csv"), index=False)
     table.to_parquet(stem.with_suffix(".parquet"))
+    write_captions(source, count, stem.with_suffix(".json"))
     return table["caption"].nunique() / len(table)
 
 
-def measure(path: Path, audited: bool) -> dict[str, float]:
-    start, processor_start = time.perf_counter(), time.process_time()
-    with redirect_stdout(io.StringIO()):
-        if audited:
-            audit_report(audit_file(Source(path=path)))
-        else:
-            _READERS[path.suffix[1:]](str(path))
-    return {
-        "seconds": time.perf_counter() - start,
-        "cpu_seconds": time.process_time() - processor_start,
-        "gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
-    }
+def measure(release: Path, small: Path, large: Path) -> dict[str, float]:
+    """The processor's seconds include those of the audit's workers; the memory does not."""
+    command = [sys.executable, "-P", "-c", _MEASURE, str(small), str(large)]
+    environment = {**os.environ, "PYTHONPATH": str(release.resolve())}
+    return dict(json.loads(subprocess.check_output(command, env=environment)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("captions", type=Path)
+    parser.add_argument("release", type=Path)
     parser.add_argument("--count", type=int, default=1_000_000)
+    parser.add_argument("--runs", type=int, default=3)
     given = parser.parse_args()
-    fresh = multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1)
-    figures: dict[str, Any] = {"captions": given.count, "pandas": pd.__version__}
-
-    def quickest(path: Path, *, audited: bool, runs: int = _RUNS) -> dict[str, float]:
-        steps = tqdm(range(runs), f"{'Auditing' if audited else 'Reading'} {path.name}")
-        found = [fresh.apply(measure, (path, audited)) for _ in steps]
-        return {key: min(each[key] for each in found) for key in found[0]}
-
-    def ratios(ours: dict[str, float], theirs: dict[str, float]) -> dict[str, float]:
-        return {
-            "ratio": ours["seconds"] / theirs["seconds"],
-            "cpu_ratio": ours["cpu_seconds"] / theirs["cpu_seconds"],
-        }
-
-    with tempfile.TemporaryDirectory() as scratch, fresh:
-        stem, tenfold = Path(scratch, "captions"), Path(scratch, "tenfold")
-        figures["distinct"] = fresh.apply(write_sheets, (given.captions, given.count, stem))
-        fresh.apply(write_captions, (given.captions, given.count, stem.with_suffix(".json")))
-        for kind in _READERS:
-            path = stem.with_suffix(f".{kind}")
-            read, audit = quickest(path, audited=False), quickest(path, audited=True)
-            figures[kind] = {"read": read, "audit": audit, **ratios(audit, read)}
-        figures["tenfold_distinct"] = fresh.apply(
-            write_sheets, (given.captions, 10 * given.count, tenfold)
-        )
-        for kind in ("csv", "parquet"):
-            audit = quickest(tenfold.with_suffix(f".{kind}"), audited=True, runs=1)
-            figures[kind]["tenfold"] = {**audit, **ratios(audit, figures[kind]["audit"])}
+    if not (given.release / "gnbias").is_dir():  # the installed one would be measured instead
+        parser.error(f"{given.release} has no folder gnbias")
+    releases = {"earlier": given.release, "now": Path(__file__).parents[1]}
+    figures: dict[str, Any] = {"captions": given.count}
+    with tempfile.TemporaryDirectory() as scratch:
+        small, large = Path(scratch, "small"), Path(scratch, "large")
+        # In another process, since a child's peak of memory starts at its parent's.
+        with multiprocessing.get_context("spawn").Pool(1) as writer:
+            writer.apply(write_files, (given.captions, _WARM_UP, small))
+            figures["distinct"] = writer.apply(write_files, (given.captions, given.count, large))
+        for kind in ("csv", "parquet", "json"):
+            files = small.with_suffix(f".{kind}"), large.with_suffix(f".{kind}")
+            runs = pd.DataFrame(
+                {"release": name, **measure(folder, *files)}
+                for _ in tqdm(range(given.runs), f"Auditing {kind}")
+                for name, folder in releases.items()
+            )
+            best = runs.groupby("release").min().T
+            best["ratio"] = best["now"] / best["earlier"]
+            figures[kind] = best.to_dict()
     report(figures)
 
 

@@ -1,23 +1,33 @@
 """A caption set, read once into arrays that every part of the audit counts from."""
 
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from functools import cached_property
+from queue import SimpleQueue
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from gnbias.base.collector import collector_paused
+from gnbias.audit.corpus import Corpus, Mask
+from gnbias.audit.facts import Facts, packed_facts
 from gnbias.base.labels import GENDERS, Label
+from gnbias.base.progress import track
+from gnbias.base.worker import Worker
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId
-from gnbias.words.corpus import Corpus, Mask
 from gnbias.words.lexicon import Lexicon
-from gnbias.words.readings import read_corpus
+
+CAPTIONS_A_BATCH = 4000
+BYTES_A_PROCESS = 2_000_000  # of text; less is parsed before a process would have paid for itself
+_MOST_PROCESSES = 8
 
 
 class Analysis:
     """Its images are those that have a caption."""
 
-    @collector_paused()
     def __init__(self, source: Dataset, lexicon: Lexicon) -> None:
         self.source, self.lexicon = source, lexicon
         place = source.table["image"].to_numpy()
@@ -26,8 +36,8 @@ class Analysis:
         self.captions_an_image = counts[counts > 0]
         self.image = ((counts > 0).cumsum() - 1)[place]  # for each caption, a place in `ids`
         self.corpus = Corpus(source.table["text"])
-        self.readings = read_corpus(self.corpus, lexicon)
-        male, female = self.readings["male"], self.readings["female"]
+        self.facts = self.readings = _facts(source.table["text"], self.corpus, lexicon)
+        male, female = self.facts["male"], self.facts["female"]
         # Captions with words of exactly this gender, or for indeterminate of neither.
         self.says: dict[Label, Mask] = {
             Label.MALE: male & ~female,
@@ -69,3 +79,39 @@ class Analysis:
         return np.array(
             [w.isalpha() and w not in skipped for w in self.corpus.vocabulary], np.bool_
         )
+
+
+def _facts(texts: "pd.Series[str]", corpus: Corpus, lexicon: Lexicon) -> dict[str, Mask]:
+    """For each field of `Facts`, the captions of which it holds."""
+    may_name_someone = corpus.captions_with(corpus.places_of(corpus.among(lexicon.person_words)))
+    which, distinct = pd.factorize(texts[may_name_someone])
+    starts = range(0, len(distinct), CAPTIONS_A_BATCH)
+    batches = [distinct[start : start + CAPTIONS_A_BATCH] for start in starts]
+    # Arrow's count heeds OMP_NUM_THREADS, by which a visitor's work is kept to one core.
+    processes = min(pa.cpu_count(), _MOST_PROCESSES, distinct.nbytes // BYTES_A_PROCESS)
+    packed = b"".join(track(_parsed(batches, lexicon, processes), "Parsing", total=len(batches)))
+    facts = np.zeros((len(Facts._fields), len(texts)), np.bool_)
+    facts[:, may_name_someone] = np.frombuffer(packed, np.bool_).reshape(-1, len(facts))[which].T
+    return dict(zip(Facts._fields, facts, strict=True))
+
+
+def _parsed(
+    batches: Sequence["pd.Index[str]"], lexicon: Lexicon, processes: int
+) -> Iterator[bytes]:
+    if processes < 2:
+        yield from (packed_facts(batch.tolist(), lexicon) for batch in batches)
+        return
+    # Not multiprocessing, which would run a script that has no main guard again.
+    idle: SimpleQueue[Worker] = SimpleQueue()
+
+    def in_worker(batch: "pd.Index[str]") -> bytes:
+        worker = idle.get()
+        try:
+            return worker.call(packed_facts, batch.tolist(), lexicon)
+        finally:
+            idle.put(worker)
+
+    with ExitStack() as workers, ThreadPoolExecutor(processes) as threads:
+        for _ in range(processes):
+            idle.put(workers.enter_context(closing(Worker())))
+        yield from threads.map(in_worker, batches)

@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gnbias.audit.analysis import Analysis
+from gnbias.audit.corpus import Mask
 from gnbias.base.labels import GENDERS
 from gnbias.words.caption_labels import TOO_SMALL_SHARE
-from gnbias.words.corpus import Mask
 
 SIZE_EDGES = (0, TOO_SMALL_SHARE, 0.02, 0.1, 0.3, float("inf"))
 SIZE_NAMES = ("under 0.33%", "0.33 to 2%", "2 to 10%", "10 to 30%", "over 30%")
@@ -77,9 +77,9 @@ class SizeRow:
 
 def gendering_classes(analysis: Analysis) -> dict[str, Mask]:
     """The images of each field of `Gendering`."""
-    readings = analysis.readings
-    male, female = (analysis.by_image(readings[gender]) > 0 for gender in GENDERS)
-    somebody = analysis.by_image(readings["one"] | readings["several"]) > 0
+    facts = analysis.facts
+    male, female = (analysis.by_image(facts[gender]) > 0 for gender in GENDERS)
+    somebody = analysis.by_image(facts["one"] | facts["several"]) > 0
     return {
         "male": male & ~female,
         "female": female & ~male,
@@ -100,8 +100,8 @@ def unanimous_tallies(
 
     The thesis counts only nouns from its lists. `any_noun` also takes "skier" for a neutral word.
     """
-    readings = analysis.readings
-    named = readings["one_group" if plural else "one"] & (readings["plain_noun"] | any_noun)
+    facts = analysis.facts
+    named = facts["one_group" if plural else "one"] & (facts["plain_noun"] | any_noun)
     images = np.flatnonzero(analysis.by_image(named) == analysis.captions_an_image)
     male, female = (analysis.by_image(named & analysis.says[each])[images] for each in GENDERS)
     return images, np.stack([male, female, analysis.captions_an_image[images] - male - female]).T
@@ -134,21 +134,21 @@ def neutral_word_use(analysis: Analysis, *, plural: bool) -> NeutralWordUse:
 
 def pair_phrases(analysis: Analysis) -> PairPhrases:
     fields = ("man_and_woman", "man_first", "woman_first")
-    return PairPhrases(*(int(analysis.readings[name].sum()) for name in fields))
+    return PairPhrases(*(int(analysis.facts[name].sum()) for name in fields))
 
 
 def size_classes(analysis: Analysis) -> list[Mask]:
     """For each size, the images whose largest person has it and whose captions name one person."""
     sizes = pd.Series(analysis.source.sizes, dtype=float).reindex(analysis.ids).to_numpy()
-    alone = analysis.by_image(analysis.readings["several"]) == 0
-    alone &= analysis.by_image(analysis.readings["one"]) > 0
+    alone = analysis.by_image(analysis.facts["several"]) == 0
+    alone &= analysis.by_image(analysis.facts["one"]) > 0
     return [alone & (sizes > low) & (sizes <= high) for low, high in pairwise(SIZE_EDGES)]
 
 
 def gendering_by_size(analysis: Analysis) -> list[SizeRow]:
     if not analysis.source.sizes:
         return []
-    tallies = analysis.tallies(analysis.readings["one"])
+    tallies = analysis.tallies(analysis.facts["one"])
     return [
         SizeRow(name, int(chosen.sum()), *tallies[chosen].sum(0).tolist())
         for name, chosen in zip(SIZE_NAMES, size_classes(analysis), strict=True)

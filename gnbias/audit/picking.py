@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from gnbias.audit import annotators
 from gnbias.audit.analysis import Analysis
+from gnbias.audit.corpus import Mask
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
 from gnbias.base.plurals import counted
 from gnbias.data.ids import ImageId
-from gnbias.words.corpus import Mask
-from gnbias.words.text import split_words
+from gnbias.words.text import words_of
 
 CAPTIONS_AN_IMAGE = 10  # that a page shows
 _MOST_WORDS = 10  # the key comes from a visitor, and each word costs a pass over all captions
@@ -70,14 +70,14 @@ def _chosen(analysis: Analysis, key: str) -> tuple[str, Mask | NDArray[np.intp]]
             how_many = counted(int(gendered), "caption")
             title = f"One gender’s {number} noun in {how_many}, the rest neutral"
             return title, images[is_usual & (genders == (0, int(gendered))).all(1)]
-        case ["pair", "man_and_woman" | "man_first" | "woman_first" as reading]:
-            return "A man and a woman in one caption", images_of(analysis.readings[reading])
+        case ["pair", "man_and_woman" | "man_first" | "woman_first" as fact]:
+            return "A man and a woman in one caption", images_of(analysis.facts[fact])
         case ["size", name]:
             chosen = annotators.size_classes(analysis)[annotators.SIZE_NAMES.index(name)]
             is_gendered = ~analysis.says[Label.INDETERMINATE]
             return f"A gendered person of {name} of the picture", chosen & images_of(is_gendered)
-        case ["phrase", text] if len(split_words(text)) <= _MOST_WORDS:
-            phrase = " ".join(word.text for word in split_words(text))
+        case ["phrase", text] if len(words_of(text)) <= _MOST_WORDS:
+            phrase = " ".join(words_of(text))
             return f"“{phrase}”", images_of(analysis.corpus.captions_with_phrase(phrase))
         case ["word", word] if len(word.split()) == 1:
             captions = (

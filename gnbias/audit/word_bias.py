@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from gnbias.audit.analysis import Analysis
+from gnbias.audit.corpus import END
 from gnbias.base.labels import GENDERS, Label
 from gnbias.reports.intervals import share_of
-from gnbias.words.corpus import END
 
 # The thesis gives no thresholds. These were fixed before any system was scored.
 MIN_COUNT = 20

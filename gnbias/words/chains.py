@@ -1,168 +1,135 @@
-"""Which mentions speak of the same people. It sees no text, only what the rules found."""
+"""Which mentions speak of the same people."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from gnbias.base.labels import Label
-from gnbias.words.lexicon import Meaning, PronounRole
-from gnbias.words.mentions import Opening, Place, Use
-from gnbias.words.pronouns import Sign
+from gnbias.words.lexicon import Meaning
+from gnbias.words.mentions import AFTER_AND, NOUNS, Mention, Opening
 
-IGNORED = ("nobody", "set_phrase")
-NOUNS = ("noun", "mistyped")
-AFTER_AND = ("and", "and_alone", "pair")
 _DEFINITE = ("the", "the_one", "first", "second")
 _NEUTRAL = Label.INDETERMINATE
 
 
-class Mention(NamedTuple):
-    use: Use
-    place: Place
-    role: PronounRole | None
-    sign: Sign
-    meaning: Meaning
-    starts_sentence: bool  # the mention before it is in an earlier sentence
-    repeats: int  # how many mentions ago this very term was last used; 0 for never
-
-    @property
-    def plural(self) -> bool:
-        return self.meaning.plural != (self.use == "mistyped")
-
-
 @dataclass(eq=False, slots=True)
 class Chain:
-    """The mentions of one person or group."""
+    """The mentions of one person or group. Its numbers are places among the caption's terms."""
 
-    members: list[int]  # places among the mentions
+    members: list[int]
     label: Label
     plural: bool
     young: bool
     is_new: bool
-    opening: Opening  # of its first mention
     sentence: int  # of its last mention
-    head: int | None  # its first noun
+    head: int | None = None  # its first noun
 
 
-class Cast:
-    """Everyone whom these mentions speak of."""
+class Coreference:
+    """Goes through a caption's mentions, and gives each to a chain or to the animals."""
 
-    def __init__(self, mentions: Sequence[Mention]) -> None:
+    def __init__(self, mentions: Mapping[int, Mention]) -> None:
         self.mentions = mentions
         self.chains: list[Chain] = []
-        self.chain_of: dict[int, Chain] = {}
-        self.animals: list[int] = []  # the mentions that speak of one
-        self._sentence = self._sentence_start = 0
+        self.chain_at: dict[int, Chain] = {}
+        self.animals: list[Mention] = []
+        self._sentence = 0
         self._subject: Chain | None = None  # of the latest sentence that had one
         self._has_subject = False  # whether that is this sentence
-        self._describing: list[int] = []
-        for number, mention in enumerate(mentions):
-            if mention.starts_sentence:
-                self._sentence += 1
-                self._sentence_start, self._has_subject = number, False
-            use = mention.use
-            if use == "of_noun":
-                self._describing.append(number)
-            elif use == "animal" or use == "of_animal" or self._is_animal(number, mention):
-                self.animals += [*self._describing, number]
-                self._describing = []
-            elif use == "pronoun":
-                self._add_pronoun(number, mention)
+        describing: list[Mention] = []
+        for mention in mentions.values():
+            if mention.sentence != self._sentence:
+                self._sentence, self._has_subject = mention.sentence, False
+            if mention.use == "of_noun":
+                describing.append(mention)
+            elif self._is_animal(mention):
+                self.animals += [*describing, mention]
+                describing = []
+            elif mention.use == "pronoun":
+                self._add_pronoun(mention)
             else:
-                self._add_noun(number, mention)
-        if self._describing:  # their noun was read as a name or a quotation
-            last = self._describing.pop()
-            self._add_noun(last, mentions[last])
+                self._add_noun([*describing, mention])
+                describing = []
+        if describing:  # their noun was read as a name or a quotation
+            self._add_noun(describing)
 
-    @property
-    def genders(self) -> set[Label]:
-        return {self.mentions[each].meaning.gender for each in self.chain_of} - {_NEUTRAL}
-
-    @property
-    def names_several(self) -> bool:
-        return len(self.chains) > 1 or bool(self.chains and self.chains[0].plural)
-
-    def _is_animal(self, number: int, mention: Mention) -> bool:
+    def _is_animal(self, mention: Mention) -> bool:
+        if mention.use in ("animal", "of_animal"):
+            return True
         if mention.use == "pronoun":
-            return bool(self.animals) and self._pronoun_is_animals(number, mention)
-        if mention.use == "predicate" or mention.place.link in ("is", "aside"):
-            # "the dog is male", "a bear, probably a female"
-            about_animal = number - 1 in self.animals and not self._has_subject
-            if about_animal and (mention.use == "predicate" or mention.meaning.fits_animals):
-                return True
-        if not mention.meaning.fits_animals or mention.sign == "human":
+            return bool(self.animals) and self._pronoun_is_animals(mention)
+        meaning, previous = mention.meaning, mention.previous
+        if not (meaning.fits_animals or mention.use == "predicate"):
             return False
-        opening = mention.place.opening
-        if self.animals and (
-            opening == "its" or (opening == "owned" and self._is_animals(number - 1))
-        ):
+        is_after_animal = previous in self.animals
+        # "the dog is male", "a bear, probably a female"
+        is_said_of = mention.use == "predicate" or mention.follows in ("is", "aside")
+        if is_said_of and is_after_animal and not self._has_subject:
             return True
-        if opening in _DEFINITE and mention.repeats and number - mention.repeats in self.animals:
+        if not meaning.fits_animals or mention.cue == "human":
+            return False
+        opening = mention.opening
+        if opening == "its" and self.animals:
             return True
-        is_wild = mention.meaning.gender is not _NEUTRAL and any(
-            self.mentions[each].meaning.is_wild for each in self.animals
-        )
+        if opening == "owned" and is_after_animal and self.animals[-1].role == "possessive":
+            return True
+        if opening in _DEFINITE and mention.repeated in self.animals:
+            return True
+        is_wild = meaning.gender is not _NEUTRAL and any(e.meaning.is_wild for e in self.animals)
         # "a herd of zebras led by a male"
-        if is_wild and self.animals[-1] == number - 1 >= self._sentence_start and self._is_empty():
+        if is_wild and is_after_animal and self._is_animal_near() and self._is_empty():
             return True
         if any(
-            each.use in NOUNS and (not each.meaning.fits_animals or each.sign == "human")
-            for each in self.mentions
+            each.use in NOUNS and (not each.meaning.fits_animals or each.cue == "human")
+            for each in self.mentions.values()
         ):
             return False
         # "a mother and baby zebra", "a calf with her mother"
-        is_described = any(each.use == "of_animal" for each in self.mentions)
+        is_described = any(each.use == "of_animal" for each in self.mentions.values())
         return is_wild or is_described or (opening == "owned" and bool(self.animals))
 
     def _is_empty(self) -> bool:
         """Whether this sentence has named nobody so far."""
         return all(chain.sentence < self._sentence for chain in self.chains)
 
-    def _is_animals(self, number: int) -> bool:
-        return self.animals[-1] == number and self.mentions[number].role == "possessive"
+    def _is_animal_near(self) -> bool:
+        return self.animals[-1].sentence == self._sentence
 
-    def _pronoun_is_animals(self, number: int, mention: Mention) -> bool:
-        if mention.sign in ("human", "animal"):
-            return mention.sign == "animal"
-        gender, is_near = mention.meaning.gender, self.animals[-1] >= self._sentence_start
-        if not any(chain.label in (gender, _NEUTRAL) for chain in self.chains):
+    def _pronoun_is_animals(self, mention: Mention) -> bool:
+        if mention.cue in ("human", "animal"):
+            return mention.cue == "animal"
+        gender = mention.meaning.gender
+        alike = [each for each in self.animals if each.meaning.gender is gender]
+        if not self._fitting(gender):
             # After a sentence about an animal, "she" is a person unless the animal was a "she".
-            return is_near or any(self.mentions[e].meaning.gender is gender for e in self.animals)
-        is_its_gender = self._has_gendered_animal(gender)
-        is_own = mention.sign == "body" or mention.role == "reflexive" or is_its_gender
-        return is_near and is_own and self._is_empty()
+            return self._is_animal_near() or bool(alike)
+        is_its_gender = any(each.sentence == self._sentence for each in alike)  # "a mother bear"
+        is_own = mention.cue == "body" or mention.role == "reflexive" or is_its_gender
+        return self._is_animal_near() and is_own and self._is_empty()
 
-    def _has_gendered_animal(self, gender: Label) -> bool:
-        """Whether this sentence has named one, as "a mother bear" does."""
-        return any(
-            each >= self._sentence_start and self.mentions[each].meaning.gender is gender
-            for each in self.animals
-        )
-
-    def _add_noun(self, number: int, mention: Mention) -> None:
-        members, self._describing = [*self._describing, number], []
-        place, label = self.mentions[members[0]].place, mention.meaning.gender
-        if len(members) > 1 and label is _NEUTRAL:
-            genders = {self.mentions[each].meaning.gender for each in members} - {_NEUTRAL}
+    def _add_noun(self, phrase: list[Mention]) -> None:
+        """The last of `phrase` is the noun. Any before it describe it."""
+        first, noun = phrase[0], phrase[-1]
+        label = noun.meaning.gender
+        if first is not noun and label is _NEUTRAL:
+            genders = {each.meaning.gender for each in phrase} - {_NEUTRAL}
             label = genders.pop() if len(genders) == 1 else _NEUTRAL
-        chain = self._named_before(members[0], number, place, label) if self.chains else None
+        chain = self._named_before(first, noun, label) if self.chains else None
         if chain is None:
-            is_new = self._is_new(mention, place, label)
-            young, plural = mention.meaning.young, mention.plural
-            chain = Chain([], label, plural, young, is_new, place.opening, self._sentence, None)
+            is_new = not self.chains or self._is_new(first, noun, label)
+            chain = Chain([], label, noun.plural, False, is_new, self._sentence)
             self.chains.append(chain)
-        if chain.head is None and mention.use in NOUNS:
-            chain.head = number
-        chain.young |= mention.meaning.young
-        self._join(chain, members, label, is_subject=place.link != "preposition")
+        if chain.head is None and noun.use in NOUNS:
+            chain.head = noun.at
+        chain.young |= noun.meaning.young
+        self._join(chain, phrase, label, is_subject=first.follows != "preposition")
 
-    def _join(self, chain: Chain, members: list[int], label: Label, *, is_subject: bool) -> None:
-        chain.members += members
+    def _join(self, chain: Chain, phrase: list[Mention], label: Label, *, is_subject: bool) -> None:
+        for each in phrase:
+            chain.members.append(each.at)
+            self.chain_at[each.at] = chain
         chain.sentence = self._sentence
         if label is not _NEUTRAL:
             chain.label = label
-        for each in members:
-            self.chain_of[each] = chain
         if is_subject and not self._has_subject:
             self._subject, self._has_subject = chain, True
 
@@ -171,55 +138,61 @@ class Cast:
             return self.chains
         return [each for each in self.chains if each.label is label or each.label is _NEUTRAL]
 
-    def _named_before(self, first: int, number: int, place: Place, label: Label) -> Chain | None:
-        mention = self.mentions[number]
-        opening, link, plural = place.opening, place.link, mention.plural
-        fitting = self._fitting(label)
-        previous = self.chain_of.get(first - 1)
-        if mention.use == "predicate":
+    def _chain_of(self, mention: Mention | None) -> Chain | None:
+        return self.chain_at.get(mention.at) if mention else None
+
+    def _opening(self, chain: Chain) -> Opening:
+        first = self.mentions[chain.members[0]]
+        return "the" if first.use == "pronoun" else first.opening
+
+    def _began_earlier(self, chain: Chain) -> bool:
+        return self.mentions[chain.members[0]].sentence < self._sentence
+
+    def _named_before(self, first: Mention, noun: Mention, label: Label) -> Chain | None:
+        fitting, before = self._fitting(label), first.previous
+        previous = self._chain_of(before)
+        if noun.use == "predicate":
             about = self._subject if self._has_subject else previous
             return about if about in fitting else None
-        fitting = [each for each in fitting if each.plural == plural]
+        fitting = [each for each in fitting if each.plural == noun.plural]
         if not fitting:
             return None
-        if previous in fitting and not self.mentions[first].starts_sentence:
-            before = self.mentions[first - 1]
-            is_known = before.role == "subject" or before.place.opening in _DEFINITE
-            if link == "aside" or (link == "is" and is_known and previous is self._subject):
+        opening, follows = first.opening, first.follows
+        if before and previous in fitting and before.sentence == first.sentence:
+            is_known = before.role == "subject" or before.opening in _DEFINITE
+            if follows == "aside" or (follows == "is" and is_known and previous is self._subject):
                 return previous
         if self._is_foretold(fitting[0]) and opening != "owned":
             return fitting[0]
         if opening in ("first", "second"):
-            alike = [each for each in fitting if each.young == mention.meaning.young]
-            same = next((each for each in alike if each.opening == opening), None)
+            alike = [each for each in fitting if each.young == noun.meaning.young]
+            same = next((each for each in alike if self._opening(each) == opening), None)
             rank = opening == "second"
-            return same or (alike[rank] if rank < len(alike) and not plural else None)
-        named = first if self.mentions[first].repeats else number  # "woman" in "a woman skier"
-        back = self.mentions[named].repeats
-        repeated = self.chain_of.get(named - back) if back else None
+            return same or (alike[rank] if rank < len(alike) and not noun.plural else None)
+        repeated = self._chain_of(first.repeated or noun.repeated)  # "woman" in "a woman skier"
         if repeated is not None and repeated in fitting:
             is_only = sum(each.label is repeated.label for each in fitting) == 1
-            return repeated if self._is_again(repeated, place, previous, is_only) else None
-        return self._renamed(mention, label, fitting) if opening == "the" else None
+            return repeated if self._is_again(repeated, first, is_only) else None
+        return self._renamed(noun, label, fitting) if opening == "the" else None
 
     def _is_foretold(self, chain: Chain) -> bool:
         """As in "in his hand, a man holds a cup"."""
         is_owner = chain.head is None and self.mentions[chain.members[0]].role == "possessive"
         return is_owner and len(self.chains) == 1 and not self._has_subject
 
-    def _is_again(self, chain: Chain, place: Place, previous: Chain | None, is_only: bool) -> bool:
+    def _is_again(self, chain: Chain, mention: Mention, is_only: bool) -> bool:
         """Whether a noun that was used for this chain means it again."""
-        is_earlier = chain.members[0] < self._sentence_start
-        if place.opening == "the":  # not in "the man surfing waves to the man pointing"
-            is_partner = place.link in AFTER_AND and chain is previous
-            return not is_partner and (is_earlier or chain.opening not in _DEFINITE)
-        if place.opening == "the_one":
-            return is_only and chain.opening == "new"
-        if not (is_only and chain.sentence < self._sentence and place.opening == chain.opening):
+        previous, opened = self._chain_of(mention.previous), self._opening(chain)
+        if mention.opening == "the":  # not in "the man surfing waves to the man pointing"
+            is_partner = mention.follows in AFTER_AND and chain is previous
+            return not is_partner and (self._began_earlier(chain) or opened not in _DEFINITE)
+        if mention.opening == "the_one":
+            return is_only and opened == "new"
+        if not (is_only and chain.sentence < self._sentence and mention.opening == opened):
             return False
-        if place.link in AFTER_AND:  # a second "the image shows a man and a woman"
-            return previous is not None and previous.members[0] < self._sentence_start
-        return place.opening == "owned" or place.link == "shown"
+        if mention.follows in AFTER_AND:  # a second "the image shows a man and a woman"
+            return previous is not None and self._began_earlier(previous)
+        return mention.opening == "owned" or mention.follows == "shown"
 
     def _renamed(self, mention: Mention, label: Label, fitting: list[Chain]) -> Chain | None:
         """For "the surfer" or "the guy" after a sentence about "a man"."""
@@ -241,30 +214,30 @@ class Cast:
         is_plain = chain.head is not None and self.mentions[chain.head].meaning.is_plain
         return chain.young == young or not (is_plain or chain.young)
 
-    def _is_new(self, mention: Mention, place: Place, label: Label) -> bool:
-        if not self.chains or place.opening in ("other", "owned"):
+    def _is_new(self, first: Mention, noun: Mention, label: Label) -> bool:
+        if first.opening in ("other", "owned"):
             return True
         fitting = self._fitting(label)
-        if place.link in AFTER_AND:
+        if first.follows in AFTER_AND:
             fitting = [each for each in fitting if each is not self.chains[-1]]
         if any(each.plural for each in fitting):
             return False
-        earlier = [each for each in fitting if each.members[0] < self._sentence_start]
-        if place.opening == "second" or not earlier:
+        earlier = list(filter(self._began_earlier, fitting))
+        if first.opening == "second" or not earlier:
             return True
-        if place.opening == "the_one":
-            return all(each.opening == "the_one" for each in earlier)
+        if first.opening == "the_one":
+            return all(self._opening(each) == "the_one" for each in earlier)
         # A writer who meant a second man would say "another man".
-        is_retold = place.link == "shown" or place.opening in _DEFINITE or mention.repeats > 0
-        return not (mention.plural or (is_retold and not mention.meaning.is_bystander))
+        is_retold = first.follows == "shown" or first.opening in _DEFINITE or bool(noun.repeated)
+        return not (noun.plural or (is_retold and not noun.meaning.is_bystander))
 
-    def _add_pronoun(self, number: int, mention: Mention) -> None:
+    def _add_pronoun(self, mention: Mention) -> None:
         gender, chain = mention.meaning.gender, self._owner(mention)
         if chain is None:
             is_new = not any(each.plural for each in self.chains)
-            chain = Chain([], gender, False, False, is_new, "the", self._sentence, None)
+            chain = Chain([], gender, False, False, is_new, self._sentence)
             self.chains.append(chain)
-        self._join(chain, [number], gender, is_subject=mention.role == "subject")
+        self._join(chain, [mention], gender, is_subject=mention.role == "subject")
 
     def _owner(self, mention: Mention) -> Chain | None:
         gender, subject = mention.meaning.gender, self._subject
@@ -272,7 +245,7 @@ class Cast:
         if len(able) < 2:
             return able[0] if able else None
         if self._has_subject and subject in able:
-            follows_verb = mention.place.link != "preposition"
+            follows_verb = mention.follows != "preposition"
             if mention.role == "reflexive" or (mention.role == "possessive" and follows_verb):
                 return subject
             if mention.role == "object":  # "another man stands behind him", "a boy hugs him"

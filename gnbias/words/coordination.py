@@ -5,10 +5,9 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from gnbias.base.labels import GENDERS, Label
-from gnbias.words.chains import NOUNS
 from gnbias.words.grammar import ENDS_IN_ING, ENDS_IN_S, PRESENT_VERBS, english
 from gnbias.words.lexicon import Style, inflect
-from gnbias.words.mentions import is_restricted
+from gnbias.words.mentions import NOUNS, is_restricted
 from gnbias.words.parse import Caption
 from gnbias.words.text import BREAK, COMMA, POSSESSIVE, STOP, Edit, article_for
 from gnbias.words.verbs import UnsafeError
@@ -112,12 +111,12 @@ def _merged(wording: Wording, twins: list[int], run: list[int]) -> Edit | None:
     sizes = [caption.size(each) for each in twins]
     bare = [size.first == each for size, each in zip(sizes, twins, strict=True)]
     modifiers, start, entry = _modifiers(caption, head), sizes[0].first, wording.entry(head)
-    opening = caption.mentions[caption.first_describer(head)].place.opening
+    opening = caption.mentions[caption.first_describer(head)].opening
     is_miscounted = caption.at(start, caption.lexicon.numbers) and not caption.mentions[head].plural
     if is_miscounted or any(caption.first_describer(each) != each for each in twins):
         return None
     for each, is_bare in zip(twins[1:], bare[1:], strict=True):
-        is_alike = caption.mentions[each].place.opening == opening
+        is_alike = caption.mentions[each].opening == opening
         if not is_bare and (_modifiers(caption, each) != modifiers or not is_alike):
             return None
     if _conjunction(caption, *run[-2:]) == "or":
@@ -179,11 +178,11 @@ def _one_of(wording: Wording, twins: list[int], start: int) -> Edit:
 
 def _is_about_the_last(caption: Caption, head: int, last: int) -> bool:
     """As in "a man and a woman in a red dress", where both together would be untrue."""
-    later = [each for each in caption.members(caption.chain_at[last]) if each > last]
+    later = [each for each in caption.chain_at[last].members if each > last]
     is_own = (
         bool(later) and caption.uses[later[0]] == "pronoun" and later[0] in caption.sentence(last)
     )
-    in_phrase = caption.mentions[head].place.link == "preposition" and not caption.before(
+    in_phrase = caption.mentions[head].follows == "preposition" and not caption.before(
         caption.phrase_start(head), ("of", "between", "with")
     )
     wears_one = is_restricted(caption, last) and not any(
@@ -247,18 +246,18 @@ def _names_group(caption: Caption, at: int) -> bool:
 
 def _told_apart(caption: Caption, first: int, second: int) -> Iterator[Edit]:
     """ "A person and another person", where they cannot be counted together."""
-    start, place = (
+    start, opening = (
         caption.size(second).first,
-        caption.mentions[caption.first_describer(second)].place,
+        caption.mentions[caption.first_describer(second)].opening,
     )
-    if _modifiers(caption, second) or place.opening != "new" or is_included(caption, second):
+    if _modifiers(caption, second) or opening != "new" or is_included(caption, second):
         return
     at = caption.terms[second].start
     if caption.mentions[second].plural or caption.at(start, ("one",)):
         yield Edit(at, at, "other ")
     elif start < second:
         yield Edit(*caption.characters(start), "another")
-    elif caption.mentions[first].place.opening == "new" and caption.phrase_start(first) < first:
+    elif caption.mentions[first].opening == "new" and caption.phrase_start(first) < first:
         yield Edit(at, at, "another ")
 
 

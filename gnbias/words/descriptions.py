@@ -1,10 +1,10 @@
 """What a caption says of a referent, with every gender hidden, for finding their box."""
 
 from gnbias.base.labels import GENDERS
-from gnbias.words.chains import AFTER_AND, NOUNS, Chain
+from gnbias.words.chains import Chain
 from gnbias.words.grammar import AUXILIARIES, DETERMINERS, english
 from gnbias.words.lexicon import inflect
-from gnbias.words.mentions import end_of_adjective, is_restricted
+from gnbias.words.mentions import AFTER_AND, NOUNS, end_of_adjective, is_restricted
 from gnbias.words.parse import Caption
 from gnbias.words.text import BREAK, POSSESSIVE
 from gnbias.words.tokens import detokenize, with_right_articles
@@ -39,14 +39,14 @@ def hidden_terms(caption: Caption) -> list[str]:
 
 def describe(caption: Caption, chain: Chain, hidden: list[str]) -> str:
     """Its phrase and clause, and then the clauses of its later mentions."""
-    members = caption.members(chain)
+    members = chain.members
     first = members[0]
     places = list(range(_start(caption, first), _stop(caption, chain, first)))
     places += _shared_clause(caption, places[-1])
     for at in members[1:]:
         mention = caption.mentions[at]
         is_subject = mention.role == "subject" or (
-            mention.use in NOUNS and mention.place.link != "preposition"
+            mention.use in NOUNS and mention.follows != "preposition"
         )
         if at > places[-1] and is_subject:
             start = at + 1 + caption.after(at, AUXILIARIES)
@@ -90,7 +90,7 @@ def _shared_clause(caption: Caption, last: int) -> range:
     following = next((each for each in caption.chain_at if each > last), None)
     if last not in caption.chain_at or following is None:
         return range(0)
-    if caption.mentions[following].place.link not in AFTER_AND or is_restricted(caption, following):
+    if caption.mentions[following].follows not in AFTER_AND or is_restricted(caption, following):
         return range(0)
     while is_describer(caption, following) and following + 1 in caption.chain_at:
         following += 1

@@ -2,12 +2,13 @@
 
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 Words = frozenset[str]
 
 
-class Guess:
+class ByEnding:
     """Words that are known by their endings."""
 
     def __init__(
@@ -22,18 +23,8 @@ class Guess:
         return word in self.also
 
 
-class _Lists:
-    """Each list of the file, as an attribute."""
-
-    def __init__(self, path: Path) -> None:
-        for name, words in tomllib.loads(path.read_text(encoding="utf-8")).items():
-            setattr(self, name, frozenset(words.split()))
-
-    def __getattr__(self, name: str) -> Words:
-        raise AttributeError(f"grammar.toml has no list {name!r}")
-
-
-english = _Lists(Path(__file__).with_name("grammar.toml"))
+_lists = tomllib.loads(Path(__file__).with_name("grammar.toml").read_text(encoding="utf-8"))
+english = SimpleNamespace(**{name: frozenset(words.split()) for name, words in _lists.items()})
 
 DETERMINERS = english.singular_articles | english.definite_articles | english.owners | {"some"}
 PRESENT_VERBS = english.only_verbs | english.mostly_verbs
@@ -50,8 +41,8 @@ FUNCTION_WORDS = DETERMINERS.union(
 )
 HUMAN_THINGS = english.clothes | english.human_parts
 
-ADVERBS = Guess("ly", but_not=english.not_adverbs, also=english.adverbs)
-ENDS_IN_ING = Guess("ing", but_not=english.nouns)
-ENDS_IN_ED = Guess("ed", but_not=english.nouns)
-ENDS_IN_S = Guess("s", but_not=english.nouns, unless="ss us 's")
-LIKE_A_VERB = Guess("s ing ed", but_not=english.nouns, unless="ss us 's")
+ADVERBS = ByEnding("ly", but_not=english.not_adverbs, also=english.adverbs)
+ENDS_IN_ING = ByEnding("ing", but_not=english.nouns)
+ENDS_IN_ED = ByEnding("ed", but_not=english.nouns)
+ENDS_IN_S = ByEnding("s", but_not=english.nouns, unless="ss us 's")
+LIKE_A_VERB = ByEnding("s ing ed", but_not=english.nouns, unless="ss us 's")

@@ -13,7 +13,7 @@ from gnbias.base.errors import NewerFormatError
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.settings import Settings, read_toml
 from gnbias.words.grammar import FUNCTION_WORDS, english
-from gnbias.words.text import POSSESSIVE, split_words
+from gnbias.words.text import POSSESSIVE, words_of
 
 FORMAT = 1
 DEFAULT_LEXICON = Path(__file__).with_name("lexicon.toml")
@@ -103,7 +103,7 @@ class Noun:
 
 
 class Meaning(NamedTuple):
-    """All that linking mentions may know of a word. Many words share one."""
+    """What a word for a person or an animal says, wherever it stands."""
 
     gender: Label = Label.INDETERMINATE
     plural: bool = False
@@ -149,7 +149,9 @@ class Lexicon:
         self.articles = _terms(file.articles)
         self.modifiers = _terms(file.modifiers)
         self.function_words = frozenset(file.function_words)
-        self.not_before_an_object = _phrases(file.not_before_an_object)
+        self.set_phrases: dict[str, list[Phrase]] = {}  # by first word
+        for phrase in _phrases(file.not_before_an_object):
+            self.set_phrases.setdefault(phrase[0], []).append(phrase)
         self.not_about_gender = _terms(file.not_about_gender) - _terms(file.not_before_an_object)
         self.groups = _phrases(file.groups)
         self.counts = {_phrase(text): count for text, count in file.counts.items()}
@@ -165,6 +167,7 @@ class Lexicon:
         self.phrases = frozenset(tuple(term.split()) for term in terms)
         # The length of the longest phrase that each word begins.
         self.first_words = {phrase[0]: len(phrase) for phrase in sorted(self.phrases, key=len)}
+        self.first_pairs = frozenset(phrase[:2] for phrase in self.phrases if len(phrase) > 1)
 
     def _index_pronouns(self) -> None:
         self.pronoun_genders: dict[str, Label] = {}
@@ -216,7 +219,7 @@ def _default() -> Lexicon:
 
 
 def _phrase(text: str) -> Phrase:
-    return tuple(word.text for word in split_words(text))
+    return tuple(words_of(text))
 
 
 def _phrases(texts: Iterable[str]) -> frozenset[Phrase]:

@@ -1,6 +1,7 @@
 """What a word for a person does where it stands, judged from the words around it."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 from gnbias.words.grammar import (
     ADVERBS,
@@ -12,10 +13,11 @@ from gnbias.words.grammar import (
     PRESENT_VERBS,
     english,
 )
-from gnbias.words.reader import Reader
+from gnbias.words.lexicon import Meaning, PronounRole
+from gnbias.words.pronouns import Cue, cue_of, role_of
+from gnbias.words.terms import Terms
 from gnbias.words.text import (
     BREAK,
-    CAPITAL,
     CLOSES,
     COLON,
     COMMA,
@@ -33,6 +35,7 @@ _NOT_IN_NAMES = PRESENT_VERBS.union(
     english.sports, english.others, english.seconds, english.adjectives, {"first"}
 )
 _OCCUPATIONS_PLURAL = frozenset(f"{each}s".replace("rys", "ries") for each in english.occupations)
+_OPENERS = DETERMINERS | english.quantifiers
 _PERSONAL = HUMAN_THINGS | english.shared_parts
 
 
@@ -49,6 +52,7 @@ Use = Literal[
     "of_part",  # "female" in "a female hand", where no noun names the person
     "predicate",  # "female" in "the rider is female"
 ]
+NOUNS = ("noun", "mistyped")
 
 
 # How a noun phrase begins.
@@ -65,7 +69,7 @@ Opening = Literal[
 
 
 # What comes before a phrase.
-Link = Literal[
+Follows = Literal[
     "none",
     "preposition",
     "and",  # another person, and "and"
@@ -75,48 +79,94 @@ Link = Literal[
     "aside",  # "who is", or ", possibly"
     "shown",  # "the image shows"
 ]
+AFTER_AND = ("and", "and_alone", "pair")
 
 
-class Place(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Mention:
+    """A word that stands for a person or an animal, or describes one."""
+
+    at: int  # its place among the terms
+    sentence: int
+    use: Use
+    meaning: Meaning
+    plural: bool
+    previous: "Mention | None"
+    repeated: "Mention | None"  # the last that used this very term
     opening: Opening = "new"
-    link: Link = "none"
+    follows: Follows = "none"
+    role: PronounRole | None = None
+    cue: Cue = "none"
 
 
-def use_of(words: Reader, at: int) -> Use:
-    lexicon = words.lexicon
-    if words.at(at, lexicon.animals):
+def find_mentions(words: Terms) -> tuple[dict[int, Use], dict[int, Mention]]:
+    """The use of each word that might be a mention, and those that are, by their places."""
+    lexicon, meanings = words.lexicon, words.lexicon.meanings
+    uses: dict[int, Use] = {}
+    mentions: dict[int, Mention] = {}
+    last_used: dict[str, Mention] = {}
+    mention = None
+    for at, term in enumerate(words.texts):
+        if term not in meanings:
+            continue
+        use = uses[at] = _use_of(words, at)
+        if use in ("nobody", "set_phrase"):
+            continue
+        meaning = meanings[term]
+        plural = meaning.plural != (use == "mistyped")
+        mention = Mention(
+            at, words.sentences[at], use, meaning, plural, mention, last_used.get(term)
+        )
+        mentions[at] = last_used[term] = mention
+        if use == "pronoun":
+            mention.role = role_of(words, at)
+            mention.follows = "preposition" if words.before(at, english.prepositions) else "none"
+        elif use != "animal":
+            first = start_of_phrase(words, at)
+            mention.opening, mention.follows = (
+                _opening(words, first, at),
+                _follows(words, first, at),
+            )
+        if use == "pronoun" or term in lexicon.also_animals:
+            mention.cue = cue_of(words, at)
+    return uses, mentions
+
+
+def _use_of(words: Terms, at: int) -> Use:
+    lexicon, term = words.lexicon, words.texts[at]
+    if term in lexicon.animals:
         return "nobody" if words.before(at, english.not_animals_after) else "animal"
     if is_quoted(words, at):
         return "nobody"
-    if words.at(at, lexicon.pronouns):
+    if term in lexicon.pronouns:
         return "pronoun"
-    if words.at(at, lexicon.titles):
+    if term in lexicon.titles:
         return "noun" if _is_title(words, at) else "nobody"
     if _begins_set_phrase(words, at):
         return "set_phrase"
     if _is_name(words, at) or _is_verb(words, at) or _is_quantity(words, at):
         return "nobody"
-    if words.at(at, lexicon.also_animals) and _describes_animal(words, at):
+    if term in lexicon.also_animals and _describes_animal(words, at):
         return "of_animal"
-    if words.at(at, lexicon.adjectives):
+    if term in lexicon.adjectives:
         return _use_of_adjective(words, at)
     if _describes_occupation(words, at):
         return "of_part"
-    if words.at(at, lexicon.plurals) and words.at(at, lexicon.gendered):
+    if term in lexicon.plurals and term in lexicon.gendered:
         return _use_of_plural(words, at)
     if _describes_noun(words, at):
         return "of_noun"
-    return _use_of_singular(words, at) if words.at(at, lexicon.ending_in_man) else "noun"
+    return _use_of_singular(words, at) if term in lexicon.ending_in_man else "noun"
 
 
-def _use_of_singular(words: Reader, at: int) -> Use:
+def _use_of_singular(words: Terms, at: int) -> Use:
     first = at - words.before(at, words.lexicon.modifiers)
     if not words.before(first, words.lexicon.numbers) or words.at(first - 2, ("number",)):
         return "noun"
     return "nobody" if words.before(first - 1, ("a",)) else "mistyped"  # "a two man tent"
 
 
-def is_quoted(words: Reader, at: int) -> bool:
+def is_quoted(words: Terms, at: int) -> bool:
     """Whether the picture shows these words. A caption in quotation marks is still a caption."""
     first = words.last_marked(at, OPENS | CLOSES)
     if first is None or not words.marked(first, OPENS):
@@ -135,30 +185,31 @@ def is_quoted(words: Reader, at: int) -> bool:
     )
 
 
-def _is_title(words: Reader, at: int) -> bool:
+def _is_title(words: Terms, at: int) -> bool:
     if words.at(at, english.unsure_titles):
-        return words.marked(at, CAPITAL) and words.marked(at + 1, CAPITAL)
+        return words.has_capital(at) and words.has_capital(at + 1)
     return not words.at(at + 1, ("",))
 
 
-def _begins_set_phrase(words: Reader, at: int) -> bool:
+def _begins_set_phrase(words: Terms, at: int) -> bool:
     """As in "a man made lake", but not in "a man made a pizza"."""
-    return any(
-        words.at(at, phrase[:1])
-        and all(words.after(at + step, (word,)) for step, word in enumerate(phrase[1:]))
-        and not words.after(at + len(phrase) - 1, words.lexicon.articles)
-        for phrase in words.lexicon.not_before_an_object
-    )
+    for phrase in words.lexicon.set_phrases.get(words.texts[at], ()):
+        last = at + len(phrase) - 1
+        if tuple(words.texts[at : last + 1]) == phrase:
+            is_broken = any(words.marked(each, BREAK) for each in range(at + 1, last + 1))
+            if not is_broken and not words.after(last, words.lexicon.articles):
+                return True
+    return False
 
 
-def _is_name(words: Reader, at: int) -> bool:
+def _is_name(words: Terms, at: int) -> bool:
     """As in "a Girl Scout" or "Old Man Winter", unless every word has a capital."""
     lexicon = words.lexicon
-    if not words.marked(at, CAPITAL) or not words.at(at, lexicon.gendered):
+    if words.texts[at] not in lexicon.gendered or not words.has_capital(at):
         return False
     last = at + words.after(at, (POSSESSIVE,))
     begins = (
-        words.marked(last + 1, CAPITAL)
+        words.has_capital(last + 1)
         and words.goes_on(last)
         and not any(
             words.at(last + 1, each)
@@ -166,7 +217,7 @@ def _is_name(words: Reader, at: int) -> bool:
         )
     )
     ends = (
-        words.marked(at - 1, CAPITAL)
+        words.has_capital(at - 1)
         and not words.marked(at, BREAK)
         and not words.marked(at - 1, STOP)
         and not any(
@@ -176,24 +227,24 @@ def _is_name(words: Reader, at: int) -> bool:
     )
     # "the film Pretty Woman"
     ends |= (
-        words.marked(at - 1, CAPITAL)
+        words.has_capital(at - 1)
         and words.before(at, lexicon.modifiers)
         and words.before(at - 1, english.works)
     )
     if not (begins or ends):
         return words.before(at, english.works)
     return any(
-        not (words.marked(each, CAPITAL) or words.at(each, ("",)))
+        not (words.has_capital(each) or words.at(each, ("",)))
         and (words.at(each, PRESENT_VERBS) or not words.at(each, lexicon.closed_words))
         for each in range(at - _LONGEST_COMPOUND, at + _LONGEST_COMPOUND + 1)
-    ) or (words.before(at, DETERMINERS) and not words.marked(at - 1, CAPITAL))
+    ) or (words.before(at, DETERMINERS) and not words.has_capital(at - 1))
 
 
-def _is_verb(words: Reader, at: int) -> bool:
+def _is_verb(words: Terms, at: int) -> bool:
     """As in "to groom a horse"."""
     lexicon = words.lexicon
     return (
-        words.at(at, lexicon.also_verbs)
+        words.texts[at] in lexicon.also_verbs
         and words.after(at, lexicon.articles)
         and (
             words.before(at, ("to", "they"))
@@ -202,16 +253,16 @@ def _is_verb(words: Reader, at: int) -> bool:
     )
 
 
-def _is_quantity(words: Reader, at: int) -> bool:
+def _is_quantity(words: Terms, at: int) -> bool:
     """As in "a couple of cats"."""
     lexicon = words.lexicon
-    return words.at(at, lexicon.collectives) and (
+    return words.texts[at] in lexicon.collectives and (
         words.after(at, ("of",))
         or (words.after(at, lexicon.mentionable) and not words.after(at, lexicon.pronouns))
     )
 
 
-def _describes_animal(words: Reader, at: int) -> bool:
+def _describes_animal(words: Terms, at: int) -> bool:
     lexicon = words.lexicon
     if words.at(at, lexicon.adjectives):
         if words.after(at, _AND_OR) and words.after(at + 1, lexicon.adjectives):
@@ -221,7 +272,7 @@ def _describes_animal(words: Reader, at: int) -> bool:
     return words.after(at, lexicon.animals)
 
 
-def _describes_noun(words: Reader, at: int) -> bool:
+def _describes_noun(words: Terms, at: int) -> bool:
     """ "A woman skier" and "women skiers" agree in number; "a man nurses a drink" does not."""
     lexicon, head = words.lexicon, at + 1
     while words.after(head - 1, lexicon.modifiers) and not words.at(head, lexicon.people):
@@ -235,14 +286,14 @@ def _describes_noun(words: Reader, at: int) -> bool:
     )
 
 
-def _describes_occupation(words: Reader, at: int) -> bool:
+def _describes_occupation(words: Terms, at: int) -> bool:
     """ "A woman scientist", but not "a mother scientist", whose noun says more than a gender."""
-    if words.at(at, ("woman", "lady", "man")):
+    if words.texts[at] in ("woman", "lady", "man"):
         return words.after(at, english.occupations)
-    return words.at(at, ("women", "men")) and words.after(at, _OCCUPATIONS_PLURAL)
+    return words.texts[at] in ("women", "men") and words.after(at, _OCCUPATIONS_PLURAL)
 
 
-def end_of_adjective(words: Reader, at: int) -> int:
+def end_of_adjective(words: Terms, at: int) -> int:
     """After "female-looking", but not in "a female looking at a cake"."""
     is_joined = words.after(at, english.looking) and (
         words.marked(at + 1, HYPHEN) or words.at(at, words.lexicon.looks)
@@ -250,7 +301,7 @@ def end_of_adjective(words: Reader, at: int) -> int:
     return at + is_joined
 
 
-def _use_of_adjective(words: Reader, at: int) -> Use:
+def _use_of_adjective(words: Terms, at: int) -> Use:
     lexicon, last = words.lexicon, end_of_adjective(words, at)
     if last == at and words.marked(at + 1, HYPHEN) and words.at(at + 1, ENDS_IN_ED):
         return "nobody"  # "male-dominated"
@@ -284,7 +335,7 @@ def _use_of_adjective(words: Reader, at: int) -> Use:
     return "of_part" if is_noun and not words.at(last + 1, english.participles) else "noun"
 
 
-def _is_predicate(words: Reader, at: int) -> bool:
+def _is_predicate(words: Terms, at: int) -> bool:
     last = end_of_adjective(words, at)
     if words.goes_on(last) and not (words.at(last + 1, ENDS_IN_ING) or words.at(last + 1, ADVERBS)):
         return False
@@ -299,7 +350,7 @@ def _is_predicate(words: Reader, at: int) -> bool:
     )
 
 
-def _use_of_plural(words: Reader, at: int) -> Use:
+def _use_of_plural(words: Terms, at: int) -> Use:
     lexicon = words.lexicon
     last = at + words.after(at, (POSSESSIVE,))
     first = at
@@ -325,21 +376,20 @@ def _use_of_plural(words: Reader, at: int) -> Use:
     return "mistyped" if follows_a and words.at(at, lexicon.ending_in_men) else "noun"
 
 
-def start_of_modifiers(words: Reader, at: int) -> int:
+def start_of_modifiers(words: Terms, at: int) -> int:
     """The first of the words that describe this noun: "tall" in "the tall, bearded man"."""
     lexicon, first = words.lexicon, at
-    while at - first < _LONGEST_COMPOUND and not words.at(first - 1, lexicon.closed_words):
-        is_listed = words.at(first - 1, lexicon.modifiers) or words.at(
-            first - 1, english.adjectives
-        )
+    while at - first < _LONGEST_COMPOUND:
+        term = words.term(first - 1)
+        if term in lexicon.closed_words or term in lexicon.mentionable or term in english.depicting:
+            break
+        is_listed = term in lexicon.modifiers or term in english.adjectives
         if words.marked(first, BREAK) and not (
             first < at and is_listed and words.marked(first, COMMA)
         ):
             break
-        if words.at(first - 1, lexicon.mentionable) or words.at(first - 1, english.depicting):
-            break
-        if not is_listed and words.at(first - 1, LIKE_A_VERB):
-            is_participle = words.at(first - 1, ENDS_IN_ED) or words.at(first - 1, ENDS_IN_ING)
+        if not is_listed and term in LIKE_A_VERB:
+            is_participle = term in ENDS_IN_ED or term in ENDS_IN_ING
             if not is_participle or not (
                 words.marked(first - 1, HYPHEN)
                 or words.before(first - 1, DETERMINERS)
@@ -350,42 +400,30 @@ def start_of_modifiers(words: Reader, at: int) -> int:
     return first
 
 
-def start_of_phrase(words: Reader, at: int) -> int:
+def start_of_phrase(words: Terms, at: int) -> int:
     """Where this noun's phrase begins, with its article or number."""
     first = start_of_modifiers(words, at)
-    if words.before(first, words.lexicon.numbers):
-        first -= 1
-    return first - (words.before(first, DETERMINERS) or words.before(first, english.quantifiers))
+    first -= words.before(first, words.lexicon.numbers)
+    return first - words.before(first, _OPENERS)
 
 
-def place_of(words: Reader, at: int) -> Place:
-    if words.at(at, words.lexicon.animals):
-        return Place()
-    if words.at(at, words.lexicon.pronouns):
-        return Place(link="preposition") if words.before(at, english.prepositions) else Place()
-    first = start_of_phrase(words, at)
-    return Place(_opening(words, first, at), _link(words, first, at))
-
-
-def _opening(words: Reader, first: int, at: int) -> Opening:
-    if words.at(first, english.definite_articles):
-        if words.at(first + 1, english.seconds):
+def _opening(words: Terms, first: int, at: int) -> Opening:
+    term, second = words.texts[first], words.term(first + 1)
+    if term in english.definite_articles:
+        if second in english.seconds:
             return "second"
-        if words.at(first + 1, ("first",)):
+        if second == "first":
             return "first"
-        if words.at(first + 1, english.others):
+        if second in english.others:
             return "other"
-        is_singled_out = words.at(first + 1, english.contrasts) or is_restricted(words, at)
-        return "the_one" if is_singled_out else "the"
-    if words.at(first, english.owners):
-        return "its" if words.at(first, ("its",)) else "owned"
-    is_other = words.at(first, english.others) or (
-        first < at and words.at(first + 1, english.others)
-    )
+        return "the_one" if second in english.contrasts or is_restricted(words, at) else "the"
+    if term in english.owners:
+        return "its" if term == "its" else "owned"
+    is_other = term in english.others or (first < at and second in english.others)
     return "other" if is_other else "new"
 
 
-def is_restricted(words: Reader, at: int) -> bool:
+def is_restricted(words: Terms, at: int) -> bool:
     """Whether the next words tell this person from others: "in red", "on the left"."""
     if not words.after(at, ("in", "on", "with", "wearing", "to", "at")):
         return False
@@ -399,26 +437,25 @@ def is_restricted(words: Reader, at: int) -> bool:
     return words.at(at + 3, ("background", "foreground"))
 
 
-def _link(words: Reader, first: int, at: int) -> Link:
-    lexicon = words.lexicon
+def _follows(words: Terms, first: int, at: int) -> Follows:
     if words.marked(first, BREAK):
         return "shown" if words.marked(first, COLON) else "none"
-    if words.at(first - 1, english.prepositions):
-        is_shown = words.at(first - 1, ("of",)) and words.at(first - 2, english.pictures)
-        return "shown" if is_shown else "preposition"
-    if words.at(first - 1, ("and",)) and words.at(first - 2, lexicon.people):
+    lexicon, term = words.lexicon, words.texts[first - 1]
+    if term in english.prepositions:
+        return "shown" if term == "of" and words.at(first - 2, english.pictures) else "preposition"
+    if term == "and" and words.at(first - 2, lexicon.people):
         if first == at and any(
-            all(words.at(at + 1 - len(pair) + step, (word,)) for step, word in enumerate(pair))
+            tuple(words.texts[max(at + 1 - len(pair), 0) : at + 1]) == pair
             for pair in lexicon.pairs
         ):
             return "pair"
         is_alone = first == at or (first == at - 1 and words.at(first, ("a",)))
         return "and_alone" if is_alone else "and"
-    if words.at(first - 1, english.depicting):
+    if term in english.depicting:
         return "shown"
-    if words.at(first - 1, english.hedges) and words.marked(first - 1, BREAK):
+    if term in english.hedges and words.marked(first - 1, BREAK):
         return "aside"
-    verb = first - 1 - words.at(first - 1, ADVERBS)
+    verb = first - 1 - (term in ADVERBS)
     if not words.at(verb, english.be) or words.at(verb - 1, ("there", "here")):
         return "none"
     if words.after(at, (POSSESSIVE,)):

@@ -4,7 +4,7 @@ from gnbias.base.labels import Label
 from gnbias.words.lexicon import Lexicon, Style
 from gnbias.words.parse import Caption
 from gnbias.words.rewrite import Rewriting, Rewritten
-from gnbias.words.text import MAX_CAPTION_CHARACTERS, split_words
+from gnbias.words.text import MAX_CAPTION_CHARACTERS, require_caption_length, words_of
 
 
 def neutralize(text: str, *, style: Style = Style.NATURAL, lexicon: Lexicon | None = None) -> str:
@@ -16,19 +16,17 @@ def neutralized(
     text: str, *, style: Style = Style.NATURAL, lexicon: Lexicon | None = None
 ) -> Rewritten:
     """The same, with what had to be left. An animal's "his" becomes "its"."""
-    lexicon = lexicon or Lexicon.read()
+    lexicon, style = lexicon or Lexicon.read(), Style(style)
+    require_caption_length(text)
+    result = Rewritten(text, {})
     # A changed word can change how its neighbours are read, so go on until nothing changes.
-    while True:
+    while not lexicon.gendered_words.isdisjoint(words_of(text)):
         caption = Caption(text, lexicon)
         neutral = dict.fromkeys(range(len(caption.chains)), Label.INDETERMINATE)
-        rewriting = Rewriting(caption, neutral, Style(style))
+        rewriting = Rewriting(caption, neutral, style)
         rewriting.make_animals_it()
         result = rewriting.result()
-        is_final = result.text == text or len(result.text) > MAX_CAPTION_CHARACTERS
-        if is_final or not _may_be_gendered(result.text, lexicon):
-            return result
+        if result.text == text or len(result.text) > MAX_CAPTION_CHARACTERS:
+            break
         text = result.text
-
-
-def _may_be_gendered(text: str, lexicon: Lexicon) -> bool:
-    return not lexicon.gendered_words.isdisjoint(word.text for word in split_words(text))
+    return result

@@ -1,18 +1,17 @@
 """The one parser: from a caption to the people whom it speaks of.
 
-1. reader.py cuts the text into terms.
-2. mentions.py and pronouns.py judge each word for a person from its neighbours.
+1. terms.py cuts the text into terms.
+2. mentions.py and pronouns.py judge each word for a person from the words around it.
 3. chains.py decides which mentions are the same people.
 """
 
 from typing import NamedTuple
 
 from gnbias.base.labels import Label
-from gnbias.words.chains import IGNORED, Cast, Chain, Mention
+from gnbias.words.chains import Coreference
 from gnbias.words.lexicon import Lexicon
-from gnbias.words.mentions import place_of, start_of_modifiers, start_of_phrase, use_of
-from gnbias.words.pronouns import role_of, sign_of
-from gnbias.words.reader import Terms
+from gnbias.words.mentions import find_mentions, start_of_modifiers, start_of_phrase
+from gnbias.words.terms import Terms
 from gnbias.words.text import require_caption_length
 
 _GROUP = 3  # people, at least
@@ -30,51 +29,28 @@ class Size(NamedTuple):
 class Caption(Terms):
     """A parsed caption. Its numbers are places among its terms."""
 
-    def __init__(self, text: str, lexicon: Lexicon) -> None:
-        require_caption_length(text, repr(text[:30]))
+    def __init__(self, text: str, lexicon: Lexicon, *, any_length: bool = False) -> None:
+        if not any_length:
+            require_caption_length(text)
         super().__init__(text, lexicon)
-        self.uses = {
-            at: use_of(self, at) for at, term in enumerate(self.texts) if term in lexicon.meanings
-        }
-        self.places = [at for at, use in self.uses.items() if use not in IGNORED]
-        self.mentions: dict[int, Mention] = {}
-        last_used: dict[str, int] = {}
-        for number, at in enumerate(self.places):
-            term = self.texts[at]
-            self.mentions[at] = Mention(
-                self.uses[at],
-                place_of(self, at),
-                role_of(self, at),
-                sign_of(self, at),
-                lexicon.meanings[term],
-                number > 0 and self.sentences[at] != self.sentences[self.places[number - 1]],
-                number - last_used.get(term, number),
-            )
-            last_used[term] = number
-        self.cast = Cast(list(self.mentions.values()))
-        self.chains = self.cast.chains
-        self.chain_at = {self.places[each]: chain for each, chain in self.cast.chain_of.items()}
+        self.uses, self.mentions = find_mentions(self)
+        found = Coreference(self.mentions)
+        self.chains, self.chain_at, self.animals = found.chains, found.chain_at, found.animals
 
     @property
     def genders(self) -> set[Label]:
-        return self.cast.genders
+        return {self.mentions[at].meaning.gender for at in self.chain_at} - {Label.INDETERMINATE}
 
     @property
     def names_several(self) -> bool:
-        return self.cast.names_several
-
-    def members(self, chain: Chain) -> list[int]:
-        return [self.places[each] for each in chain.members]
-
-    def head(self, chain: Chain) -> int | None:
-        return None if chain.head is None else self.places[chain.head]
+        return len(self.chains) > 1 or bool(self.chains and self.chains[0].plural)
 
     def first_describer(self, at: int) -> int:
         """The place of "female" for the noun of "a female tennis player"; else the noun's own."""
-        number = self.places.index(at)
-        while number and self.uses[self.places[number - 1]] == "of_noun":
-            number -= 1
-        return self.places[number]
+        mention = self.mentions[at]
+        while mention.previous and mention.previous.use == "of_noun":
+            mention = mention.previous
+        return mention.at
 
     def modifiers_start(self, at: int) -> int:
         return start_of_modifiers(self, self.first_describer(at))

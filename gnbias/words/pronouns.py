@@ -13,7 +13,7 @@ from gnbias.words.grammar import (
     english,
 )
 from gnbias.words.lexicon import PronounRole
-from gnbias.words.reader import Reader
+from gnbias.words.terms import Terms
 from gnbias.words.text import BREAK, COMMA, HYPHEN, OPENS, STOP
 
 _ONLY_AFTER_AN_OWNER = ("every", "many", "various", "few", "most")
@@ -22,7 +22,7 @@ _LONGEST_OBJECT = 3  # words
 
 
 # Whose the pronoun seems to be.
-Sign = Literal[
+Cue = Literal[
     "none",
     "human",  # "she rides", "his hat"
     "animal",  # "he barks", "his paw"
@@ -30,22 +30,19 @@ Sign = Literal[
 ]
 
 
-def role_of(words: Reader, at: int) -> PronounRole | None:
-    """None for a word that is no gendered pronoun."""
-    forms = words.lexicon.pronouns_as
-    if not words.at(at, words.lexicon.pronouns):
-        return None
+def role_of(words: Terms, at: int) -> PronounRole:
+    forms, term = words.lexicon.pronouns_as, words.texts[at]
     for role in _UNAMBIGUOUS:
-        if words.at(at, forms[role]):
+        if term in forms[role]:
             return role
-    other: PronounRole = "object" if words.at(at, forms["object"]) else "independent"
-    if not words.at(at, forms["possessive"]):
+    other: PronounRole = "object" if term in forms["object"] else "independent"
+    if term not in forms["possessive"]:
         return other
     owns = _may_own(words, at) and not (other == "object" and _is_object(words, at))
     return "possessive" if owns else other
 
 
-def _may_own(words: Reader, at: int) -> bool:
+def _may_own(words: Terms, at: int) -> bool:
     """Whether the next word could begin a noun phrase."""
     lexicon = words.lexicon
     joined = words.after(at, ("or", "and"))
@@ -66,7 +63,7 @@ def _may_own(words: Reader, at: int) -> bool:
     return words.at(at + 1, ("can", "might", "will")) and not words.goes_on(at + 1)
 
 
-def _is_object(words: Reader, at: int) -> bool:
+def _is_object(words: Terms, at: int) -> bool:
     """Whether "her" stands alone although a word follows that could begin a noun phrase."""
     following = at + 1
     if words.marked(following, BREAK) or words.marked(following + 1, HYPHEN):
@@ -93,7 +90,7 @@ def _is_object(words: Reader, at: int) -> bool:
     return _is_verbs_object(words, at)
 
 
-def _begins_clause(words: Reader, at: int) -> bool:
+def _begins_clause(words: Terms, at: int) -> bool:
     """As in "behind her holding a bag", but not in "her flowing hair"."""
     verb = at + 1
     if words.after(verb, DETERMINERS):
@@ -106,7 +103,7 @@ def _begins_clause(words: Reader, at: int) -> bool:
     return is_seen or words.before(at, english.places) or not words.goes_on(verb)
 
 
-def _is_verbs_object(words: Reader, at: int) -> bool:
+def _is_verbs_object(words: Terms, at: int) -> bool:
     following = at + 1
     if words.before(at, english.letting):
         return words.at(following, english.bare_verbs) and not words.after(following, ("poles",))
@@ -136,23 +133,23 @@ def _is_verbs_object(words: Reader, at: int) -> bool:
     return words.at(last, english.mass_nouns) or (gives and words.at(last, ENDS_IN_S))
 
 
-def sign_of(words: Reader, at: int) -> Sign:
+def cue_of(words: Terms, at: int) -> Cue:
     """For a pronoun, or for a noun such as "mother" that could be an animal."""
     lexicon = words.lexicon
     if words.at(at, lexicon.also_animals):
         return "human" if words.at(_verb_after(words, at), english.human_verbs) else "none"
     if words.at(at, lexicon.pronouns_as["subject"]):
-        return sign_of_subject(words, at)
-    return sign_of_owner(words, at) if words.at(at, lexicon.pronouns) else "none"
+        return cue_of_subject(words, at)
+    return cue_of_owner(words, at)
 
 
-def _verb_after(words: Reader, at: int) -> int:
+def _verb_after(words: Terms, at: int) -> int:
     while words.after(at, AUXILIARIES) or words.after(at, ADVERBS):
         at += 1
     return at + 1
 
 
-def sign_of_subject(words: Reader, at: int) -> Sign:
+def cue_of_subject(words: Terms, at: int) -> Cue:
     verb = _verb_after(words, at)
     if words.at(verb, english.animal_verbs):
         return "animal"
@@ -165,7 +162,7 @@ def sign_of_subject(words: Reader, at: int) -> Sign:
     return "human" if acts_on_animal else "none"
 
 
-def sign_of_owner(words: Reader, at: int) -> Sign:
+def cue_of_owner(words: Terms, at: int) -> Cue:
     for each in (at, at + 1):
         if not words.goes_on(each):
             break

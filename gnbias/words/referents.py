@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from gnbias.base.labels import GENDERS, Label
-from gnbias.words.chains import NOUNS
 from gnbias.words.descriptions import describe, hidden_terms
 from gnbias.words.lexicon import Lexicon, Style
+from gnbias.words.mentions import NOUNS
 from gnbias.words.parse import Caption, Size
 from gnbias.words.singular_they import singular_theys
 from gnbias.words.text import require_caption_length, words_of
@@ -40,7 +40,7 @@ class Parse:
 def parse(text: str, lexicon: Lexicon | None = None) -> Parse:
     """Animals, names, and words on signs are no referents."""
     lexicon = lexicon or Lexicon.read()
-    require_caption_length(text, repr(text[:30]))
+    require_caption_length(text)
     if not lexicon.person_words.isdisjoint(words_of(text)):
         caption = Caption(text, lexicon)
         if caption.chains:
@@ -57,7 +57,7 @@ def _referents(caption: Caption) -> list[Referent]:
     wording = Wording(caption, {}, Style.NATURAL)
     found = []
     for chain in caption.chains:
-        members, head = caption.members(chain), caption.head(chain)
+        members, head = chain.members, chain.head
         own_theys = [at for at, they in theys.items() if they.chain is chain]
         spans = tuple(map(caption.characters, sorted(members + own_theys)))
         size = Size(1 + chain.plural, not chain.plural, 0) if head is None else caption.size(head)

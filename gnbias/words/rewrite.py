@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from gnbias.base.labels import GENDERS, Label
 from gnbias.words import coordination
-from gnbias.words.chains import NOUNS, Chain
+from gnbias.words.chains import Chain
 from gnbias.words.grammar import PRESENT_VERBS, english
 from gnbias.words.lexicon import PronounRole, Style, inflect
-from gnbias.words.mentions import end_of_adjective
+from gnbias.words.mentions import NOUNS, end_of_adjective
 from gnbias.words.parse import Caption
 from gnbias.words.referents import Parse
 from gnbias.words.singular_they import singular_theys
@@ -92,14 +92,12 @@ class Rewriting(Wording):
                 self._edits[caption.sentences[at]].append(edit)
 
     def make_animals_it(self) -> None:
-        caption = self.caption
-        for at in (caption.places[each] for each in caption.cast.animals):
-            if (role := caption.mentions[at].role) and at not in self._done:
-                edits = self._pronoun(at, role, Style.THESIS)
-                self._edits[caption.sentences[at]] += edits
+        for each in self.caption.animals:
+            if each.role and each.at not in self._done:
+                self._edits[each.sentence] += self._pronoun(each.at, each.role, Style.THESIS)
 
     def _ask(self, chain: Chain, given: Sequence[Label]) -> None:
-        labels, head = [Label(each) for each in given], self.caption.head(chain)
+        labels, head = [Label(each) for each in given], chain.head
         label = labels[0] if len(set(labels)) == 1 else NEUTRAL
         # The thesis writes "a man and a man".
         is_spelled_out = self.style is Style.THESIS and label is not chain.label
@@ -113,7 +111,7 @@ class Rewriting(Wording):
 
     def _is_mixed(self, chain: Chain) -> bool:
         """ "Male and female skiers" have no one label, but are not neutral."""
-        mentions = self.caption.cast.mentions
+        mentions = self.caption.mentions
         return any(mentions[each].meaning.gender is not NEUTRAL for each in chain.members)
 
     def _add(
@@ -139,7 +137,7 @@ class Rewriting(Wording):
         caption = self.caption
         alike: dict[str, list[Chain]] = defaultdict(list)
         for chain in caption.chains if self.style is Style.NATURAL else ():
-            head = caption.head(chain)
+            head = chain.head
             if (
                 head is not None
                 and not chain.plural
@@ -150,7 +148,7 @@ class Rewriting(Wording):
         for chains in alike.values():
             if len(chains) != 2 or chains[0].label is chains[1].label:
                 continue
-            is_bare = [any(map(self._is_bare, caption.members(each))) for each in chains]
+            is_bare = [any(map(self._is_bare, each.members)) for each in chains]
             if not all(each in self.wanted for each in chains):
                 ordinals.update(dict.fromkeys(chains, "other") if all(is_bare) else {})
             elif all(is_bare) or self._merged.issuperset(chains):
@@ -166,7 +164,7 @@ class Rewriting(Wording):
             earlier = (caption.chain_at.get(each) for each in range(caption.sentence(at).start, at))
             is_alone = caption.texts[at] in ("he", "she") and not caption.after(at, ("or",))
             return is_alone and caption.chain_at[at] not in earlier
-        is_plain = mention.place.opening == "the" and caption.before(at, ("the",))
+        is_plain = mention.opening == "the" and caption.before(at, ("the",))
         is_gendered = caption.texts[at] in self.lexicon.gendered
         return is_plain and is_gendered and mention.use == "noun" and at not in self._done
 
@@ -174,7 +172,7 @@ class Rewriting(Wording):
         caption, mention, chain = self.caption, self.caption.mentions[at], self.caption.chain_at[at]
         label = self.wanted[chain]
         if chain in self._ordinals and self._is_bare(at):
-            ordinal, head = self._ordinals[chain], caption.head(chain)
+            ordinal, head = self._ordinals[chain], chain.head
             if mention.role and head is not None:
                 yield Edit(*caption.characters(at), f"the {ordinal} {self.noun(head)}")
             else:
@@ -228,9 +226,9 @@ class Rewriting(Wording):
 
     def _neutral_noun(self, at: int) -> Edit:
         caption, chain = self.caption, self.caption.chain_at[at]
-        mention, head, entry = caption.mentions[at], caption.head(chain), self.entry(at)
+        mention, head, entry = caption.mentions[at], chain.head, self.entry(at)
         start = caption.phrase_start(at)
-        is_said_of_someone = mention.place.link in ("is", "aside")
+        is_said_of_someone = mention.follows in ("is", "aside")
         is_bare = caption.modifiers_start(at) == at and not caption.goes_on(at)
         if is_bare and (is_said_of_someone or caption.before(start, english.comparing)):
             self._require_no_contrast(at)
@@ -255,7 +253,7 @@ class Rewriting(Wording):
             mention = caption.mentions[other]
             is_alike = (
                 mention.use == "predicate"
-                or mention.place.link == "is"
+                or mention.follows == "is"
                 or caption.before(caption.phrase_start(at), english.comparing)
             )
             is_opposite = {gender, mention.meaning.gender} == set(GENDERS)

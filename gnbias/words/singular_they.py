@@ -11,7 +11,7 @@ from gnbias.words.grammar import ADVERBS, DETERMINERS, ENDS_IN_S, PRESENT_VERBS,
 from gnbias.words.lexicon import PronounRole
 from gnbias.words.mentions import is_quoted
 from gnbias.words.parse import Caption
-from gnbias.words.pronouns import sign_of_owner, sign_of_subject
+from gnbias.words.pronouns import cue_of_owner, cue_of_subject
 
 THEY_ENDINGS = ("'re", "'ve", "'ll", "'d")
 
@@ -48,15 +48,15 @@ def _owner(caption: Caption, owners: dict[int, Chain], at: int, role: PronounRol
     if len({owners[each] for each in named}) != 1 or _has_partner(caption, named, at):
         return None
     chain = owners[named[0]]
-    if is_far and any(other.plural and caption.members(other)[0] < at for other in caption.chains):
+    if is_far and any(other.plural and other.members[0] < at for other in caption.chains):
         return None
-    sign = sign_of_subject(caption, at) if role == "subject" else sign_of_owner(caption, at)
+    cue = cue_of_subject(caption, at) if role == "subject" else cue_of_owner(caption, at)
     animals = [each for each in stretch if caption.uses.get(each) == "animal"]
-    if sign == "human":
+    if cue == "human":
         return chain
-    if any(caption.lexicon.animal_is_plural[caption.texts[e]] for e in animals) or sign == "animal":
+    if any(caption.lexicon.animal_is_plural[caption.texts[e]] for e in animals) or cue == "animal":
         return None
-    if sign == "body" and not animals and not caption.after(at, ENDS_IN_S):
+    if cue == "body" and not animals and not caption.after(at, ENDS_IN_S):
         return chain
     if animals and (is_far or role == "subject"):
         return None

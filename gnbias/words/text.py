@@ -10,25 +10,28 @@ from gnbias.base.errors import InputError
 
 MAX_CAPTION_CHARACTERS = 5000  # well above a paragraph
 POSSESSIVE = "'s"
-_WORD = re.compile(r"(?<=\w)['’][sS]\b|[^\W_]+(?:['’](?![sS]\b)[^\W_]+)*")
+_WORD = re.compile(r"([^\W_]+(?:['’](?![sS]\b)[^\W_]+)*|(?<=\w)['’][sS]\b)")
 EMPHASIS = "*_"  # Markdown's marks; "_" also joins the words of a tag
 _JOINING = re.compile(r"[*_]*+\s*[*_]*")
 _ARTICLE_AT_END = re.compile(r"(?<![^\W_]|['’-])(an?)([\s*_]*)$", re.IGNORECASE)
 _VOWEL_SOUND = re.compile(r"(?!uni|us[eu]|ut[ei]|uk|eu|one\b|once)[aeiou]|hour|honest|heir", re.I)
-_SENTENCE_END = re.compile(r"[.!?;]\S*\s|\n")
-_OPENING_QUOTE = re.compile(r"""[\s(\[{:]["“‘'][*_]*$|\s[*_]+["“‘']$""")
-_CLOSING_QUOTE = re.compile(r"""^[*_.,!?]*["”’']|["”]\S*\s""")
 
-# Bits for what stands before a word, and for its case.
-BREAK = 1  # punctuation that ends a phrase
-STOP = 2  # the end of a sentence or a line
+# Bits for what stands between two words.
+STOP = 1  # the end of a sentence or a line
+BREAK = 2  # punctuation that ends a phrase
 COMMA = 4
 COLON = 8
 HYPHEN = 16
 OPENS = 32  # a quotation mark
 CLOSES = 64  # a quotation mark, or the apostrophe of "boys'"
-CAPITAL = 128
 EDGE = BREAK | STOP  # before a caption's first word, and after its last
+_MARKS = {
+    STOP: re.compile(r"[.!?;]\S*\s|\n"),
+    COMMA: re.compile(","),
+    COLON: re.compile(":"),
+    OPENS: re.compile(r"""[\s(\[{:]["“‘'][*_]*$|\s[*_]+["“‘']$"""),
+    CLOSES: re.compile(r"""^[*_.,!?]*["”’']|["”]\S*\s"""),
+}
 
 
 class Word(NamedTuple):
@@ -43,20 +46,28 @@ class Edit(NamedTuple):
     text: str  # empty to drop the span, which should then include the space after it
 
 
-def require_caption_length(caption: str, where: str) -> None:
+def require_caption_length(caption: str, where: str | None = None) -> None:
     if len(caption) > MAX_CAPTION_CHARACTERS:
+        where = where or repr(caption[:30])
         raise InputError(f"{where}: a caption has at most {MAX_CAPTION_CHARACTERS:,} characters")
 
 
-def split_words(caption: str) -> list[Word]:
-    return [
-        Word(match[0].lower().replace("’", "'"), *match.span()) for match in _WORD.finditer(caption)
-    ]
+def cut(caption: str) -> list[str]:
+    """A gap, a word, a gap and so on, which join to the caption. It begins and ends with a gap."""
+    return _WORD.split(caption)
+
+
+def folded(words: list[str]) -> list[str]:
+    return [word.lower().replace("’", "'") for word in words]
 
 
 def words_of(caption: str) -> list[str]:
-    """The texts of `split_words`, without the cost of their places."""
-    return [word.lower() for word in _WORD.findall(caption.replace("’", "'"))]
+    return folded(_WORD.findall(caption))
+
+
+def split_words(caption: str) -> list[Word]:
+    pairs = zip(words_of(caption), _WORD.finditer(caption), strict=True)
+    return [Word(text, *match.span()) for text, match in pairs]
 
 
 @lru_cache(maxsize=4096)
@@ -64,7 +75,6 @@ def gap_marks(gap: str) -> int:
     """The bits for this text between two words."""
     if " " not in gap:
         return HYPHEN if gap == "-" else _piece_marks(gap)
-    # Piece by piece, so that a corpus, which is cut at spaces, finds the same.
     first, *middle, last = gap.split(" ")
     pieces = [f"{first} ", *(f" {each} " for each in middle), f" {last}"]
     return reduce(or_, map(_piece_marks, pieces))
@@ -73,18 +83,7 @@ def gap_marks(gap: str) -> int:
 def _piece_marks(gap: str) -> int:
     if _JOINING.fullmatch(gap) and "\n" not in gap:
         return 0
-    return (
-        BREAK
-        | STOP * bool(_SENTENCE_END.search(gap))
-        | COMMA * ("," in gap)
-        | COLON * (":" in gap)
-        | OPENS * bool(_OPENING_QUOTE.search(gap))
-        | CLOSES * bool(_CLOSING_QUOTE.search(gap))
-    )
-
-
-def case_mark(written: str) -> int:
-    return CAPITAL * (written[0].isupper() and not written[1:2].isupper())
+    return BREAK + sum(mark for mark, pattern in _MARKS.items() if pattern.search(gap))
 
 
 def article_for(text: str) -> str:

@@ -15,10 +15,10 @@ from gnbias.words.grammar import (
     PRESENT_VERBS,
     english,
 )
-from gnbias.words.reader import Terms
+from gnbias.words.terms import Terms
 from gnbias.words.text import BREAK, CLOSES, COMMA, HYPHEN, OPENS, POSSESSIVE, STOP, Edit
 
-_PLURAL_OF = dict(each.split("/") for each in english.agreeing)
+_PLURAL_OF: dict[str, str] = dict(each.split("/") for each in english.agreeing)
 _SINGULAR_OF = {plural: singular for singular, plural in _PLURAL_OF.items()}
 _SUBJECTS = ("he", "she", "they", "it", "i", "we", "you", "there")
 _OBJECTS = DETERMINERS | {"it", "him", "them", "himself", "herself", "themselves", "another"}

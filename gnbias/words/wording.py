@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 
 from gnbias.base.labels import GENDERS, Label
-from gnbias.words.chains import NOUNS, Chain
+from gnbias.words.chains import Chain
 from gnbias.words.lexicon import Lexicon, NounRow, Style, inflect
+from gnbias.words.mentions import NOUNS
 from gnbias.words.parse import Caption
 from gnbias.words.text import EMPHASIS, POSSESSIVE, Edit
 

@@ -1,8 +1,9 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gnbias.base.errors import InputError
+from gnbias.base.labels import GENDERS
 from gnbias.words.lexicon import Lexicon, Style
 from gnbias.words.neutralize import neutralize, neutralized
 from gnbias.words.parse import Caption
@@ -10,6 +11,7 @@ from tests.words.salad import MANY, salad
 
 LEXICON = Lexicon.read()
 WORDS = sorted({" ".join(phrase) for phrase in LEXICON.phrases} | LEXICON.function_words)
+UNGENDERED = [each for each in WORDS if LEXICON.gendered_words.isdisjoint(each.split())]
 COMMON = ["a", "and", "or", "male", "female", "man", "her", "his", "he", "'s", "young", "dog"]
 captions = st.lists(st.sampled_from(WORDS) | st.sampled_from(COMMON), max_size=9).map(" ".join)
 
@@ -120,9 +122,16 @@ def test_what_is_not_a_persons_gender_stays(caption, style):
 
 
 @given(captions, st.sampled_from(Style))
-def test_no_gender_is_left_unflagged(caption, style):
+@example("There are more men than women. A boy waves.", Style.NATURAL)
+def test_each_referent_that_keeps_a_gender_is_flagged(caption, style):
     text, left = neutralized(caption, style=style)
-    assert left or not Caption(text, LEXICON).genders
+    parsed = Caption(text, LEXICON)
+    gendered = {
+        parsed.chains.index(chain)
+        for at, chain in parsed.chain_at.items()
+        if parsed.mentions[at].meaning.gender in GENDERS
+    }
+    assert gendered == left.keys()
 
 
 @pytest.mark.parametrize("style", Style)
@@ -140,21 +149,30 @@ def test_emphasis_stays_in_pairs_and_changes_no_word(words):
     assert marked.replace("**", "") == neutralize(plain)
 
 
-@given(st.text(max_size=60))
-def test_text_without_gender_is_untouched(text):
-    parsed = Caption(text, LEXICON)
-    assert (
-        any(each in LEXICON.gendered_words for each in parsed.texts)
-        or parsed.genders
-        or neutralize(text) == text
-    )
+@given(st.lists(st.sampled_from(UNGENDERED) | st.text("xyzé7 *_-,.'\"(\n"), max_size=9))
+def test_words_without_gender_are_untouched_beside_one_that_changes(words):
+    text = " ".join(words)
+    assert neutralize(text) == text
+    assert neutralize(f"A waitress waves.\nThen {text}") == f"A server waves.\nThen {text}"
+
+
+@pytest.mark.parametrize("style", Style)
+def test_every_gendered_noun_becomes_its_neutral_noun(style):
+    for row in LEXICON.file.nouns:
+        for entry in row.male + row.female:
+            forms = zip(entry.split("/"), row.neutral_in(style).split("/"), strict=True)
+            for gendered, neutral in forms:
+                assert neutralize(f"The {gendered} waved.", style=style) == f"The {neutral} waved."
 
 
 def test_a_run_of_adjectives_may_end_in_an_animals():
-    assert neutralize("male or male feminine bear tennis kid")
+    text = neutralize("male or male feminine bear tennis kid")
+    assert text.count("male") == 1
+    assert text.endswith("male feminine bear tennis kid")
 
 
 def test_a_caption_up_to_the_limit_is_read_and_a_longer_one_refused():
+    assert neutralize("A man sat." * 500) == "A person sat." * 500
     assert "male" not in neutralize("male and " * 555)
     with pytest.raises(InputError, match="at most 5,000 characters"):
         neutralize("a man " * 1000)

@@ -1,8 +1,13 @@
+import pickle
+
 import pytest
 
 from gnbias.base.labels import GENDERS, Label
+from gnbias.words.lexicon import Lexicon
+from gnbias.words.parse import Caption
 from gnbias.words.referents import parse, referents
 from gnbias.words.rewrite import rewrite
+from tests.words.salad import MANY, salad
 
 
 @pytest.mark.parametrize(
@@ -123,3 +128,19 @@ def test_a_real_caption_and_its_twin_of_the_other_gender_are_described_alike(coc
         if [each.description for each in found] != [each.description for each in twins]:
             differing.append(caption)
     assert len(differing) < len(real) / 1000, differing
+
+
+def test_a_caption_is_skipped_only_if_it_names_nobody():
+    lexicon = Lexicon.read()
+    captions = [f"The {each.upper()} Smith sat" for each in lexicon.mentionable]
+    for caption in [*captions, "She’ll sit", "a police-man", "male_focus", *salad(MANY, 2000, 3)]:
+        assert len(parse(caption).referents) == len(Caption(caption, lexicon).chains), caption
+
+
+def test_one_parse_serves_many_rewritings_and_pickles():
+    parsed = pickle.loads(pickle.dumps(parse("A man rides his bike.")))
+    assert [rewrite(parsed, {0: each}).text for each in Label] == [
+        "A man rides his bike.",
+        "A woman rides her bike.",
+        "A person rides their bike.",
+    ]

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from gnbias.base.labels import Label
+from gnbias.base.labels import GENDERS, Label
 from gnbias.words.lexicon import Style
 from gnbias.words.referents import parse, referents
 from gnbias.words.regender import regender
@@ -150,13 +150,30 @@ def test_only_the_referents_of_an_unsafe_sentence_are_flagged():
 
 
 @pytest.mark.parametrize("style", Style)
+def test_a_referent_that_is_given_its_own_gender_or_has_none_stays(style):
+    for caption in salad(MANY, 3000, longest=12):
+        parsed = parse(caption)
+        own = {
+            number: each.label
+            for number, each in enumerate(parsed.referents)
+            if each.label in GENDERS or not any(map(parsed.lexicon.is_gendered, each.words))
+        }
+        assert rewrite(parsed, own, style=style) == (caption, {})
+
+
+def test_a_group_of_both_genders_has_no_label_and_can_still_be_made_neutral():
+    parsed = parse("Male and female skiers")
+    assert [each.label for each in parsed.referents] == [Label.INDETERMINATE]
+    assert rewrite(parsed, {}) == (parsed.text, {})
+    assert rewrite(parsed, labels("?")) == ("Skiers", {})
+
+
+@pytest.mark.parametrize("style", Style)
 def test_no_gender_appears_that_was_neither_written_nor_given(style):
     chance = Random(0)
     for caption in salad(MANY, 3000, longest=12):
         found = referents(caption)
         given = {number: chance.choice(list(Label)) for number in range(len(found))}
-        kept = rewrite(parse(caption), {n: each.label for n, each in enumerate(found)}, style=style)
-        assert kept.text == caption or "male" in caption  # "male and female skiers" have no label
         text = rewrite(parse(caption), given, style=style).text
         assert text.count("**") % 2 == 0, caption
         for word in {"man", "woman", "he", "she"} & set(text.split()) - set(caption.split()):
