@@ -5,7 +5,16 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 
 from gnbias.words.lexicon import Lexicon
-from gnbias.words.text import BREAK, EDGE, STOP, Word, cut, folded, gap_marks, split_words
+from gnbias.words.text import (
+    BREAK,
+    EDGE,
+    STOP,
+    Word,
+    folded,
+    gap_marks,
+    split_words,
+    words_and_gaps,
+)
 
 
 class Terms:
@@ -13,36 +22,49 @@ class Terms:
 
     def __init__(self, text: str, lexicon: Lexicon) -> None:
         self.text, self.lexicon = text, lexicon
-        self._parts = parts = cut(text)  # a gap, a term, a gap and so on, as written
-        self.texts = folded(parts[1::2])
+        stem = text.rstrip(". \n")
+        self._written = stem.split(" ")
+        # `_gaps`, `marks` and `sentences` are by the term that follows, and then one for the end.
+        if all(map(str.isalnum, self._written)):  # as most captions are: this is thrice as quick
+            self.texts, count = stem.lower().split(" "), len(self._written)
+            self._gaps = ["", *[" "] * (count - 1), text[len(stem) :]]
+            self.marks = [EDGE, *[0] * (count - 1), EDGE]
+            self.sentences = [*[1] * count, 2]
+        else:
+            self._written, self._gaps = words_and_gaps(text)
+            self.texts, self.marks = folded(self._written), list(map(gap_marks, self._gaps))
+            self.marks[0] = gap_marks(f" {self._gaps[0]}") | EDGE
+            self.marks[-1] = gap_marks(f"{self._gaps[-1]} ") | EDGE
+            self.sentences = list(accumulate([each & STOP for each in self.marks]))
         if not lexicon.first_pairs.isdisjoint(pairwise(self.texts)):
             self._join_phrases()
-        # For each term, the bits of the gap before it; and then those of the last gap.
-        self.marks = marks = list(map(gap_marks, parts[::2]))
-        marks[0] = gap_marks(f" {parts[0]}") | EDGE
-        marks[-1] = gap_marks(f"{parts[-1]} ") | EDGE
-        self.sentences = list(accumulate([each & STOP for each in marks]))
 
     def _join_phrases(self) -> None:
-        lexicon, texts, parts = self.lexicon, self.texts, self._parts
-        for first, word in enumerate(texts):  # which shrinks
-            for stop in range(
-                min(first + lexicon.first_words.get(word, 1), len(texts)), first + 1, -1
-            ):
-                written = parts[2 * first + 1 : 2 * stop]
-                is_broken = any(gap_marks(gap) & BREAK for gap in written[1::2])
-                if tuple(texts[first:stop]) in lexicon.phrases and not is_broken:
-                    texts[first:stop] = [" ".join(texts[first:stop])]
-                    parts[2 * first + 1 : 2 * stop] = ["".join(written)]
+        for first, word in enumerate(self.texts):  # which shrinks
+            longest = min(self.lexicon.first_words.get(word, 1), len(self) - first)
+            for stop in range(first + longest, first + 1, -1):
+                is_broken = any(each & BREAK for each in self.marks[first + 1 : stop])
+                if tuple(self.texts[first:stop]) in self.lexicon.phrases and not is_broken:
+                    self._join(first, stop)
                     break
+
+    def _join(self, first: int, stop: int) -> None:
+        for each in range(first + 1, stop):
+            self.texts[first] += f" {self.texts[each]}"
+            self._written[first] += self._gaps[each] + self._written[each]
+        for column in (self.texts, self._written, self._gaps, self.marks, self.sentences):
+            del column[first + 1 : stop]
 
     def __len__(self) -> int:
         return len(self.texts)
 
     @cached_property
     def terms(self) -> list[Word]:
-        ends = list(accumulate(map(len, self._parts)))
-        return list(map(Word, self.texts, ends[::2], ends[1::2]))
+        terms, end = [], 0
+        for gap, written, text in zip(self._gaps, self._written, self.texts, strict=False):
+            start, end = end + len(gap), end + len(gap) + len(written)
+            terms.append(Word(text, start, end))
+        return terms
 
     @cached_property
     def words(self) -> list[Word]:
@@ -87,7 +109,7 @@ class Terms:
 
     def has_capital(self, index: int) -> bool:
         """As "Man" has, and "MAN" has not."""
-        written = self._parts[2 * index + 1] if 0 <= index < len(self.texts) else ""
+        written = self._written[index] if 0 <= index < len(self.texts) else ""
         return written[:1].isupper() and not written[1:2].isupper()
 
     def characters(self, first: int, last: int | None = None) -> tuple[int, int]:
@@ -95,7 +117,7 @@ class Terms:
 
     def gap(self, index: int) -> str:
         """The text before this term, back to the one before."""
-        return self._parts[2 * index]
+        return self._gaps[index]
 
     def sentence(self, index: int) -> range:
         """The terms of this term's sentence."""

@@ -52,9 +52,10 @@ def require_caption_length(caption: str, where: str | None = None) -> None:
         raise InputError(f"{where}: a caption has at most {MAX_CAPTION_CHARACTERS:,} characters")
 
 
-def cut(caption: str) -> list[str]:
-    """A gap, a word, a gap and so on, which join to the caption. It begins and ends with a gap."""
-    return _WORD.split(caption)
+def words_and_gaps(caption: str) -> tuple[list[str], list[str]]:
+    """As written. There is a gap before each word, and one at the end."""
+    parts = _WORD.split(caption)
+    return parts[1::2], parts[::2]
 
 
 def folded(words: list[str]) -> list[str]:
