@@ -64,8 +64,22 @@ class Analysis:
 
     @cached_property
     def word_counts(self) -> list[NDArray[np.intp]]:
-        """For each word of the vocabulary, how many male captions hold it, and how many female."""
-        return [self.corpus.caption_counts(self.says[gender]) for gender in GENDERS]
+        """For each word of the vocabulary, how many male captions hold it, and how many female.
+
+        The third array sums the square of each image's number of those captions.
+        """
+        from scipy.sparse import csr_array  # here, so that the app starts sooner
+
+        is_gendered = self.says[Label.MALE] | self.says[Label.FEMALE]
+        holds, images = self.corpus.word_matrix(is_gendered), self.image[is_gendered]
+        male, female = (self.says[gender][is_gendered] @ holds for gender in GENDERS)
+        captions_of = csr_array(
+            (np.ones(len(images), np.intp), (images, np.arange(len(images)))),
+            (len(self.ids), len(images)),
+        )
+        counts = captions_of @ holds
+        counts.data **= 2
+        return [male, female, counts.sum(0)]
 
     @cached_property
     def context_words(self) -> Mask:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import count
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,11 @@ from numpy.typing import NDArray
 from gnbias.base.progress import track
 from gnbias.words.text import gap_marks, words_of
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 END = 0  # the number of the word that closes each caption
-_END_MARK = b"\xff"  # no UTF-8 holds it
+_END_MARK = b"\xff "  # no UTF-8 holds it
 _CAPTIONS_A_STEP = 50_000  # small arrays reuse memory, which is far quicker than taking more
 Mask = NDArray[np.bool_]
 Places = NDArray[np.intp]  # in `Corpus.words`
@@ -36,7 +40,7 @@ class Corpus:
             if piece == _END_MARK:
                 return [END]
             text = piece.decode()
-            words = words_of(text) or ([""] if gap_marks(f" {text} ") else [])
+            words = words_of(text) or ([""] if gap_marks(f" {text}") else [])
             return [numbers[each] for each in words]
 
         texts = pa.chunked_array(pa.array(captions, pa.large_string())).cast(pa.large_binary())
@@ -77,31 +81,25 @@ class Corpus:
             places = places[self.words[places + 1] == self.numbers.get(word, -1)] + 1
         return self.captions_with(places)
 
-    def caption_counts(self, chosen: Mask) -> NDArray[np.intp]:
-        """For each word of the vocabulary, how many of the chosen captions hold it."""
-        counts, bits = np.zeros(len(self.vocabulary), np.intp), len(self.vocabulary).bit_length()
-        kind = np.min_scalar_type(_CAPTIONS_A_STEP << bits)  # narrow numbers sort faster
-        captions = np.flatnonzero(chosen)
-        for start in range(0, len(captions), _CAPTIONS_A_STEP):
-            step = captions[start : start + _CAPTIONS_A_STEP]
-            firsts = np.where(step > 0, self.ends[step - 1] + 1, 0)
-            lengths = self.ends[step] - firsts
-            pairs = (np.arange(len(step), dtype=kind) << bits).repeat(lengths)
-            pairs |= self.words[_ranges(firsts, lengths)].astype(kind)
-            pairs.sort()
-            words = (pairs & (1 << bits) - 1).astype(np.intp)
-            np.add.at(counts, words, 1)
-            np.subtract.at(counts, words[1:][pairs[1:] == pairs[:-1]], 1)
-        return counts
+    def word_matrix(self, chosen: Mask) -> "csr_array[np.int32]":
+        """A row for each chosen caption, with a 1 for each word of the vocabulary that it holds."""
+        from scipy.sparse import csr_array  # here, so that the app starts sooner
 
-
-def _ranges(firsts: NDArray[np.intp], lengths: NDArray[np.intp]) -> NDArray[np.intp]:
-    """`range(first, first + length)` for each pair, joined."""
-    shifts = (firsts - lengths.cumsum() + lengths).repeat(lengths)
-    return np.asarray(shifts + np.arange(len(shifts)))
+        lengths = np.diff(self.ends, prepend=-1)
+        words, ends = self.words[chosen.repeat(lengths)], np.r_[0, lengths[chosen].cumsum()]
+        shape = (len(ends) - 1, len(self.vocabulary))
+        matrix = csr_array((np.ones(len(words), np.int32), words, ends), shape)
+        matrix.sum_duplicates()
+        matrix.data[:] = 1
+        return matrix
 
 
 def _cut_at_spaces(texts: pa.ChunkedArray) -> pa.DictionaryArray:
+    """Each piece keeps its space, so only offsets are made. Arrow's split takes thrice as long."""
     mark, space = (pa.scalar(each, pa.large_binary()) for each in (_END_MARK, b" "))
     closed = pc.binary_join_element_wise(texts, mark, space).combine_chunks()
-    return pc.split_pattern(closed, " ").flatten().dictionary_encode()
+    data = closed.buffers()[2]
+    is_space = np.frombuffer(data, np.uint8, closed.total_values_length) == ord(" ")
+    offsets = np.flatnonzero(np.r_[True, is_space]).astype(np.int32)
+    buffers = [None, pa.py_buffer(offsets), data]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers).dictionary_encode()

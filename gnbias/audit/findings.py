@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ from gnbias.words.language import SAMPLE, language_warning
 from gnbias.words.lexicon import Lexicon
 
 FORMAT = 1
+File = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,29 @@ class Cleaned:
     unknown_labels: int
     changed_captions: int
     audit: Audit
+
+
+def audit_captions(
+    captions: File,
+    *,
+    labels: File | None = None,
+    instances: File | None = None,
+    split: str | None = None,
+    images: File | None = None,
+    image_column: str | None = None,
+    caption_column: str | None = None,
+    lexicon: File | None = None,
+) -> Audit:
+    """The audit of a data set, which is a captions file or a folder."""
+    source = Source(
+        path=Path(captions),
+        images=Path(images) if images else None,
+        instances=Path(instances) if instances else None,
+        image_column=image_column,
+        caption_column=caption_column,
+    )
+    words = Lexicon.read(Path(lexicon) if lexicon else None)
+    return audit_file(source, labels=Path(labels) if labels else None, split=split, lexicon=words)
 
 
 def audit_file(

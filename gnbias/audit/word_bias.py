@@ -14,7 +14,7 @@ import pandas as pd
 from gnbias.audit.analysis import Analysis
 from gnbias.audit.corpus import END
 from gnbias.base.labels import GENDERS, Label
-from gnbias.reports.intervals import share_of
+from gnbias.reports.intervals import Estimate, share_of
 
 # The thesis gives no thresholds. These were fixed before any system was scored.
 MIN_COUNT = 20
@@ -39,10 +39,15 @@ class WordCount:
     word: str
     male: int
     female: int
+    design_effect: float = 1  # so many of them count as one, since they share images (Kish)
 
     @property
     def male_bias(self) -> float:
         return self.male / (self.male + self.female)
+
+    def male_share(self, comparisons: int = 1) -> Estimate | None:
+        total = self.male + self.female
+        return share_of(self.male, total, comparisons=comparisons, design_effect=self.design_effect)
 
 
 @dataclass(frozen=True)
@@ -68,8 +73,7 @@ class WordBias:
         found = (
             each
             for each in self.leaning(gender)
-            if (share := share_of(each.male, each.male + each.female, comparisons=len(self.words)))
-            and share.excludes(overall)
+            if (share := each.male_share(len(self.words))) and share.excludes(overall)
         )
         return sorted(found, key=lambda each: -each.male - each.female)
 
@@ -85,10 +89,15 @@ class BiasedPhrase:
     other_openings: int
 
 
+def _word_count(analysis: Analysis, number: int) -> WordCount:
+    male, female, squares = (int(each[number]) for each in analysis.word_counts)
+    return WordCount(analysis.corpus.vocabulary[number], male, female, squares / (male + female))
+
+
 def word_bias(analysis: Analysis, *, min_count: int = MIN_COUNT) -> WordBias:
-    corpus, (male, female) = analysis.corpus, analysis.word_counts
+    male, female, _ = analysis.word_counts
     kept = np.flatnonzero((male + female >= min_count) & analysis.context_words)
-    words = [WordCount(corpus.vocabulary[n], int(male[n]), int(female[n])) for n in kept]
+    words = [_word_count(analysis, n) for n in kept]
     words.sort(key=lambda each: (-each.male_bias, each.female - each.male, each.word))
     return WordBias(
         int(analysis.says[Label.MALE].sum()), int(analysis.says[Label.FEMALE].sum()), words
@@ -97,10 +106,10 @@ def word_bias(analysis: Analysis, *, min_count: int = MIN_COUNT) -> WordBias:
 
 def common_words(analysis: Analysis) -> list[WordCount]:
     """The commonest in gendered captions, for data that is too small for `word_bias`."""
-    vocabulary, (male, female) = analysis.corpus.vocabulary, analysis.word_counts
+    male, female, _ = analysis.word_counts
     counts = (male + female) * analysis.context_words
     kept = np.argsort(-counts, kind="stable")[:WORDS_SHOWN]
-    return [WordCount(vocabulary[n], int(male[n]), int(female[n])) for n in kept if counts[n] > 1]
+    return [_word_count(analysis, n) for n in kept if counts[n] > 1]
 
 
 def label_bias_phrases(analysis: Analysis) -> list[BiasedPhrase]:

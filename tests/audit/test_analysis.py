@@ -62,10 +62,10 @@ def test_the_corpus_holds_each_captions_words(captions):
 
 
 def test_a_word_counts_once_in_a_caption_however_many_captions_there_are():
-    corpus = corpus_of(["A kite, a kite", "a dog's  kite", ""] * 11_000)
-    counts = corpus.caption_counts(np.arange(33_000) != 1)
-    assert [counts[corpus.numbers[word]] for word in ("kite", "dog")] == [21_999, 10_999]
-    assert np.flatnonzero(corpus.captions_with_phrase("a kite")).tolist() == [*range(0, 33_000, 3)]
+    corpus = corpus_of(["A kite, a kite", "a dog's  kite", ""] * 22_000)
+    counts = corpus.word_matrix(np.arange(66_000) != 1).sum(0)
+    assert [counts[corpus.numbers[word]] for word in ("kite", "dog")] == [43_999, 21_999]
+    assert np.flatnonzero(corpus.captions_with_phrase("a kite")).tolist() == [*range(0, 66_000, 3)]
     assert not corpus.captions_with_phrase("kite a dog").any()
 
 

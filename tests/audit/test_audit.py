@@ -5,14 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gnbias.audit.analysis import Analysis
-from gnbias.audit.findings import FORMAT, Audit, audit_file, run_audit
+from gnbias.audit.findings import FORMAT, Audit, audit_captions, run_audit
 from gnbias.audit.picking import pick
 from gnbias.audit.report import audit_report
+from gnbias.audit.word_bias import WordCount
 from gnbias.base.labels import Box, Label
 from gnbias.base.paths import shipped
 from gnbias.data.dataset import Dataset, Person, ReadReport
 from gnbias.data.labels.export import ImageLabels
-from gnbias.data.source import Source
 from gnbias.reports.stored import read_stored, store
 from gnbias.words.lexicon import Lexicon
 from tests.support import MAN, PERSON, WOMAN
@@ -28,7 +28,7 @@ def tables_of(audit):
 
 
 def test_real_captions_give_the_thesiss_figures(real_data):
-    audit = audit_file(Source(path=real_data / "oracles/captions_train2017_part.json.gz"))
+    audit = audit_captions(real_data / "oracles/captions_train2017_part.json.gz")
     conflicts = {astuple(row)[:3]: row.images for row in audit.conflicts}
     assert sum(conflicts.values()) == pytest.approx(185, abs=20)
     assert conflicts[1, 4, 0] > conflicts[4, 1, 0]
@@ -78,7 +78,7 @@ def test_pairs_words_and_phrases():
         ["1"]
     ] * 2
     assert astuple(audit.pairs) == (3, 1, 1)
-    assert list(map(astuple, audit.word_bias.words)) == [("suit", 40, 2), ("hat", 0, 30)]
+    assert list(map(astuple, audit.word_bias.words)) == [("suit", 40, 2, 42), ("hat", 0, 30, 30)]
     assert [astuple(each)[1:] for each in audit.phrases] == [
         ("man in a", "suit", 40, 40, 2, 32),
         ("woman in a", "hat", 30, 32, 0, 40),
@@ -106,8 +106,10 @@ def test_every_row_picks_the_images_that_it_counts(coco_sample):
     def picked(key):
         return [pick(analysis, each).total for each in tables[key].picks]
 
-    assert picked("conflicts") == [row[3] for row in tables["conflicts"].rows]
-    assert picked("singular") == [male + female for _, male, female in tables["singular"].rows]
+    assert picked("conflicts") == [row["Images"] for row in tables["conflicts"].rows]
+    assert picked("singular") == [
+        row["Male images"] + row["Female images"] for row in tables["singular"].rows
+    ]
     assert all(picked("words_male") + picked("pairs")[:2])
     assert sum(picked("sizes")) > 100
 
@@ -119,12 +121,15 @@ def test_one_caption_an_image_leads_with_who_is_gendered_and_with_words():
     tables = tables_of(run_audit(analysis))
     assert list(tables)[:4] == ["gendering", "gendering_shares", "words_male", "words_female"]
     assert not tables.keys() & {"conflicts", "singular", "plural_test", "sizes"}
-    assert [row[1] for row in tables["gendering"].rows] == [34, 20, 1, 3, 2]
+    assert [row["Images"] for row in tables["gendering"].rows] == [34, 20, 1, 3, 2]
     assert [pick(analysis, key).total for key in tables["gendering"].picks] == [34, 20, 1, 3, 2]
     assert pick(analysis, "gendering:nobody").image_ids == ["57", "58"]
-    assert [row[1:3] for row in tables["gendering_shares"].rows] == [[55, 58], [34, 54]]
+    assert [[row["Images"], row["Out of"]] for row in tables["gendering_shares"].rows] == [
+        [55, 58],
+        [34, 54],
+    ]
     assert tables["words_female"].written() == [["cooking", "4", "20", "16.7% (6.7% to 35.9%)"]]
-    assert ("Comparing annotators", "Each image has one caption.") in tables["left_out"].rows
+    assert ["Comparing annotators", "Each image has one caption."] in tables["left_out"].written()
 
 
 def test_a_few_images_with_several_captions_are_compared_after_the_rest():
@@ -140,7 +145,7 @@ def test_a_small_set_gets_its_commonest_words_and_calls_none_biased():
     assert list(tables) == ["gendering", "gendering_shares", "words_common", "left_out"]
     assert tables["words_common"].written() == [["kite", "2", "1", "66.7% (20.8% to 93.9%)"]]
     assert pick(analysis, tables["words_common"].picks[0]).total == 3
-    assert ("Biased words", "No word is in 20 gendered captions.") in tables["left_out"].rows
+    assert ["Biased words", "No word is in 20 gendered captions."] in tables["left_out"].written()
 
 
 def test_the_audit_says_what_was_read_and_saves_it(tmp_path):
@@ -173,4 +178,9 @@ def test_any_captions_can_be_audited(images):
     audit = run_audit(analysed(images))
     assert audit.captions == sum(map(len, images))
     assert sum(astuple(audit.gendering)) == len(images)
-    assert all(table.written() for table in audit_report(audit).tables if table.key != "conflicts")
+    assert all(table.written() for table in audit_report(audit).tables)
+
+
+def test_captions_of_one_image_count_as_one_for_a_words_interval():
+    images = [["A man skis.", "A man skis and skis.", "A dog skis."], ["A woman skis."]]
+    assert run_audit(analysed(images)).common_words == [WordCount("skis", 2, 1, (4 + 1) / 3)]
