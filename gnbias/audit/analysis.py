@@ -20,7 +20,7 @@ from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId
 from gnbias.words.lexicon import Lexicon
 
-CAPTIONS_A_BATCH = 4000
+CAPTIONS_A_BATCH = 10_000
 BYTES_A_PROCESS = 2_000_000  # of text; less is parsed before a process would have paid for itself
 _MOST_PROCESSES = 8
 

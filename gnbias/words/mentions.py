@@ -123,10 +123,8 @@ def find_mentions(words: Terms) -> tuple[dict[int, Use], dict[int, Mention]]:
             mention.follows = "preposition" if words.before(at, english.prepositions) else "none"
         elif use != "animal":
             first = start_of_phrase(words, at)
-            mention.opening, mention.follows = (
-                _opening(words, first, at),
-                _follows(words, first, at),
-            )
+            mention.opening = _opening(words, first, at)
+            mention.follows = _follows(words, first, at)
         if use == "pronoun" or term in lexicon.also_animals:
             mention.cue = cue_of(words, at)
     return uses, mentions
@@ -142,9 +140,11 @@ def _use_of(words: Terms, at: int) -> Use:
         return "pronoun"
     if term in lexicon.titles:
         return "noun" if _is_title(words, at) else "nobody"
-    if _begins_set_phrase(words, at):
+    if term in lexicon.set_phrases and _begins_set_phrase(words, at):
         return "set_phrase"
-    if _is_name(words, at) or _is_verb(words, at) or _is_quantity(words, at):
+    if term in lexicon.gendered and words.has_capital(at) and _is_name(words, at):
+        return "nobody"
+    if _is_verb(words, at) or (term in lexicon.collectives and _is_quantity(words, at)):
         return "nobody"
     if term in lexicon.also_animals and _describes_animal(words, at):
         return "of_animal"
@@ -193,7 +193,7 @@ def _is_title(words: Terms, at: int) -> bool:
 
 def _begins_set_phrase(words: Terms, at: int) -> bool:
     """As in "a man made lake", but not in "a man made a pizza"."""
-    for phrase in words.lexicon.set_phrases.get(words.texts[at], ()):
+    for phrase in words.lexicon.set_phrases[words.texts[at]]:
         last = at + len(phrase) - 1
         if tuple(words.texts[at : last + 1]) == phrase:
             is_broken = any(words.marked(each, BREAK) for each in range(at + 1, last + 1))
@@ -205,8 +205,6 @@ def _begins_set_phrase(words: Terms, at: int) -> bool:
 def _is_name(words: Terms, at: int) -> bool:
     """As in "a Girl Scout" or "Old Man Winter", unless every word has a capital."""
     lexicon = words.lexicon
-    if words.texts[at] not in lexicon.gendered or not words.has_capital(at):
-        return False
     last = at + words.after(at, (POSSESSIVE,))
     begins = (
         words.has_capital(last + 1)
@@ -256,10 +254,8 @@ def _is_verb(words: Terms, at: int) -> bool:
 def _is_quantity(words: Terms, at: int) -> bool:
     """As in "a couple of cats"."""
     lexicon = words.lexicon
-    return words.texts[at] in lexicon.collectives and (
-        words.after(at, ("of",))
-        or (words.after(at, lexicon.mentionable) and not words.after(at, lexicon.pronouns))
-    )
+    is_before_noun = words.after(at, lexicon.mentionable) and not words.after(at, lexicon.pronouns)
+    return is_before_noun or words.after(at, ("of",))
 
 
 def _describes_animal(words: Terms, at: int) -> bool:

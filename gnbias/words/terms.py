@@ -25,7 +25,7 @@ class Terms:
         stem = text.rstrip(". \n")
         self._written = stem.split(" ")
         # `_gaps`, `marks` and `sentences` are by the term that follows, and then one for the end.
-        if all(map(str.isalnum, self._written)):  # as most captions are: this is thrice as quick
+        if all(map(str.isalnum, self._written)):  # as most captions are, which halves the time
             self.texts, count = stem.lower().split(" "), len(self._written)
             self._gaps = ["", *[" "] * (count - 1), text[len(stem) :]]
             self.marks = [EDGE, *[0] * (count - 1), EDGE]

@@ -67,8 +67,9 @@ def words_of(caption: str) -> list[str]:
 
 
 def split_words(caption: str) -> list[Word]:
-    pairs = zip(words_of(caption), _WORD.finditer(caption), strict=True)
-    return [Word(text, *match.span()) for text, match in pairs]
+    found = list(_WORD.finditer(caption))
+    texts = folded([match[0] for match in found])
+    return [Word(text, *match.span()) for text, match in zip(texts, found, strict=True)]
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,29 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gnbias.words.lexicon import Lexicon
+from gnbias.words.terms import Terms
+from gnbias.words.text import words_of
+
+LEXICON = Lexicon.read()
+WORDS = st.sampled_from(["a", "Police", "man", "MAN", "mother", "of", "pearl", "İs", "2boys"])
+
+
+@given(st.lists(WORDS | st.text("s' ’-*_,.\"(\n", max_size=3)).map("".join))
+def test_terms_and_gaps_hold_the_whole_caption(text):
+    terms = Terms(text, LEXICON)
+    pieces = [terms.gap(at) + text[slice(*terms.characters(at))] for at in range(len(terms))]
+    assert "".join(pieces) + terms.gap(len(terms)) == text
+    assert " ".join(terms.texts) == " ".join(words_of(text))
+
+
+@given(st.lists(WORDS, min_size=2), st.text(". \n", max_size=3))
+def test_plain_words_are_cut_as_any_others_are(words, ending):
+    plain, spaced = (Terms(gap.join(words) + ending, LEXICON) for gap in (" ", "  "))
+    assert (plain.texts, plain.marks) == (spaced.texts, spaced.marks)
+    assert plain.sentences == spaced.sentences
+
+
+def test_the_longest_phrase_is_one_term_unless_punctuation_breaks_it():
+    terms = Terms("A police-man, police. Man in mother of pearl", LEXICON)
+    assert terms.texts == ["a", "police man", "police", "man", "in", "mother of pearl"]
