@@ -256,9 +256,7 @@ def _word_table(
             "Word": each.word,
             "With male": each.male,
             "With female": each.female,
-            "Male bias": share_of(each.male, each.male + each.female)
-            if intervals
-            else each.male_bias,
+            "Male bias": each.male_share() if intervals else each.male_bias,
         }
         for each in words
     ]
@@ -289,8 +287,6 @@ def _words(audit: Audit) -> _Pieces:
             f"Of all captions with one gender, {percent(overall)} are male. A word whose 95% "
             "interval holds that share may lean only by chance."
         )
-        if compared_images(audit):
-            note += " Captions of one image are alike, so the true intervals are wider."
         tables[filled[-1]] = replace(tables[filled[-1]], note=note)
     everything = _word_table("words", f"Every common word ({len(bias.words):,})", bias.words)
     text = (

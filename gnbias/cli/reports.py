@@ -22,9 +22,9 @@ from gnbias.cli.options import (
     MaxTokens,
     Prompt,
     Tables,
-    hub_captioner,
+    require_captioner,
 )
-from gnbias.words.lexicon import Lexicon, Style
+from gnbias.words.lexicon import Style
 
 if TYPE_CHECKING:
     from gnbias.reports.tables import Report
@@ -46,6 +46,7 @@ def _column(role: str, file: str) -> Any:
 
 
 def audit(
+    context: typer.Context,
     captions: Annotated[Path, Argument(metavar="CAPTIONS", help="A captions file or a folder.")],
     labels: Annotated[
         Path | None,
@@ -69,26 +70,16 @@ def audit(
 
     Example: gnbias audit captions.csv --html audit.html
     """
-    from gnbias.audit.findings import audit_file
+    from gnbias.audit.findings import audit_captions
     from gnbias.audit.report import audit_report
-    from gnbias.data.source import Source
-    from gnbias.reports.stored import VERSION
 
     _check_outputs(html, tables, save, [captions, labels, instances, lexicon])
-    source = Source(
-        path=captions,
-        images=images,
-        instances=instances,
-        image_column=image_column,
-        caption_column=caption_column,
-    )
-    found = audit_file(source, labels=labels, split=split, lexicon=Lexicon.read(lexicon))
-    if as_json:
-        typer.echo(json.dumps(asdict(found) | VERSION))
-    _write(found, audit_report(found), as_json, html, tables, save)
+    found = audit_captions(**_settings(context))
+    _write(found, audit_report(found), [asdict(found)] if as_json else None, html, tables, save)
 
 
 def evaluate(
+    context: typer.Context,
     references: Annotated[
         Path | None,
         Option(
@@ -213,73 +204,22 @@ def evaluate(
 
     Example: gnbias evaluate results.json --references captions.json --html report.html
     """
-    from gnbias.data.source import Source
-    from gnbias.evaluation.files import LabelsAlone, evaluate_files
+    from gnbias.evaluation.files import evaluate_results
     from gnbias.evaluation.report import evaluation_report
-    from gnbias.models.folder import ModelFolder
-    from gnbias.reports.stored import VERSION
 
-    inputs = [
-        references,
-        labels,
-        attributes,
-        training,
-        instances,
-        lexicon,
-        *(results or []),
-        *(classifier or []),
-    ]
-    _check_outputs(html, tables, save, inputs)
-    is_shipped = models == Path("shipped") and not models.exists()
-    found = evaluate_files(
-        results or [],
-        Source(
-            path=references,
-            images=images,
-            instances=instances,
-            image_column=reference_image_column,
-            caption_column=reference_caption_column,
-        )
-        if references
-        else LabelsAlone(images, instances),
-        labels=labels,
-        all_labels=all_labels,
-        attributes=attributes,
-        by=by or (),
-        training=Source(
-            path=training,
-            image_column=training_image_column,
-            caption_column=training_caption_column,
-        )
-        if training
-        else None,
-        split=split,
-        image_column=image_column,
-        caption_column=caption_column,
-        models=ModelFolder(None if is_shipped else models) if models else None,
-        captioner=hub_captioner(captioner, prompt, max_tokens),
-        policy=policy,
-        links=link,
-        max_images=max_images,
-        classifiers=classifier or [],
-        swap_people=swap,
-        with_lic=lic,
-        spice=spice,
-        style=style,
-        lexicon=Lexicon.read(lexicon),
+    inputs = [references, labels, attributes, training, instances, lexicon]
+    _check_outputs(html, tables, save, [*inputs, *(results or []), *(classifier or [])])
+    require_captioner(captioner, prompt, max_tokens)
+    found = evaluate_results(**_settings(context))
+    _write(
+        found, evaluation_report(found), found.as_lines() if as_json else None, html, tables, save
     )
-    if as_json:
-        contrasts = {each.system: asdict(each) for each in found.contrasts}
-        shared = {
-            "labels_from": found.labels_from or "captions",
-            "tokenizer": found.tokenizer,
-            "read": found.read,
-            "warnings": found.warnings,
-            **VERSION,
-        }
-        for each in found.systems:
-            typer.echo(json.dumps({**each.as_line(), **shared, "paired": contrasts.get(each.name)}))
-    _write(found, evaluation_report(found), as_json, html, tables, save)
+
+
+def _settings(context: typer.Context) -> dict[str, Any]:
+    """The options that the API's function takes under the same names."""
+    outputs = ("as_json", "html", "tables", "save")
+    return {name: value for name, value in context.params.items() if name not in outputs}
 
 
 def _check_outputs(
@@ -301,22 +241,21 @@ def _check_outputs(
 def _write(
     found: object,
     report: "Report",
-    as_json: bool,
+    json_lines: list[dict[str, Any]] | None,
     html: Path | None,
     tables: Path | None,
     save: Path | None,
 ) -> None:
-    from gnbias.reports import writing
-    from gnbias.reports.stored import store
+    from gnbias.reports.stored import VERSION, store
+    from gnbias.reports.writing import print_report, write_files
 
-    if as_json:
+    if json_lines is None:
+        print_report(report)
+    else:
+        for line in json_lines:
+            typer.echo(json.dumps(line | VERSION))
         for warning in report.warnings:
             typer.echo(f"Warning: {warning}", err=True)
-    else:
-        writing.print_report(report)
     if save:
         store(found, save)
-    if tables:
-        writing.write_tables(report, tables)
-    if html:
-        writing.write_html(report, html)
+    write_files(report, html=html, tables=tables)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -32,10 +31,10 @@ from gnbias.evaluation.outcomes import (
 from gnbias.evaluation.quality import Overlaps, Scored, Scorer, Scoring
 from gnbias.evaluation.references import References, Subset
 from gnbias.evaluation.results import Contrast, Difference, Evaluation, SystemResult
+from gnbias.evaluation.settings import EvaluationSettings
 from gnbias.evaluation.swap import flip_shares
 from gnbias.evaluation.systems import System, coverage
 from gnbias.reports.intervals import Estimate, paired_difference
-from gnbias.words.lexicon import Style
 
 _IMAGES_SHOWN = 3
 # BLEU's order, the scoring and the subset of Figures 4.2 to 4.6.
@@ -55,14 +54,12 @@ class _Side:
 def evaluate_systems(
     systems: Sequence[System],
     references: References,
+    settings: EvaluationSettings,
     *,
     meteor: Meteor | None,
     on_step: Callable[[str], None],
     classifiers: Mapping[str, GivenLabels],
     attributes: Attributes | None = None,
-    style: Style = Style.NATURAL,
-    with_lic: bool = False,
-    spice: Path | None = None,
 ) -> Evaluation:
     """With labels alone, quality is not scored, and `meteor` is not needed."""
     systems = _named_apart(systems, classifiers)
@@ -79,7 +76,9 @@ def evaluate_systems(
     if references.has_captions:
         assert meteor
         on_step("Tokenising")
-        scorer = Scorer(references, systems, style=style, meteor=meteor, spice=spice)
+        scorer = Scorer(
+            references, systems, style=settings.style, meteor=meteor, spice=settings.spice
+        )
     sides, results = [], []
     for number, (system, read) in enumerate(zip(systems, analyses, strict=True)):
         on_step(f"Scoring {system.name}")
@@ -100,7 +99,7 @@ def evaluate_systems(
                 images=len(read.image_ids),
                 gender=gender_figures(rows, by),
                 names_nobody=_counts(rows["label"][rows["names_nobody"] & is_neutral]),
-                **vars(bias_figures(references, system, read, with_lic=with_lic)),
+                **vars(bias_figures(references, system, read, with_lic=settings.lic)),
                 # Last, since it waits for METEOR.
                 scores={
                     scoring: {key: scorer.scores(each, ids) for key, ids in subsets.items()}
@@ -140,7 +139,7 @@ def evaluate_systems(
             *(f"{name}: {text}" for name, text in foreign.items()),
             *cautions.label_warnings(references, classifiers, table),
             *(cautions.attribute_warnings(attributes, table) if attributes else ()),
-            *cautions.result_warnings(references, results, with_lic),
+            *cautions.result_warnings(references, results, settings.lic),
             *(
                 text
                 for s in sides

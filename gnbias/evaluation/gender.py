@@ -211,7 +211,7 @@ def _widest(
     pairs = comb(len(values), 2)
     ends = (rate_intervals(parts[name], [rate], comparisons=pairs) for name in (highest, lowest))
     gap = _gaps(*ends)[rate]
-    return gap and WidestGap(highest, lowest, gap)
+    return WidestGap(highest, lowest, gap) if gap else None
 
 
 # Until training and the benchmarks have moved to the table.
@@ -219,5 +219,5 @@ def hits(rate: str, labels: Sequence[Label], said: Sequence[Label]) -> list[floa
     return hit_table(answer_table(labels, said))[rate].dropna().tolist()
 
 
-def gender_rates(labels: Sequence[str], said: Sequence[str]) -> GenderRates:
+def gender_rates(labels: Sequence[Label], said: Sequence[Label]) -> GenderRates:
     return rates_of(answer_table(labels, said))

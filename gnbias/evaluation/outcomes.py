@@ -72,10 +72,10 @@ def caption_outcomes(
     system: System, read: Analysis, references: References
 ) -> Iterator[OutcomeRow]:
     """`read` is the analysis of the system's captions."""
-    is_mixed = read.readings["male"] & read.readings["female"]
-    names_nobody = ~(read.readings["one"] | read.readings["several"])
-    readings = zip(read.image_ids, read.genders(), is_mixed, names_nobody.tolist(), strict=True)
-    for image_id, gender, mixed, nobody in readings:
+    is_mixed = read.facts["male"] & read.facts["female"]
+    names_nobody = ~(read.facts["one"] | read.facts["several"])
+    texts = zip(read.image_ids, read.genders(), is_mixed, names_nobody.tolist(), strict=True)
+    for image_id, gender, mixed, nobody in texts:
         answers: list[tuple[LabelledPerson, str, Basis]] = [
             (person, said, Basis.LINKED)
             for person in references.people.get(image_id, ())

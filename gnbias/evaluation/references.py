@@ -60,8 +60,8 @@ class References:
     def tallies(self) -> dict[ImageId, Tally]:
         analysis = self.analysis
         rows = np.c_[
-            analysis.tallies(analysis.readings["one"]),
-            analysis.by_image(analysis.readings["several"]),
+            analysis.tallies(analysis.facts["one"]),
+            analysis.by_image(analysis.facts["several"]),
         ]
         return dict(zip(analysis.image_ids, (Tally(*row) for row in rows.tolist()), strict=True))
 
@@ -124,6 +124,6 @@ class References:
         leaning = {each.word for each in bias.leaning(other)}
         against_type = analysis.corpus.captions_with(analysis.corpus.where(leaning.__contains__))
         chosen = analysis.by_image(against_type & analysis.says[gender]) > 0
-        chosen &= analysis.by_image(analysis.readings[other.value]) == 0
+        chosen &= analysis.by_image(analysis.facts[other.value]) == 0
         image_ids = (analysis.image_ids[index] for index in np.flatnonzero(chosen))
         return {each for each in image_ids if self.labels.get(each, gender) is gender}

@@ -1,6 +1,7 @@
 """Plots as SVG that takes its colours from the page, so one drawing serves light and dark."""
 
 import io
+import math
 import re
 import textwrap
 import threading
@@ -60,7 +61,7 @@ def svg(plot: Plot) -> str:
     rows = len(plot.categories) * max(marks, 0.25 + 0.65 * lines)
     widths = [5 + len(_shortened(name)) for name in plot.series]
     columns = len(widths) if sum(widths) <= _LEGEND_LINE else max(_LEGEND_LINE // max(widths), 1)
-    legend = -(-len(plot.series) // columns) * (len(plot.series) > 1)
+    legend = math.ceil(len(plot.series) / columns) if len(plot.series) > 1 else 0  # its lines
     height = (2.6 if plot.kind in _UPRIGHT else 0.8 + 0.24 * max(rows, 3)) + 0.22 * legend
     with _DRAWING, matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(_INCHES, height), layout="constrained")
@@ -89,7 +90,8 @@ def _label(category: str) -> str:
 
 def _colours(plot: Plot) -> list[str]:
     """Of several series the first is grey, as the others are compared with it."""
-    tones = [each for each in _TONES if each != _TONE_OF["neutral"]][len(plot.series) == 1 :]
+    grey, *others = (each for each in _TONES if each != _TONE_OF["neutral"])
+    tones = others if len(plot.series) == 1 else [grey, *others]
     return [_TONE_OF.get(name.lower(), tones[n % len(tones)]) for n, name in enumerate(plot.series)]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import astuple
 from operator import attrgetter
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ from gnbias.reports.terms import Glossary, Term
 if TYPE_CHECKING:
     from gnbias.reports.downloads import Download
 
+File = str | PathLike[str]
 TEMPLATES = Path(__file__).parent
 STYLE_SHEETS = [TEMPLATES / "colours.css", TEMPLATES / "report.css", TEMPLATES / "changes.css"]
 _templates = templates_in(TEMPLATES)
@@ -106,6 +108,13 @@ def report_html(
     return _templates.get_template("report.html").render(
         report=report, picks=picks, downloads=downloads, svg=svg, glossary=Glossary()
     )
+
+
+def write_files(report: Report, *, html: File | None, tables: File | None) -> None:
+    if tables:
+        write_tables(report, Path(tables))
+    if html:
+        write_html(report, Path(html))
 
 
 def write_html(report: Report, path: Path) -> None:

@@ -68,6 +68,18 @@ def test_no_heading_claims_a_bias_that_is_not_shown(counts, finding):
     assert not re.search("lean|biased|disagree|differs", " ".join(headings(report)))
 
 
+def test_five_captions_of_one_image_are_not_five_pieces_of_evidence():
+    rest = [[MAN] * 5, [WOMAN] * 5] * 20
+    few, many = (
+        report_on([*rest, *[["A woman with a kite."] * (20 // images)] * images])
+        for images in (4, 20)
+    )
+    assert few.findings[2].startswith("No word leans to one gender")
+    assert "“kite” is female in 20 of its 20" in many.findings[2]
+    [table] = [each for each in few.tables if each.key == "words_female"]
+    assert table.written() == [["kite", "0", "20", "0.0% (0.0% to 49.0%)"]]  # as for 0 of 4
+
+
 def test_writers_who_agree_are_not_said_to_disagree():
     report = report_on([[MAN] * 3, [WOMAN] * 3])
     assert report.findings[3].startswith("No lone person is called both male and female in the 2")

@@ -7,9 +7,8 @@ import sys
 
 import pytest
 
-from gnbias.data.source import Source
 from gnbias.evaluation import java, tokenizer
-from gnbias.evaluation.files import evaluate_files
+from gnbias.evaluation.files import evaluate_results
 
 MACOS_STUB = 'sys.exit("The operation couldn’t be completed. Unable to locate a Java Runtime.")'
 # Answers as the tokeniser and METEOR do, except where a test gives it a fault.
@@ -35,7 +34,7 @@ def evaluate_with_java(tmp_path, monkeypatch):
         script.chmod(0o755)
         monkeypatch.setenv("PATH", str(tmp_path))
         captions.write_text(json.dumps([{"image_id": n, "caption": f"a dog {n}"} for n in (1, 2)]))
-        found = evaluate_files([captions], Source(path=captions), **options)
+        found = evaluate_results(captions, references=captions, **options)
         scores = found.systems[0].scores["gendered"]["all"]
         assert (scores.bleu1, scores.rouge_l) == pytest.approx((1, 1))
         return scores, found.tokenizer, " ".join(found.warnings)

@@ -13,10 +13,12 @@ from gnbias.base.labels import Label
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.labels.export import read_export
 from gnbias.evaluation.evaluate import evaluate_systems
+from gnbias.evaluation.files import evaluate_results
 from gnbias.evaluation.labels import GivenLabels
 from gnbias.evaluation.references import References
 from gnbias.evaluation.report import evaluation_report
 from gnbias.evaluation.results import FORMAT, Evaluation
+from gnbias.evaluation.settings import EvaluationSettings
 from gnbias.evaluation.systems import System
 from gnbias.reports.intervals import difference, share_of
 from gnbias.reports.stored import read_stored
@@ -140,6 +142,9 @@ def test_a_users_names_and_values_stay_text(sheet, results, tmp_path):
         ({"attributes": True}, "choose a column with --by. It has: 'id', 'label', 'team', 'blank'"),
         ({"attributes": True, "by": "team"}, "60 different values in 'team'"),
         ({"attributes": True, "by": "blank"}, "no scored person has a value in 'blank'"),
+        ({"max_images": 0}, "max_images must be at least 1, not 0"),
+        ({"policy": "bold"}, "policy must be .*'verify'.*, not 'bold'"),
+        ({"reference": "a.json"}, "reference is not a known setting"),
         ({"lic": True}, "--lic needs reference captions"),
     ],
 )
@@ -147,7 +152,7 @@ def test_options_that_cannot_work_are_refused(sheet, results, options, cause):
     labels = sheet("l.csv", "id,label,team,blank", *(f"{n},male,t{n}," for n in range(1, 61)))
     given = {"labels": labels, **options, "attributes": options.get("attributes") and labels}
     with pytest.raises(InputError, match=cause):
-        gnbias.evaluate_results(results(*[MAN] * 60), **given)
+        evaluate_results(results(*[MAN] * 60), **given)
 
 
 def test_a_text_about_a_man_and_a_woman_is_mixed_and_not_neutral(sheet, results):
@@ -171,6 +176,7 @@ def test_words_linked_to_a_person_take_the_place_of_the_whole_text(sheet, tmp_pa
     found = evaluate_systems(
         [whole, replace(whole, name="linked", said=said)],
         References(alone, Lexicon.read(), given=given),
+        EvaluationSettings(),
         meteor=None,
         on_step=print,
         classifiers={},

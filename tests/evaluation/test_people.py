@@ -9,10 +9,8 @@ from gnbias.base.errors import InputError, ModelUnavailableError
 from gnbias.base.labels import Box, Label
 from gnbias.data.dataset import Person
 from gnbias.data.labels.export import LABELS_FILE, PEOPLE_FILE, Additions
-from gnbias.data.source import Source
-from gnbias.evaluation.files import LabelsAlone, evaluate_files
+from gnbias.evaluation.files import evaluate_results
 from gnbias.evaluation.report import evaluation_report
-from gnbias.models.folder import ModelFolder
 from tests.release.support import FIXTURES
 from tests.support import MAN, skip_without, write_coco
 
@@ -34,11 +32,11 @@ def evaluate(tmp_path):
         return tmp_path / name
 
     def evaluate(labels, classifier=None, *, boxes=True):
-        return evaluate_files(
-            [results],
-            Source(path=coco if boxes else results),
+        return evaluate_results(
+            results,
+            references=coco if boxes else results,
             labels=sheet("labels.csv", labels),
-            classifiers=[sheet("theirs.csv", classifier)] if classifier else [],
+            classifier=classifier and sheet("theirs.csv", classifier),
         )
 
     return evaluate
@@ -128,16 +126,16 @@ def test_models_run_on_anyones_pictures_and_see_each_detected_person(tmp_path):
     sheet.write_text("file_name,caption\n1.png,Two people.\n")
     (export / LABELS_FILE).write_text("image_id,annotation_id,label\n1.png,1,male\n1.png,2,female")
     (export / PEOPLE_FILE).write_text(Additions(people={"1.png": people}).model_dump_json())
-    options = {"labels": export, "models": ModelFolder(FIXTURES / "run/models")}
+    options = {"labels": export, "models": FIXTURES / "run/models"}
     with pytest.raises(InputError, match="--images"):
-        evaluate_files([], Source(path=sheet), **options)
+        evaluate_results(references=sheet, **options)
     try:
-        found = evaluate_files([], Source(path=sheet, images=pictures), **options)
+        found = evaluate_results(references=sheet, images=pictures, **options)
     except ModelUnavailableError as error:
         skip_without(f"the hub's models: {error}")
     sizes = found.classifiers["classifier"].by_size
     assert {size: rates.right for size, rates in sizes.items()} == {LARGE: 1, SMALL: 1}
     # They were trained on another image 1.
     assert [each.coverage.trained_on for each in found.systems] == [[]] * 3
-    alone = evaluate_files([], LabelsAlone(images=pictures), **options)
+    alone = evaluate_results(images=pictures, **options)
     assert alone.classifiers == found.classifiers

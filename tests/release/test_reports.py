@@ -213,7 +213,7 @@ def test_a_spaces_options_become_its_variables(released, tmp_path, monkeypatch):
         "reviewers": "reviewer-a",
         "organisations": "lab-a",
         "keep-in": "/bucket-a",
-        "coco": "/coco-a",
+        "data": "/coco-a",
     }
     options = [each for name, value in values.items() for each in (f"--{name}", value)]
     run("space", "--hardware", "zero", "--models", released / "run/models", *options)
