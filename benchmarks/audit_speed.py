@@ -29,15 +29,18 @@ from gnbias.data.captions.reading import read_dataset
 
 # It uses only the public API, which every release has. A small audit first does the imports.
 _MEASURE = """
-import json, os, resource, sys, time
+import json, os, resource, sys
 import gnbias
 
 gnbias.audit_captions(sys.argv[1])
-start, processor_start = time.perf_counter(), sum(os.times()[:4])
+before = os.times()
 gnbias.audit_captions(sys.argv[2])
+*processor, seconds = (now - then for now, then in zip(os.times(), before))
 print(json.dumps({
-    "seconds": time.perf_counter() - start,
-    "cpu_seconds": sum(os.times()[:4]) - processor_start,
+    "seconds": seconds,
+    "cpu_seconds": sum(processor),
+    # What the clock would show with two free cores. Other programs do not change it.
+    "two_core_seconds": sum(processor[:2]) + sum(processor[2:]) / 2,
     "gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
 }))
 """

@@ -36,7 +36,7 @@ class Analysis:
         self.captions_an_image = counts[counts > 0]
         self.image = ((counts > 0).cumsum() - 1)[place]  # for each caption, a place in `ids`
         self.corpus = Corpus(source.table["text"])
-        self.facts = self.readings = _facts(source.table["text"], self.corpus, lexicon)
+        self.facts = _facts(source.table["text"], self.corpus, lexicon)
         male, female = self.facts["male"], self.facts["female"]
         # Captions with words of exactly this gender, or for indeterminate of neither.
         self.says: dict[Label, Mask] = {
