@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,8 +29,10 @@ from gnbias.cli.options import (
 from gnbias.words.lexicon import Lexicon
 
 if TYPE_CHECKING:
+    from gnbias.data.dataset import Dataset
     from gnbias.review.database import Database
     from gnbias.review.reviewers import Role
+    from gnbias.training.recipe import Recipe
 
 app = typer.Typer(
     help="Run a study, in which reviewers label the people in your pictures.", no_args_is_help=True
@@ -121,8 +124,9 @@ def load(
     """Load a data set and queue its people for review. The study keeps the options you give."""
     from gnbias.data.captions.reading import read_dataset
     from gnbias.data.source import Source
+    from gnbias.models.people import detected_people
     from gnbias.review.loading import load_for_review
-    from gnbias.review.plan import Plan, Reason
+    from gnbias.review.plan import Plan, QueueReason
     from gnbias.training.recipe import read_recipe
 
     given: dict[str, Any] = {
@@ -138,14 +142,28 @@ def load(
         plan["reasons"] = reasons.lower().replace("-", "_").replace(",", " ").split()
     if size is not None:
         plan["size"] = size or None
-    wants_classifier = Reason.CLASSIFIER in Plan().changed(plan).reasons
-    scoring = read_recipe(recipe) if score or wants_classifier else None
+    wants_classifier = QueueReason.CLASSIFIER in Plan().changed(plan).reasons
     columns = {"image_column": image_column, "caption_column": caption_column}
     source = Source(path=data, images=images, instances=instances, **columns)
     dataset, words = read_dataset(source), Lexicon.read(lexicon)
+    classifier = None
+    if score or wants_classifier:
+        classifier = partial(contradicted_images, recipe=read_recipe(recipe), lexicon=words)
     typer.echo(dataset)
     with opened(db) as database:
-        typer.echo(load_for_review(database, dataset, plan, lexicon=words, scoring=scoring))
+        report = load_for_review(
+            database, dataset, plan, lexicon=words, detector=detected_people, classifier=classifier
+        )
+    typer.echo(report)
+
+
+def contradicted_images(dataset: "Dataset", recipe: "Recipe", lexicon: Lexicon) -> list[str]:
+    from gnbias.training.classifier import ClassifierTraining
+
+    training = ClassifierTraining.of(dataset, recipe.classifier, lexicon=lexicon)
+    found = training.doubted_images(recipe.seed)
+    training.checkpoints.forget()
+    return found
 
 
 @app.command()

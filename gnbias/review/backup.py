@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.review import schema
-from gnbias.review.crowd_links import LinkState
+from gnbias.review.crowd import LinkState
 from gnbias.review.database import DamagedError, Database, copy_checked, name_beside
 
 # Each gives a name, and what has to be equal for two databases to agree about it.

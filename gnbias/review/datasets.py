@@ -1,6 +1,8 @@
 """The data sets that a study was loaded from: where and whose they are, and that they match."""
 
-from collections.abc import Mapping, Sequence
+import os
+import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,12 +10,11 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Row, bindparam, select
 
-from gnbias.base.digests import stable_sort_key
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box
 from gnbias.base.progress import track
 from gnbias.base.settings import Settings
-from gnbias.data.dataset import Dataset, DatasetImage, Person
+from gnbias.data.dataset import Dataset, Person
 from gnbias.data.ids import ImageId
 from gnbias.data.labels.export import Additions
 from gnbias.data.pictures.images import look_of, thumbnail
@@ -24,8 +25,7 @@ from gnbias.review.schema import images, items, study
 
 _COCO = "COCO Consortium"
 _MOST_DIFFERENCE = 10  # of 255, on average. Resizing or compressing a photo makes about 1.
-_THUMBNAILS_KEPT = 200  # of pictures with annotated boxes; reading all of COCO would take minutes
-_UNCHANGED_CHECKED, _MOST_CHECKED = 24, 500
+_CHECKED_BYTES = 2**14
 
 
 class Loaded(Settings):
@@ -71,42 +71,35 @@ def additions(connection: Connection) -> Additions:
     kept = select(images.c.name, images.c.thumbnail).where(
         images.c.detected, images.c.thumbnail.is_not(None)
     )
-    looks = {
-        name: f"{look_of(each):x}"
-        for name, each in connection.execute(kept.limit(_UNCHANGED_CHECKED))
-    }
+    looks = {name: f"{look_of(each):x}" for name, each in connection.execute(kept)}
     return Additions(people=people, splits=dict(splits), looks=looks)
 
 
 def require_same_pictures(connection: Connection, dataset: Dataset) -> None:
     """Refuse a data set that has the study's ids for other pictures. It may have moved."""
-    query = select(*images.c["name", "file_name", "file_size", "thumbnail"])
-    rows = [row for row in connection.execute(query) if row.name in dataset.images]
-    rows.sort(key=lambda row: stable_sort_key(row.name))
-    compared = _pictures_compared(rows, dataset)
-    other = [name for name, is_same in compared.items() if not is_same]
-    if not compared:  # a study from before there were thumbnails, or no picture is here
+    rows = _pictures_of(connection, dataset)
+    checksums = {row.checksum for row in rows}
+    is_same: dict[ImageId, bool] = {}
+    for row in track([row for row in rows if row.thumbnail], "Checking the pictures"):
+        path = dataset.images[row.name].path
+        if (checksum := _checksum(path)) is None:
+            continue
+        if row.checksum is not None and checksum in checksums:  # its own, or another picture's
+            is_same[row.name] = checksum == row.checksum
+        elif now := thumbnail(path):
+            ours, theirs = (np.frombuffer(each, np.uint8) / 1 for each in (row.thumbnail, now))
+            is_same[row.name] = bool(np.abs(ours - theirs).mean() <= _MOST_DIFFERENCE)
+    other = [name for name in is_same if not is_same[name]]
+    if not is_same:  # a study from before there were thumbnails, or no picture is here
         other = _with_other_people(connection, dataset)
         other = other if 2 * len(other) > len(rows) else []
     if other:
+        more = f" and {len(other) - 1:,} more" if other[1:] else ""
         raise InputError(
-            f"{dataset.source.path}: this is not the study's data set: image {other[0]!r}"
-            f"{f' and {len(other) - 1:,} more' * (len(other) > 1)} showed something else when the "
-            "study was loaded. Put the original pictures back, or start a new study with --db FILE"
+            f"{dataset.source.path}: this is not the study's data set: image {other[0]!r}{more} "
+            "showed something else when the study was loaded. "
+            "Put the original pictures back, or start a new study with --db FILE"
         )
-
-
-def _pictures_compared(rows: Sequence[Row[Any]], dataset: Dataset) -> dict[ImageId, bool]:
-    """A few pictures, and those whose file has another size."""
-    known = [(row, dataset.images[row.name].path) for row in rows if row.thumbnail]
-    here = [(row, path, size) for row, path in known if (size := _file_size(path))]
-    changed = [each for each in here if each[0].file_size != each[2]]
-    compared = {}
-    for row, path, _ in [*here[:_UNCHANGED_CHECKED], *changed[:_MOST_CHECKED]]:
-        if row.name not in compared and (now := thumbnail(path)):
-            ours, theirs = (np.frombuffer(each, np.uint8) / 1 for each in (row.thumbnail, now))
-            compared[row.name] = bool(np.abs(ours - theirs).mean() <= _MOST_DIFFERENCE)
-    return compared
 
 
 def _with_other_people(connection: Connection, dataset: Dataset) -> list[ImageId]:
@@ -119,29 +112,34 @@ def _with_other_people(connection: Connection, dataset: Dataset) -> list[ImageId
     ]
 
 
-def record_thumbnails(database: Database, dataset: Dataset) -> None:
-    """Keep enough of the pictures to know them again."""
+def record_pictures(database: Database, dataset: Dataset) -> None:
+    """Keep enough of every picture to know it again. Call `require_same_pictures` first."""
     with database.reading() as connection:
-        rows = connection.execute(select(*images.c["name", "detected", "thumbnail"])).all()
-    ours = [row for row in rows if row.name in dataset.images]
-    wanted = max(_THUMBNAILS_KEPT - sum(bool(row.thumbnail) for row in ours), 0)
-    chosen: list[DatasetImage] = []
-    for row in sorted(ours, key=lambda row: stable_sort_key(row.name)):
-        image = dataset.images[row.name]
-        if not row.thumbnail and (row.detected or len(chosen) < wanted) and image.path.is_file():
-            chosen.append(image)
-    values = [
-        {"image": each.id, "thumbnail": thumbnail(each.path), "file_size": _file_size(each.path)}
-        for each in track(chosen, "Noting what the pictures look like")
-    ]
+        rows = _pictures_of(connection, dataset)
+    values = []
+    for row in track(rows, "Noting what the pictures look like"):
+        path = dataset.images[row.name].path
+        checksum = _checksum(path)
+        is_news = checksum is not None and (checksum != row.checksum or not row.thumbnail)
+        # The first thumbnail stays, so that small changes cannot add up to another picture.
+        if is_news and (look := row.thumbnail or thumbnail(path)):
+            values.append({"image": row.name, "thumbnail": look, "checksum": checksum})
     for step in in_steps(values):
         with database.writing() as connection:
             connection.execute(images.update().where(images.c.name == bindparam("image")), step)
 
 
-def _file_size(path: Path) -> int | None:
-    with suppress(OSError):
-        return path.stat().st_size
+def _pictures_of(connection: Connection, dataset: Dataset) -> list[Row[Any]]:
+    query = select(*images.c["name", "checksum", "thumbnail"]).order_by(images.c.id)
+    return [row for row in connection.execute(query) if row.name in dataset.images]
+
+
+def _checksum(path: Path) -> int | None:
+    """Of the file's size and its middle, as every start of the app checks every picture."""
+    with suppress(OSError), path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - _CHECKED_BYTES, 0) // 2)
+        return size % 2**31 << 32 | zlib.crc32(file.read(_CHECKED_BYTES))
     return None
 
 

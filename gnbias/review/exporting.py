@@ -20,15 +20,12 @@ from gnbias.data.labels.export import Additions, Export, ExportRow, PersonKey
 from gnbias.data.sheets import write_csv
 from gnbias.reports.templates import templates_in
 from gnbias.review import datasets
-from gnbias.review.ballots import IMPORT, PAGE
 from gnbias.review.consensus import BY_A_LEAD, COUNTED, read_ballots, verdicts
 from gnbias.review.corrected_captions import write_coco_captions, write_own_files
-from gnbias.review.crowd_links import all_links
+from gnbias.review.crowd import all_links, id_remover
 from gnbias.review.database import Database
 from gnbias.review.exposures import AFTER_REVEAL
-from gnbias.review.guidelines import all_guidelines
-from gnbias.review.participants import id_remover
-from gnbias.review.plan import Consensus, Reason, read_plan
+from gnbias.review.plan import Consensus, QueueReason, all_guidelines, read_plan
 from gnbias.review.schema import (
     IN_USE,
     ballots,
@@ -41,6 +38,7 @@ from gnbias.review.schema import (
     votes,
 )
 from gnbias.review.status import Status, status_from
+from gnbias.review.votes import IMPORT, PAGE
 from gnbias.words.lexicon import Lexicon
 
 _templates = templates_in(Path(__file__).parent)
@@ -182,7 +180,7 @@ def _raw_votes(connection: Connection, names: Mapping[int, str]) -> Iterator[tup
     is_theirs = (ballots.c.item_id == votes.c.item_id) & (
         ballots.c.reviewer_id == votes.c.reviewer_id
     )
-    is_sent = (flags.c.item_id == votes.c.item_id) & (flags.c.reason == Reason.SENT)
+    is_sent = (flags.c.item_id == votes.c.item_id) & (flags.c.reason == QueueReason.SENT)
     query = (
         select(votes.c.reviewer_id, votes.c.created_at, *_PERSON)
         .add_columns(

@@ -13,7 +13,7 @@ from gnbias.data.dataset import DatasetImage
 from gnbias.data.ids import ImageId, as_json
 from gnbias.data.labels.export import PersonKey
 from gnbias.review.database import Database
-from gnbias.review.plan import Reason
+from gnbias.review.plan import QueueReason
 from gnbias.review.schema import exposures, flags, images, items
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ class Candidate:
 
     image: DatasetImage
     caption_label: Label | None
-    reasons: Sequence[Reason]
+    reasons: Sequence[QueueReason]
     is_detected: bool = False
 
 
@@ -170,14 +170,14 @@ def _add_people(
     )
 
 
-def flag_images(database: Database, image_ids: Sequence[ImageId], reason: Reason) -> None:
+def flag_images(database: Database, image_ids: Sequence[ImageId], reason: QueueReason) -> None:
     """Make these the only images with this flag. Those that are not loaded are passed over."""
     with database.writing() as connection:
         connection.execute(flags.delete().where(flags.c.reason == reason))
         _flag(connection, [(image_id, reason) for image_id in image_ids])
 
 
-def _flag(connection: Connection, entries: Sequence[tuple[ImageId, Reason]]) -> None:
+def _flag(connection: Connection, entries: Sequence[tuple[ImageId, QueueReason]]) -> None:
     """An image's flags are on its largest person."""
     found = find_items(connection, {(image_id, None) for image_id, _ in entries})
     rows = [{"item_id": found[n, None], "reason": why} for n, why in entries if (n, None) in found]

@@ -15,29 +15,29 @@ from gnbias.base.plurals import counted
 from gnbias.base.progress import track
 from gnbias.base.worker import Worker
 from gnbias.data.captions.reading import read_dataset
-from gnbias.data.dataset import Dataset, DatasetImage
+from gnbias.data.dataset import Dataset, DatasetImage, Person
 from gnbias.data.download import downloaded_folder
 from gnbias.data.ids import ImageId
 from gnbias.data.joining import joined
-from gnbias.data.labels.export import Additions
 from gnbias.data.source import Source
-from gnbias.models.people import People, detected_people
+from gnbias.models.people import detected_people
 from gnbias.reports.stored import read_stored
 from gnbias.review import datasets
 from gnbias.review.database import Database
 from gnbias.review.items import Candidate, add_candidates, flag_images, people_counts
-from gnbias.review.plan import Reason, has_plan, read_plan
+from gnbias.review.plan import QueueReason, has_plan, read_plan
 from gnbias.review.queue import build_queue
-from gnbias.training.recipe import Recipe
 from gnbias.words.caption_labels import TOO_SMALL_SHARE, tally_captions
 from gnbias.words.lexicon import Lexicon
-from gnbias.words.text import split_words
+from gnbias.words.text import MAX_CAPTION_CHARACTERS, split_words
 
 log = logging.getLogger(__name__)
 
-SINGLE_CAPTION_REASONS = (Reason.STEREOTYPE, Reason.SINGLE_CAPTION)
+SINGLE_CAPTION_REASONS = (QueueReason.STEREOTYPE, QueueReason.SINGLE_CAPTION)
 _PICTURES_A_STEP = 8  # the most that an interruption can cost
 _SPLIT_SEED = 0
+Detection = tuple[Person, ...] | None  # largest first; None if the picture is unreadable
+Detector = Callable[[Sequence[Path]], Sequence[Detection]]  # it runs in another process
 OnProgress = Callable[[int, int], None]  # how many pictures are searched, and of how many
 
 
@@ -98,26 +98,28 @@ def load_for_review(
     changes: Mapping[str, object] | None = None,
     *,
     lexicon: Lexicon | None = None,
-    scoring: Recipe | None = None,
+    detector: Detector | None = detected_people,
+    detected: Mapping[ImageId, Detection] | None = None,
+    classifier: Callable[[Dataset], Sequence[ImageId]] | None = None,
     on_progress: OnProgress = lambda done, total: None,
-    detected: Mapping[ImageId, People | None] | None = None,
 ) -> LoadReport:
-    """`changes` are made to the study's plan. `scoring` trains a classifier to find doubts.
+    """`changes` are made to the study's plan.
 
-    `detected` is what the detector found, if it has run already.
+    A picture without boxes gets the people that were `detected`, or else those that `detector`
+    finds. `classifier` gives the images whose captions it contradicts. It casts no vote.
     """
     changes, is_seeded = dict(changes or {}), not dataset.splits
     with database.reading() as connection:
         datasets.require_same_pictures(connection, dataset)
         is_first = not has_plan(connection)
-    known = people_counts(database)
-    detects = needs_detector(dataset)
+    known, to_search = people_counts(database), needing_detection(dataset)
     dataset = with_additions(database, dataset)
     everything = list(dataset.images.values())
     wanted = [
         image
         for image in everything
-        if (image.id not in known if detects else len(image.people) > known.get(image.id, 0))
+        if len(image.people) > known.get(image.id, 0)
+        or (image.id in to_search and image.id not in known)
     ]
     here = [image for image in wanted if image.on_demand or image.path.is_file()]
     if wanted and not (here or known):
@@ -125,54 +127,61 @@ def load_for_review(
             f"{dataset.name}: none of its pictures is there, such as {wanted[0].path}; "
             "name their folder with --images DIR"
         )
-    if detects and detected is not None:
-        stored = _with_people(here, [detected.get(image.id) for image in here], lexicon)
-        add_candidates(database, stored)
-    elif detects:
-        stored = _detect(database, here, lexicon, on_progress)
+    boxed, unboxed = [n for n in here if n.has_boxes], [n for n in here if not n.has_boxes]
+    annotated = [_candidate(image, lexicon) for image in track(boxed, "Reading captions")]
+    add_candidates(database, annotated)
+    if detected is not None:
+        searched = _with_people(unboxed, [detected.get(image.id) for image in unboxed], lexicon)
+        add_candidates(database, searched)
     else:
-        stored = [_candidate(image, lexicon) for image in track(here, "Reading captions")]
-        add_candidates(database, stored)
+        searched = _detect(database, unboxed, detector, lexicon, on_progress)
     datasets.record_dataset(database, dataset, split_seed=_SPLIT_SEED if is_seeded else None)
-    datasets.record_thumbnails(database, dataset)
+    datasets.record_pictures(database, dataset)
 
-    further = list[Reason]()
+    further = list[QueueReason]()
     if is_first and "reasons" not in changes and has_single_captions(everything):
         further += SINGLE_CAPTION_REASONS
-    if scoring:
-        _flag_classifier_doubts(database, dataset, scoring, lexicon or Lexicon.read())
-        further.append(Reason.CLASSIFIER)
+    if classifier:
+        flag_images(database, classifier(with_additions(database, dataset)), QueueReason.CLASSIFIER)
+        further.append(QueueReason.CLASSIFIER)
     if further:
         with database.reading() as connection:
             reasons = read_plan(connection).changed(changes).reasons
         changes["reasons"] = list(dict.fromkeys([*reasons, *further]))
 
-    new = [each.image for each in stored if each.image.people and each.image.id not in known]
+    stored = [each.image for each in (*annotated, *searched)]
+    new = [image for image in stored if image.people and image.id not in known]
     loaded = sum(bool(known.get(image.id)) for image in everything)
-    missing = len({image.id for image in wanted} - {each.image.id for each in stored} - {*known})
-    without_boxes = 0 if detects else sum(not (i.has_boxes or i.id in known) for i in everything)
+    missing = len({image.id for image in wanted} - {image.id for image in stored} - {*known})
+    uncovered = sum(not (n.has_boxes or n.id in known or n.id in to_search) for n in everything)
     return LoadReport(
         added=len(new),
         queued=build_queue(database, changes),
         already_loaded=loaded,
-        without_person=len(everything) - len(new) - loaded - without_boxes - missing,
-        without_boxes=without_boxes,
+        without_person=len(everything) - len(new) - loaded - uncovered - missing,
+        without_boxes=uncovered,
         missing_file=missing,
-        resized=0 if detects else sum(each.is_resized() for each in track(new, "Checking sizes")),
-        detected=len(stored) * detects,
+        resized=sum(n.has_boxes and n.is_resized() for n in track(new, "Checking sizes")),
+        detected=len(searched),
         is_seeded=is_seeded,
     )
 
 
-def needs_detector(dataset: Dataset) -> bool:
-    """A file of boxes that is only unreadable must not start hours of detection."""
-    return not (dataset.people or dataset.report.problems)
+def needing_detection(dataset: Dataset) -> set[ImageId]:
+    """All, if it has no boxes. Else those whose boxes may be drawn on a picture turned otherwise.
+
+    A file of boxes that is only unreadable or missing must not start hours of detection.
+    """
+    drawn = getattr(dataset.people, "as_drawn", dataset.people)
+    if not (drawn or dataset.report.problems):
+        return set(dataset.images)
+    return {n.id for n in dataset.images.values() if n.id in drawn and not n.has_boxes}
 
 
 def study_dataset(database: Database, at_hand: Dataset | None = None) -> Dataset:
     """All that the study was loaded from, as one data set. `at_hand` is not read again.
 
-    One that cannot be read is left out, and named among the problems.
+    One that cannot be read, or has other pictures now, is left out, and named among the problems.
     """
     with database.reading() as connection:
         sources = [each.source for each in datasets.loaded_datasets(connection)]
@@ -180,7 +189,10 @@ def study_dataset(database: Database, at_hand: Dataset | None = None) -> Dataset
     for source in sources:
         if not (at_hand and source.path == at_hand.source.path.resolve()):
             try:
-                found.append(read_dataset(source, skip_unreadable=True))
+                dataset = read_dataset(source, skip_unreadable=True)
+                with database.reading() as connection:
+                    datasets.require_same_pictures(connection, dataset)
+                found.append(dataset)
             except InputError as error:
                 log.warning("Going on without %s", error)
                 problems.append(f"{source.path.name} is gone or unreadable; the log says more")
@@ -198,7 +210,7 @@ def study_dataset(database: Database, at_hand: Dataset | None = None) -> Dataset
 def needed_by_plan(database: Database, dataset: Dataset) -> Dataset:
     """A study that queues only who was sent need not wait for the detector to search the rest."""
     with database.reading() as connection:
-        if dataset.people or read_plan(connection).reasons != (Reason.SENT,):
+        if dataset.people or read_plan(connection).reasons != (QueueReason.SENT,):
             return dataset
     known = people_counts(database)
     loaded = [each for each in dataset.ids.tolist() if each in known]
@@ -218,6 +230,7 @@ def has_single_captions(images: Sequence[DatasetImage]) -> bool:
 def _detect(
     database: Database,
     images: Sequence[DatasetImage],
+    detector: Detector | None,
     lexicon: Lexicon | None,
     on_progress: OnProgress,
 ) -> list[Candidate]:
@@ -227,9 +240,11 @@ def _detect(
         for done, _ in enumerate(track(images, "Finding people")):
             if done % _PICTURES_A_STEP:
                 continue
+            if detector is None:
+                raise ValueError("pictures without boxes need a detector")
             on_progress(done, len(images))
             step = images[done : done + _PICTURES_A_STEP]
-            found = worker.call(detected_people, [image.file() for image in step])
+            found = worker.call(detector, [image.file() for image in step])
             candidates = _with_people(step, found, lexicon)
             add_candidates(database, candidates)
             stored += candidates
@@ -237,7 +252,7 @@ def _detect(
 
 
 def _with_people(
-    images: Sequence[DatasetImage], found: Sequence[People | None], lexicon: Lexicon | None
+    images: Sequence[DatasetImage], found: Sequence[Detection], lexicon: Lexicon | None
 ) -> list[Candidate]:
     return [
         replace(_candidate(replace(image, people=people), lexicon), is_detected=True)
@@ -246,42 +261,20 @@ def _with_people(
     ]
 
 
-def _flag_classifier_doubts(
-    database: Database, dataset: Dataset, recipe: Recipe, lexicon: Lexicon
-) -> None:
-    """The classifier only says whom to look at. It casts no vote."""
-    with database.reading() as connection:
-        additions = datasets.additions(connection)
-    with closing(Worker()) as worker:
-        doubted = worker.call(_doubted_images, dataset.source, additions, recipe, lexicon)
-    flag_images(database, doubted, Reason.CLASSIFIER)
-
-
-def _doubted_images(
-    source: Source, additions: Additions, recipe: Recipe, lexicon: Lexicon
-) -> list[ImageId]:
-    from gnbias.training.classifier import ClassifierTraining  # needs torch
-
-    dataset = additions.completing(read_dataset(source))
-    training = ClassifierTraining.of(dataset, recipe.classifier, lexicon=lexicon)
-    doubted = training.doubted_images(recipe.seed)
-    training.checkpoints.forget()
-    return doubted
-
-
 def _candidate(image: DatasetImage, lexicon: Lexicon | None) -> Candidate:
     if not image.subject:
         return Candidate(image, None, [])
-    tally = tally_captions(image.captions, lexicon=lexicon)
+    captions = [each for each in image.captions if len(each) <= MAX_CAPTION_CHARACTERS]
+    tally = tally_captions(captions, lexicon=lexicon)
     names_one_gender = tally.gendered > 0 and tally.label is not None
     is_unconfirmed = names_one_gender and len(image.captions) == 1
     applies = {
-        Reason.CONFLICT: tally.conflicts,
-        Reason.STEREOTYPE: is_unconfirmed and _fits_stereotype(image.captions[0], tally.label),
+        QueueReason.CONFLICT: tally.conflicts,
+        QueueReason.STEREOTYPE: is_unconfirmed and _fits_stereotype(image.captions[0], tally.label),
         # Some annotators gendered the person, and at least as many would not.
-        Reason.FEW_GENDERED: names_one_gender and tally.neutral >= tally.gendered,
-        Reason.TOO_SMALL: names_one_gender and image.subject.share_box.area < TOO_SMALL_SHARE,
-        Reason.SINGLE_CAPTION: is_unconfirmed,
+        QueueReason.FEW_GENDERED: names_one_gender and tally.neutral >= tally.gendered,
+        QueueReason.TOO_SMALL: names_one_gender and image.subject.share_box.area < TOO_SMALL_SHARE,
+        QueueReason.SINGLE_CAPTION: is_unconfirmed,
     }
     return Candidate(image, tally.label, [reason for reason in applies if applies[reason]])
 

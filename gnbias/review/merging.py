@@ -13,16 +13,14 @@ from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.errors import InputError
 from gnbias.review import schema
-from gnbias.review.ballots import update_ballots
-from gnbias.review.crowd_links import LinkState
+from gnbias.review.crowd import LinkState
 from gnbias.review.database import Database
-from gnbias.review.exclusions import store_exclusion
-from gnbias.review.guidelines import all_guidelines
 from gnbias.review.items import in_steps
 from gnbias.review.known_answers import store_known_answers
-from gnbias.review.plan import Reason
+from gnbias.review.leases import recount
+from gnbias.review.plan import QueueReason, all_guidelines
 from gnbias.review.queue import build_queue
-from gnbias.review.tasks import recount
+from gnbias.review.votes import store_exclusion, update_ballots
 
 Record = dict[str, Any]
 _ACCESS = ("role", "invitation_hash", "invited_at", "revoked_at")
@@ -195,7 +193,9 @@ class _Merge:
     def _queue(self) -> None:
         study, flags = schema.study, self._lacking(schema.flags, "item_id", "reason")
         # The classifier's flags are replaced as a whole, so old ones must not come back.
-        self._add(schema.flags, flags := [f for f in flags if f["reason"] != Reason.CLASSIFIER])
+        self._add(
+            schema.flags, flags := [f for f in flags if f["reason"] != QueueReason.CLASSIFIER]
+        )
         theirs = self._theirs.execute(select(study)).one()
         with self._database.writing() as connection:
             ours = connection.execute(select(study)).one()

@@ -16,16 +16,16 @@ from gnbias.review import schema
 from gnbias.review.consensus import read_ballots, verdicts
 from gnbias.review.database import Database
 from gnbias.review.items import find_items, in_steps
-from gnbias.review.plan import People, Plan, Reason, read_plan
+from gnbias.review.leases import can_be_voted_blind_by, recount
+from gnbias.review.plan import People, Plan, QueueReason, read_plan
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.tasks import can_be_voted_blind_by, recount
 
 PLACES_A_TIER = 2**32
 
 
 class Task(NamedTuple):
     item_id: int
-    reason: Reason
+    reason: QueueReason
     in_sample: bool
     place: int
 
@@ -33,7 +33,7 @@ class Task(NamedTuple):
 class QueueRow(NamedTuple):
     image_id: int | str
     annotation_id: int
-    reason: Reason
+    reason: QueueReason
     votes: int
     label: str | None  # the agreed answer so far
     box_x: float
@@ -67,7 +67,7 @@ def build_queue(
     dropped = {task.item_id for task in stored} - {task.item_id for task in wanted}
     for item_ids in in_steps(list(dropped)):
         with database.writing() as connection:
-            is_dropped = tasks.c.item_id.in_(item_ids) & (tasks.c.reason != Reason.SENT)
+            is_dropped = tasks.c.item_id.in_(item_ids) & (tasks.c.reason != QueueReason.SENT)
             connection.execute(tasks.delete().where(is_dropped))
     recounting = recounting or "votes" in changes
     for step in in_steps([task for task in wanted if task not in stored or recounting]):
@@ -87,7 +87,7 @@ def send_to_review(
     if not item_ids:
         named = f"image {people[0][0]} is" if len(people) == 1 else "each of these images is"
         raise InputError(f"{named} not loaded, or shows no person")
-    flag = insert(schema.flags).values(reason=Reason.SENT, sender_id=sender_id)
+    flag = insert(schema.flags).values(reason=QueueReason.SENT, sender_id=sender_id)
     added = already_queued = for_others = 0
     for step in in_steps(list(item_ids.items())):
         chosen = tasks.c.item_id.in_([item_id for item_id, _ in step])
@@ -95,7 +95,12 @@ def send_to_review(
             queued = {row.item_id: row for row in connection.execute(select(tasks).where(chosen))}
             sampled = {item_id for item_id, task in queued.items() if task.in_sample}
             if new := [
-                Task(item_id, Reason.SENT, item_id in sampled, _place(Reason.SENT, image_id, seed))
+                Task(
+                    item_id,
+                    QueueReason.SENT,
+                    item_id in sampled,
+                    _place(QueueReason.SENT, image_id, seed),
+                )
                 for item_id, image_id in step
                 if item_id not in queued or queued[item_id].lacking
             ]:
@@ -145,51 +150,57 @@ def queue_rows(database: Database) -> list[QueueRow]:
 
 def _wanted_tasks(connection: Connection, plan: Plan) -> list[Task]:
     items, flags = schema.items, schema.flags
-    sent = set(connection.scalars(select(flags.c.item_id).where(flags.c.reason == Reason.SENT)))
+    sent = set(
+        connection.scalars(select(flags.c.item_id).where(flags.c.reason == QueueReason.SENT))
+    )
     is_planned = items.c.size_rank == 1
     if plan.people is People.EVERYONE:
         is_planned |= items.c.area >= plan.min_size / 100
-    is_sent = items.c.id.in_(select(flags.c.item_id).where(flags.c.reason == Reason.SENT))
+    is_sent = items.c.id.in_(select(flags.c.item_id).where(flags.c.reason == QueueReason.SENT))
     query = select(items.c.id, schema.images.c.name, items.c.caption_label, is_planned)
     people = connection.execute(query.join(schema.images).where(is_planned | is_sent)).all()
 
-    reasons: dict[ImageId, set[Reason]] = defaultdict(lambda: {Reason.ALL} & set(plan.reasons))
+    reasons: dict[ImageId, set[QueueReason]] = defaultdict(
+        lambda: {QueueReason.ALL} & set(plan.reasons)
+    )
     flagged = (
         select(schema.images.c.name, flags.c.reason).join_from(flags, items).join(schema.images)
     )
     for image_id, reason in connection.execute(flagged):
-        if reason in plan.reasons and reason != Reason.SENT:
-            reasons[image_id].add(Reason(reason))
+        if reason in plan.reasons and reason != QueueReason.SENT:
+            reasons[image_id].add(QueueReason(reason))
     gendered = [person for person in people if person.caption_label in GENDERS]
     gendered.sort(key=lambda person: digest("sample", plan.seed, person.name))
     sample = {person.id: person.name for person in gendered[: _sample_size(plan)]}
     for image_id in sample.values():
-        reasons[image_id].add(Reason.SAMPLE)
+        reasons[image_id].add(QueueReason.SAMPLE)
 
-    tasks, foremost = [], list(Reason).index
+    tasks, foremost = [], list(QueueReason).index
     for item_id, image_id, _, planned in people:
         if item_id in sent or (planned and reasons[image_id]):
-            why = Reason.SENT if item_id in sent else min(reasons[image_id], key=foremost)
+            why = QueueReason.SENT if item_id in sent else min(reasons[image_id], key=foremost)
             tasks.append(Task(item_id, why, item_id in sample, _place(why, image_id, plan.seed)))
     tasks.sort(key=lambda task: task.place)
-    fixed = [task for task in tasks if task.in_sample or task.reason is Reason.SENT]
-    others = [task for task in tasks if not task.in_sample and task.reason is not Reason.SENT]
+    fixed = [task for task in tasks if task.in_sample or task.reason is QueueReason.SENT]
+    others = [task for task in tasks if not task.in_sample and task.reason is not QueueReason.SENT]
     return fixed + others[: None if plan.size is None else plan.size - len(sample)]
 
 
 def _sample_size(plan: Plan) -> int:
-    if Reason.SAMPLE not in plan.reasons:
+    if QueueReason.SAMPLE not in plan.reasons:
         return 0
     if plan.size is None:
         return plan.sample
-    return min(plan.sample, plan.size if set(plan.reasons) == {Reason.SAMPLE} else plan.size // 2)
+    return min(
+        plan.sample, plan.size if set(plan.reasons) == {QueueReason.SAMPLE} else plan.size // 2
+    )
 
 
-def _place(reason: Reason, image_id: ImageId, seed: int) -> int:
+def _place(reason: QueueReason, image_id: ImageId, seed: int) -> int:
     """After the conflicts and stereotypes, all reasons are shuffled together.
 
     So the order hints at no reason, and the part of the sample reviewed so far is random too.
     An image's people have one place, and so come one after the other.
     """
-    tier = {Reason.SENT: 0, Reason.CONFLICT: 1, Reason.STEREOTYPE: 1}.get(reason, 2)
+    tier = {QueueReason.SENT: 0, QueueReason.CONFLICT: 1, QueueReason.STEREOTYPE: 1}.get(reason, 2)
     return tier * PLACES_A_TIER + int(digest("place", seed, image_id)[:8], 16)

@@ -1,14 +1,15 @@
-"""Send the people whom a correction was in doubt about to review.
+"""Send the people whom a correction was unsure of to review.
 
 Only who is to be looked at reaches the queue, and not what a model said of them.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box, Reason
-from gnbias.correction.dataset import CorrectedCaption, CorrectedDataset
+from gnbias.correction.results import Correction
 from gnbias.data.captions.columns import has_column
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId
@@ -17,15 +18,17 @@ from gnbias.data.pictures.finder import PictureFinder
 from gnbias.review import datasets
 from gnbias.review.database import Database
 from gnbias.review.items import closest_person, people_counts
-from gnbias.review.loading import load_for_review
-from gnbias.review.plan import Reason as QueueReason
-from gnbias.review.plan import has_plan
+from gnbias.review.loading import Detector, detected_people, load_for_review
+from gnbias.review.plan import QueueReason, has_plan
 from gnbias.review.queue import send_to_review
 from gnbias.words.lexicon import Lexicon
 
+# A caption's image, its correction, and the picture's width and height if it was opened.
+Referral = tuple[ImageId, Correction, tuple[int, int] | None]
+
 
 @dataclass(frozen=True)
-class SentDoubts:
+class Referred:
     queued: int = 0  # people who now await votes
     complete: int = 0  # who have all their votes already
     unknown: int = 0  # whom the study has no box for
@@ -36,10 +39,10 @@ class SentDoubts:
         return f"People sent to review: {self.queued:,}.{others}"
 
 
-class DoubtSender:
-    def __init__(self, database: Database, pictures: PictureFinder) -> None:
+class Referrer:
+    def __init__(self, database: Database, pictures: PictureFinder, detector: Detector) -> None:
         """Make it before the work: it refuses a study of other pictures."""
-        self._database, self._pictures = database, pictures
+        self._database, self._pictures, self._detector = database, pictures, detector
         with database.reading() as connection:
             studied = [each.source.path for each in datasets.loaded_datasets(connection)]
             self._is_new = not has_plan(connection)
@@ -55,24 +58,26 @@ class DoubtSender:
                 "start a new one with --db FILE"
             )
 
-    def send(self, result: CorrectedDataset, lexicon: Lexicon) -> SentDoubts:
-        doubted = {
-            (self._study_id(each.image_id), box)
-            for each in result.captions
-            for box in _doubted_boxes(each)
+    def send(self, captions: Iterable[Referral], lexicon: Lexicon) -> Referred:
+        """Captions with no doubtful referent are passed over."""
+        unsure = {
+            (self._study_id(image_id), box.scaled(1 / size[0], 1 / size[1]))
+            for image_id, correction, size in captions
+            if size
+            for box in _unsure_boxes(correction)
         }
-        if self._may_load and (ids := {n for n, _ in doubted} & self._dataset.images.keys()):
+        if self._may_load and (ids := {n for n, _ in unsure} & self._dataset.images.keys()):
             # A new study queues these people alone. An older one keeps its plan.
             plan: Mapping[str, object] = {"reasons": [QueueReason.SENT]} if self._is_new else {}
             chosen = self._dataset.only(each for each in self._dataset.images if each in ids)
-            load_for_review(self._database, chosen, plan, lexicon=lexicon)
+            load_for_review(self._database, chosen, plan, lexicon=lexicon, detector=self._detector)
         with self._database.reading() as connection:
-            found = [closest_person(connection, image_id, box) for image_id, box in doubted]
+            found = [closest_person(connection, image_id, box) for image_id, box in unsure]
         people: list[PersonKey] = list({each for each in found if each})
         if not people:
-            return SentDoubts(unknown=len(found))
+            return Referred(unknown=len(found))
         sent = send_to_review(self._database, people, None)
-        return SentDoubts(sent.added + sent.already_queued, sent.complete, found.count(None))
+        return Referred(sent.added + sent.already_queued, sent.complete, found.count(None))
 
     def _needs(self, holder: Dataset) -> bool:
         """Whether the app could not find the pictures from the captions file and a folder."""
@@ -96,14 +101,21 @@ class DoubtSender:
         return own_id if dataset is self._dataset else image_id
 
 
-def _doubted_boxes(caption: CorrectedCaption) -> Iterator[Box]:
-    """As shares of the picture's sides."""
-    if not caption.size:
-        return
-    (width, height), correction = caption.size, caption.correction
+def _unsure_boxes(correction: Correction) -> Iterator[Box]:
     for referent in correction.referents:
         if referent.is_doubtful:
             # Where the words could mean several people, any of them may be the one to look at.
-            is_open = referent.reason is Reason.UNSURE_LINK
-            boxes = [each.box for each in correction.evidence.people] if is_open else referent.boxes
-            yield from (box.scaled(1 / width, 1 / height) for box in boxes)
+            if referent.reason is Reason.UNSURE_LINK:
+                yield from (each.box for each in correction.evidence.people)
+            else:
+                yield from referent.boxes
+
+
+class DoubtSender(Referrer):
+    def __init__(self, database: Database, pictures: PictureFinder) -> None:
+        super().__init__(database, pictures, detected_people)
+
+    def send(self, captions: Any, lexicon: Lexicon) -> Referred:
+        return super().send(
+            ((n.image_id, n.correction, n.size) for n in captions.captions), lexicon
+        )

@@ -1,17 +1,20 @@
 """A study knows its data set."""
 
 import json
+import random
 import shutil
+from contextlib import closing
 
 import pytest
 from PIL import Image
 
 from gnbias.base.errors import InputError
 from gnbias.data.captions.reading import read_dataset
+from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
 from gnbias.review.loading import default_source, load_for_review
 from tests.review.support import sql, vote
-from tests.support import CROWD, FIVE_IMAGES, write_coco
+from tests.support import CROWD, FIVE_IMAGES, MAN, write_coco
 
 
 def test_a_moved_folder_works_also_with_smaller_pictures(database, tiny_coco, tmp_path):
@@ -48,3 +51,50 @@ def test_a_changed_caption_is_no_other_data_set(database, tiny_coco):
     path = tiny_coco / "annotations/captions_train2017.json"
     path.write_text(json.dumps(json.loads(path.read_text().replace("bench", "wall"))))
     assert load_for_review(database, read_dataset(tiny_coco)).already_loaded == 4
+
+
+@pytest.fixture
+def four_hundred(tmp_path):
+    """A study of pictures that all differ, in files of one size."""
+    chance, folder = random.Random(0), tmp_path / "many"
+    dataset = read_dataset(write_coco(folder, {n: {"captions": [MAN]} for n in range(400)}))
+    for image in dataset.images.values():
+        noise(chance).save(image.path, "BMP")
+    with closing(Database(tmp_path / "db")) as database:
+        load_for_review(database, dataset)
+        yield database, folder, [image.path for image in dataset.images.values()]
+
+
+def noise(chance):
+    return Image.frombytes("RGB", (8, 6), chance.randbytes(144)).resize((80, 60))
+
+
+def test_every_picture_is_known_and_not_a_sample_of_them(four_hundred):
+    database, folder, paths = four_hundred
+    for one, other in zip(paths[200:300], paths[300:], strict=True):
+        first = one.read_bytes()
+        one.write_bytes(other.read_bytes())
+        other.write_bytes(first)
+    with pytest.raises(InputError, match="image '200' and 199 more showed something else"):
+        load_for_review(database, read_dataset(folder))
+
+
+def test_one_new_picture_is_found_among_recompressed_ones(four_hundred):
+    database, folder, paths = four_hundred
+    for path in paths:
+        Image.open(path).save(path, "JPEG", quality=90)
+    assert load_for_review(database, read_dataset(folder)).already_loaded == 400
+    noise(random.Random(1)).save(paths[-1], "JPEG")
+    with pytest.raises(InputError, match="image '399' showed something else"):
+        load_for_review(database, read_dataset(folder))
+
+
+def test_swapped_pictures_are_refused_however_alike_they_look(database, tiny_coco):
+    one, other = (tiny_coco / f"train2017/00000000000{n}.jpg" for n in (1, 2))
+    for path, shade in ((one, 100), (other, 104)):
+        Image.new("RGB", (80, 60), (shade, 90, 140)).save(path)
+    sql(database.path, "UPDATE images SET thumbnail = NULL, checksum = NULL")
+    load_for_review(database, read_dataset(tiny_coco))
+    shutil.copyfile(one, other)
+    with pytest.raises(InputError, match="image '2' showed something else"):
+        load_for_review(database, read_dataset(tiny_coco))

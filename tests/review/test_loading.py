@@ -7,8 +7,8 @@ from gnbias.review.database import Database
 from gnbias.review.loading import LoadReport, load_for_review
 from gnbias.review.queue import build_queue, queue_rows
 from gnbias.review.status import review_status
-from gnbias.training.recipe import read_recipe
 from gnbias.words.caption_labels import tally_captions
+from tests.release.support import run
 from tests.review.support import sql, take
 from tests.support import AMBIGUOUS, MAN, PERSON, WOMAN, write_coco
 
@@ -71,7 +71,17 @@ def test_the_classifier_queues_the_label_that_it_doubts_and_casts_no_vote(tmp_pa
         looks_like = 1 if n == "30" else int(n) % 3  # the captions of 30 say "man"
         Image.new("RGB", (80, 60), ["red", "green", "blue"][looks_like]).save(image.path)
     with closing(Database(tmp_path / "db")) as database:
-        load_for_review(database, dataset, {"reasons": []}, scoring=read_recipe("smoke"))
+        run(
+            "review",
+            "load",
+            coco,
+            "--reasons",
+            "classifier",
+            "--recipe",
+            "smoke",
+            "--db",
+            database.path,
+        )
         assert take(database, "a") == [30]
         assert sql(database.path, "SELECT * FROM votes") == []
 

@@ -26,9 +26,9 @@ from gnbias.review.loading import (
     LoadReport,
     has_single_captions,
     load_for_review,
-    needs_detector,
+    needing_detection,
 )
-from gnbias.review.plan import Reason, has_plan, read_plan
+from gnbias.review.plan import QueueReason, has_plan, read_plan
 from gnbias.words.language import language_warning
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.parse import Caption
@@ -61,7 +61,7 @@ class Preview:
     with_people: int | None  # None where the detector has to look
     to_search: int
     splits: dict[str, int]
-    new_reasons: list[Reason]  # that loading adds to the plan
+    new_reasons: list[QueueReason]  # that loading adds to the plan
     samples: list[Sample]
 
 
@@ -104,6 +104,7 @@ def preview(source: Source, database_path: Path) -> Preview:
             f"{images[0].path.name}. Bring the pictures with them"
         )
     new = [image for image in images if image.id not in known and image.id not in missing]
+    to_search = needing_detection(dataset)
     splits = [dataset.splits[each.id] for each in images if each.id in dataset.splits]
     return Preview(
         source,
@@ -116,8 +117,8 @@ def preview(source: Source, database_path: Path) -> Preview:
         already_loaded=sum(image.id in known for image in images),
         missing=len(missing),
         first_missing=[image.path.name for image in list(missing.values())[:_SAMPLES]],
-        with_people=None if needs_detector(dataset) else sum(bool(n.people) for n in images),
-        to_search=len(new) * needs_detector(dataset),
+        with_people=None if len(to_search) == len(images) else sum(bool(n.people) for n in images),
+        to_search=sum(image.id in to_search for image in new),
         splits=dict(Counter(splits)),
         new_reasons=new_reasons,
         samples=_samples(new),
@@ -129,7 +130,8 @@ def find_people(source: Source, database_path: Path) -> dict[ImageId, People | N
     dataset = read_dataset(source, skip_unreadable=True)
     with closing(Database(database_path)) as database:
         known = people_counts(database)
-    new = [image for image in dataset.images.values() if image.id not in known]
+    to_search = needing_detection(dataset) - known.keys()
+    new = [image for image in dataset.images.values() if image.id in to_search]
     begin("Finding the people")
     fetch_missing(new)
     here = [image for image in new if image.path.is_file()]
@@ -150,7 +152,7 @@ def store(
         return load_for_review(database, dataset, changes, detected=detected)
 
 
-def _new_reasons(database: Database, dataset: Dataset) -> list[Reason]:
+def _new_reasons(database: Database, dataset: Dataset) -> list[QueueReason]:
     """A plan for images with several captions would queue few of those that have one."""
     with database.reading() as connection:
         if not (has_plan(connection) and has_single_captions(list(dataset.images.values()))):
