@@ -25,8 +25,7 @@ _MAX_DENSE_BLOCKS = 8
 _NOT_CONTENT = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"  # spaces, UTF-16's zeros and byte-order marks
 GZIP_MAGIC = b"\x1f\x8b"
 _MAX_BLOCKS_A_LINE = 4
-_BYTE_ENCODINGS = ["utf_8", "cp1252"]
-_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]  # with a mark, or many zeros
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def _blocks(path: Path, limit: int) -> Iterator[bytes]:
@@ -82,26 +81,17 @@ def read_bytes(path: Path, *, limit: int = MAX_TEXT_BYTES, max_rows: int | None 
 
 
 def decoded(data: bytes, source: object) -> CharsetMatch:
-    """Bytes in UTF-8, UTF-16, UTF-32 or Windows-1252: `str` gives the text, less any mark."""
-    start = data[:_SAMPLE_BYTES]
-    is_wide = start.startswith((b"\xff\xfe", b"\xfe\xff")) or start.count(0) * 8 > len(start)
-    matches = from_bytes(
-        data,
-        cp_isolation=_WIDE_ENCODINGS if is_wide else _BYTE_ENCODINGS,
-        threshold=0.5 if is_wide else math.inf,  # odd text is still text, but a picture is not
-        preemptive_behaviour=False,
-    )
-    if not matches:
+    """`str` gives the text, less any byte-order mark. With no threshold, odd text is still text."""
+    match = from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    ).best()
+    if match is None:
         raise InputError(f"{source}: not text in UTF-8, UTF-16 or Windows-1252")
-    return min(matches, key=lambda each: each.encoding != "utf_8")
-
-
-def decode(data: bytes, source: object) -> str:
-    return str(decoded(data, source)).removeprefix("\ufeff")
+    return match
 
 
 def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
-    return decode(read_bytes(path, limit=limit), path)
+    return str(decoded(read_bytes(path, limit=limit), path))
 
 
 def read_json(path: Path) -> Any:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from gnbias.base.errors import InputError
-from gnbias.base.files import MAX_TEXT_BYTES, decode
+from gnbias.base.files import MAX_TEXT_BYTES, decoded
 from gnbias.base.outputs import require_place_for_copy
 from gnbias.base.plurals import counted
 from gnbias.base.progress import track
@@ -122,4 +122,4 @@ def _standard_input() -> str:
     data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(f"standard input: more than {MAX_TEXT_BYTES // 2**20} MB")
-    return decode(data, "standard input")
+    return str(decoded(data, "standard input"))

@@ -45,11 +45,15 @@ class DataFile:
 
     @cached_property
     def text(self) -> str:
-        return str(self._decoded).removeprefix("\ufeff")
+        return str(self._decoded)
+
+    @property
+    def _encoding(self) -> str:
+        return self._decoded.encoding.replace("ascii", "utf_8")
 
     @property
     def utf8(self) -> bytes:
-        is_utf8 = self._decoded.encoding == "utf_8"
+        is_utf8 = self._encoding == "utf_8"
         return self.data.removeprefix(codecs.BOM_UTF8) if is_utf8 else self.text.encode()
 
     @cached_property
@@ -77,7 +81,7 @@ class DataFile:
         """The file with another text, in its own encoding, byte-order mark and packing."""
         mark = next(filter(self.data.startswith, _MARKS), b"")
         try:
-            return self.packed(mark + text.encode(_MARKS.get(mark, self._decoded.encoding)))
+            return self.packed(mark + text.encode(_MARKS.get(mark, self._encoding)))
         except UnicodeEncodeError as error:
             raise InputError(
                 f"{self.path}: its encoding has no {text[error.start]!r}; save it as UTF-8"
