@@ -316,27 +316,27 @@ def is_workbook(file: DataFile) -> bool:
     return file.data.startswith(b"PK\3\4")
 
 
-def workbook_table(file: DataFile, is_header: IsHeader) -> tuple[Table, str]:
-    """The sheet that has such a header, or else the first, and its title."""
-    sheets = {title: rows for title, rows in _worksheets(file) if any(rows)}
+def workbook_table(file: DataFile, is_header: IsHeader) -> tuple[Table, str, str]:
+    """The sheet that has such a header, or else the first; its title; and its path in the zip."""
+    sheets = {key: rows for key, rows in _worksheets(file) if any(rows)}
     if not sheets:
         raise InputError(f"{file.path}: the file is empty")
-    heads = {title: rows[:_ROWS_BEFORE_HEADER] for title, rows in sheets.items()}
+    heads = {key: rows[:_ROWS_BEFORE_HEADER] for key, rows in sheets.items()}
     found = {t: n for t, rows in heads.items() if (n := _header(rows, is_header)) is not None}
     if len(found) > 1:
         raise InputError(f"{file.path}: several sheets have the wanted columns; keep one")
-    title = next(iter(found or sheets))
-    header, rows = found.get(title, _likely_header(heads[title])[1]), sheets[title]
+    key = next(iter(found or sheets))
+    header, rows = found.get(key, _likely_header(heads[key])[1]), sheets[key]
     names = rows[header] or [""]
     if len(names) * len(rows) > sum(map(len, rows)) + MAX_EMPTY_CELLS:
         raise _too_many_empty_cells(file.path)
     columns = [
         pa.array([row[n] if n < len(row) else "" for row in rows], TEXT) for n in range(len(names))
     ]
-    return _under_header(file.path, names, header, columns), title
+    return _under_header(file.path, names, header, columns), *key
 
 
-def _worksheets(file: DataFile) -> Iterator[tuple[str, Rows]]:
+def _worksheets(file: DataFile) -> Iterator[tuple[tuple[str, str], Rows]]:
     import openpyxl  # slow to import, and seldom needed
 
     path, empty_cells = file.path, 0
@@ -354,7 +354,7 @@ def _worksheets(file: DataFile) -> Iterator[tuple[str, Rows]]:
                 if len(rows) == MAX_WORKBOOK_ROWS:
                     raise InputError(f"{path}: more than {len(rows):,} rows, counting empty ones")
                 rows.append(["" if each is None else str(each).strip() for each in cells])
-            yield sheet.title, rows
+            yield (sheet.title, sheet._worksheet_path), rows
     except InputError:
         raise
     except Exception as error:  # zipfile, XML and openpyxl share no base class
