@@ -14,6 +14,7 @@ from gnbias.base.errors import InputError, first_line
 from gnbias.base.progress import track
 
 MAX_ZIP_BYTES = 4 * 2**30
+_MAX_FOLDERS_DEEP = 50
 _SPARE_BYTES = 2**29  # the votes need room too
 _IS_ENCRYPTED, _IS_UTF8 = 0x1, 0x800
 # Python unpacks the other methods without a bound on memory.
@@ -71,6 +72,8 @@ def _members(path: Path, entries: list[zipfile.ZipInfo]) -> dict[PurePosixPath, 
             raise InputError(f"{path}: {written!r} would be unpacked outside its folder")
         if written.endswith("/") or any(n.startswith((".", "__MACOSX")) for n in name.parts):
             continue
+        if len(name.parents) > _MAX_FOLDERS_DEEP + 1:
+            raise InputError(f"{path}: its folders are nested more than {_MAX_FOLDERS_DEEP} deep")
         if stat.S_ISLNK(entry.external_attr >> 16):
             raise InputError(f"{path}: {written!r} is a link; put the file itself in the zip")
         if entry.flag_bits & _IS_ENCRYPTED:

@@ -41,6 +41,7 @@ def test_a_macs_zip_gets_its_names_and_loses_its_hidden_files(tmp_path):
         ([link()], "is a link"),
         (["a/b.jpg", "a\\b.jpg"], "twice"),
         ([".DS_Store"], "holds no files"),
+        (["a/" * 1500 + "b.jpg"], "nested more than 50 deep"),
         (list("abcde"), "it has 5 files, and the limit is 4"),
     ],
 )
