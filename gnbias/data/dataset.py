@@ -146,12 +146,17 @@ class Dataset:
             for each in self.ids.tolist()
         }
 
+    @property
+    def people_as_drawn(self) -> Mapping[ImageId, tuple[Person, ...]]:
+        """For their ids and sizes, with no picture opened. The boxes may not be upright."""
+        return getattr(self.people, "as_drawn", self.people)
+
     @cached_property
     def sizes(self) -> dict[ImageId, float]:
         """The largest person's share of the picture, or 0 for nobody, where boxes are known."""
-        # Turning boxes upright would open the pictures, and changes no area.
-        people: Mapping[ImageId, tuple[Person, ...]] = getattr(self.people, "as_drawn", self.people)
-        return {n: each[0].share_box.area if each else 0 for n, each in people.items()}
+        return {
+            n: each[0].share_box.area if each else 0 for n, each in self.people_as_drawn.items()
+        }
 
     @cached_property
     def index(self) -> ImageIndex:

@@ -9,6 +9,7 @@ from pycocotools import mask as coco_mask
 from gnbias.base.errors import InputError
 from gnbias.data.captions.reading import caption_files, read_dataset, write_dataset
 from gnbias.data.dataset import Split
+from gnbias.data.pictures.finder import PictureFinder
 from gnbias.data.pictures.images import crop, open_image
 from tests.support import BOX, FIVE_IMAGES, MAN, write_coco
 
@@ -124,6 +125,29 @@ def test_boxes_and_masks_follow_exif_rotation(tmp_path, orientation, is_upright)
     assert (x, y, x + w, y + h) == white_box
     assert (dataset.mask(image, image.subject) == is_white).all()
     assert dataset.sizes == {"1": pytest.approx(0.04)}
+
+
+@pytest.mark.parametrize(
+    ("orientation", "size", "is_known"),
+    [
+        (2, (80, 60), False),
+        (3, (80, 60), False),
+        (4, (80, 60), False),
+        (6, (60, 60), False),
+        (1, (60, 60), True),
+    ],
+)
+def test_boxes_in_an_unknown_frame_are_left_to_the_detector(tmp_path, orientation, size, is_known):
+    image = {"captions": [MAN], "annotations": [{"bbox": [8, 16, 24, 8]}]}
+    root, exif = write_coco(tmp_path, {1: image, 2: image}), Image.Exif()
+    exif[274] = orientation
+    Image.new("L", size).save(root / "train2017/000000000001.jpg", exif=exif)
+    dataset = read_dataset(root)
+    first, second = dataset.images.values()
+    assert (first.has_boxes, bool(first.people), second.has_boxes) == (is_known, is_known, True)
+    assert list(dataset.people) == (["1", "2"] if is_known else ["2"])
+    assert list(dataset.people_as_drawn) == ["1", "2"]
+    assert (PictureFinder(dataset).share_boxes("1") is not None) == is_known
 
 
 def test_its_caption_files_are_written_back(tiny_coco, tmp_path):

@@ -39,7 +39,7 @@ def samples(
                 continue
             try:
                 picture = pictures.picture(image_id, content)
-                boxes = pictures.share_boxes(image_id) if with_boxes else None
+                boxes = pictures.share_boxes(image_id, content) if with_boxes else None
             except InputError as error:
                 yield Sample(image_id, None, captions, prompts=prompts, why_missing=str(error))
             else:

@@ -82,36 +82,43 @@ class Instances:
 
 
 def with_instances(dataset: Dataset, files: Sequence[Instances]) -> Dataset:
-    people = _UprightPeople(files, dataset.picture_path)
+    people = UprightPeople(files, dataset.picture_path)
     return replace(dataset, people=people, outlines=people.outline)
 
 
-class _UprightPeople(Mapping[ImageId, tuple[Person, ...]]):
+class UprightPeople(Mapping[ImageId, tuple[Person, ...]]):
     """Some tools draw boxes on a photo as it is stored, and not as EXIF turns it for viewing.
 
-    Only the picture can tell, so it is looked at when its people are first asked for.
+    Only the picture can tell, so it is looked at when its people are first asked for. An image
+    whose sides do not tell either is not in this mapping, so that the detector finds its people.
     """
 
     def __init__(self, files: Sequence[Instances], picture_path: Callable[[ImageId], Path]) -> None:
         self.as_drawn = {n: people for file in files for n, people in file.people.items()}
         self._files, self._picture_path = files, picture_path
-        self._flips: dict[ImageId, tuple[bool, bool] | None] = {}
+        self._orientations: dict[ImageId, int | None] = {}
 
     def __len__(self) -> int:
-        return len(self.as_drawn)
+        return sum(1 for _ in self)
+
+    def __bool__(self) -> bool:
+        return any(True for _ in self)
 
     def __iter__(self) -> Iterator[ImageId]:
-        return iter(self.as_drawn)
+        return filter(self.__contains__, self.as_drawn)
 
-    def __contains__(self, image_id: object) -> bool:
-        return image_id in self.as_drawn
+    def __contains__(self, image_id: Any) -> bool:
+        return image_id in self.as_drawn and self.orientation(image_id) is not None
 
     def __getitem__(self, image_id: ImageId) -> tuple[Person, ...]:
-        people = self.as_drawn[image_id]
-        if not people or (flips := self._turn(image_id)) is None:
-            return people
+        if image_id not in self:
+            raise KeyError(image_id)
+        if (orientation := self.orientation(image_id)) not in _FLIPS:
+            return self.as_drawn[image_id]
         _, width, height = self._file(image_id).frames[image_id]
-        return tuple(_turned(each, width, height, *flips) for each in people)
+        return tuple(
+            _turned(n, width, height, *_FLIPS[orientation]) for n in self.as_drawn[image_id]
+        )
 
     def outline(self, image_id: ImageId, person: Person) -> NDArray[np.bool_] | None:
         if image_id not in self:
@@ -122,25 +129,30 @@ class _UprightPeople(Mapping[ImageId, tuple[Person, ...]]):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # pycocotools against NumPy 2
             mask = coco_mask.decode(encoded)
-        if flips := self._turn(image_id):
+        if flips := _FLIPS.get(self.orientation(image_id) or 1):
             mask = mask.T[:: -1 if flips[1] else 1, :: -1 if flips[0] else 1]
         return np.ascontiguousarray(mask, dtype=np.bool_)
 
+    def orientation(self, image_id: ImageId, content: bytes | None = None) -> int | None:
+        """Of the frame that its boxes were drawn in: 1 is upright. None if nothing tells.
+
+        `content` is the picture's, where it has no file.
+        """
+        if not self.as_drawn.get(image_id):
+            return 1
+        if image_id not in self._orientations:
+            picture, found = content or self._picture_path(image_id), 1
+            if (turn := exif_orientation(picture)) > 1 and (size := stored_size(picture)):
+                _, width, height = self._file(image_id).frames[image_id]
+                if turn not in _FLIPS or width == height or size[0] == size[1]:
+                    found = 0
+                elif (width > height) == (size[0] > size[1]):
+                    found = turn
+            self._orientations[image_id] = found or None
+        return self._orientations[image_id]
+
     def _file(self, image_id: ImageId) -> Instances:
         return next(each for each in self._files if image_id in each.frames)
-
-    def _turn(self, image_id: ImageId) -> tuple[bool, bool] | None:
-        """None if the boxes are upright already: the sides that the file gives show that."""
-        if image_id not in self._flips:
-            path, flips = self._picture_path(image_id), None
-            if (orientation := exif_orientation(path)) > 1 and (size := stored_size(path)):
-                _, width, height = self._file(image_id).frames[image_id]
-                if orientation not in _FLIPS or width == height:
-                    log.warning("%s: EXIF turns it; its boxes are taken to be upright", path)
-                elif (width > height) == (size[0] > size[1]):
-                    flips = _FLIPS[orientation]
-            self._flips[image_id] = flips
-        return self._flips[image_id]
 
 
 def _turned(person: Person, width: int, height: int, flips_x: bool, flips_y: bool) -> Person:

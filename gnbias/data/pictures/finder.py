@@ -9,6 +9,7 @@ from gnbias.data.captions.cleaning import Shard
 from gnbias.data.captions.reading import ShardPictures, matched_ids, read_dataset
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId, path_in
+from gnbias.data.labels.instances import UprightPeople
 from gnbias.data.pictures.embedded import EmbeddedPictures
 from gnbias.data.pictures.fetching import fetch_picture
 from gnbias.data.source import Source
@@ -55,7 +56,7 @@ class PictureFinder:
                 f"{dataset.name}: none of its pictures, such as {name}, is in {self.place}. "
                 "Name their folder with --images DIR, or do without them with --policy neutral"
             )
-        if with_boxes and not (dataset.people or (self.holder and self.holder.people)):
+        if with_boxes and not any(each.people_as_drawn for each in (dataset, self.holder) if each):
             raise InputError(
                 f"{self.place}: it has no boxes of people. Give them with --instances FILE, "
                 "or leave --boxes out to have the detector find them"
@@ -104,8 +105,12 @@ class PictureFinder:
             fetch_picture(path)
         return path
 
-    def share_boxes(self, image_id: ImageId) -> tuple[Box, ...] | None:
-        """The annotated people's, or None where no file of boxes covers the picture."""
+    def share_boxes(
+        self, image_id: ImageId, embedded: bytes | None = None
+    ) -> tuple[Box, ...] | None:
+        """The annotated people's, or None where the detector has to find them."""
+        if embedded and isinstance(self.captions.people, UprightPeople):
+            self.captions.people.orientation(image_id, embedded)  # so that it needs no file
         dataset, own_id = self.home(image_id)
         people = self.captions.people.get(image_id, dataset.people.get(own_id))
         return None if people is None else tuple(each.share_box for each in people)

@@ -25,6 +25,7 @@ MAX_PIXELS = 120_000_000  # above a 108-megapixel phone photo
 MAX_BYTES = 100 * 2**20
 # Named, because Pillow would hand some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF")
+_UNREADABLE = (OSError, ValueError, Image.DecompressionBombError)
 _MASK_FILL = (128, 128, 128)
 _FOLDERS_DEEP = 3
 _JPEG_START_BYTES = 4096  # EXIF comes first, or after a short JFIF segment
@@ -99,10 +100,13 @@ def read_picture(source: Path | bytes | BinaryIO, name: str | None = None) -> by
     return content
 
 
-def open_image(source: Path | bytes | BinaryIO, *, name: str | None = None) -> Image.Image:
+def open_image(
+    source: Path | bytes | BinaryIO, *, name: str | None = None, at_least: int | None = None
+) -> Image.Image:
     """The picture as a viewer shows it: upright, 8-bit RGB, transparency on white.
 
-    `name` stands for it in errors, where a path would mean nothing to the user.
+    `name` stands for it in errors, where a path would mean nothing to the user. With `at_least`,
+    a JPEG may come smaller, down to sides of that many pixels, which is far quicker.
     """
     name = _name_of(source, name)
     too_large = f"{name}: the picture has more than {MAX_PIXELS // 10**6} megapixels"
@@ -110,6 +114,8 @@ def open_image(source: Path | bytes | BinaryIO, *, name: str | None = None) -> I
         with Image.open(io.BytesIO(read_picture(source, name)), formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise InputError(too_large)
+            if at_least:
+                image.draft("RGB", (at_least, at_least))
             return as_viewed(image)
     except Image.DecompressionBombError:
         raise InputError(too_large) from None
@@ -121,26 +127,26 @@ def open_image(source: Path | bytes | BinaryIO, *, name: str | None = None) -> I
         raise InputError(f"{name}: cannot read the picture: {first_line(error)}") from None
 
 
-def stored_size(path: Path) -> tuple[int, int] | None:
+def _as_file(source: Path | bytes) -> BinaryIO:
+    return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+
+
+def stored_size(source: Path | bytes) -> tuple[int, int] | None:
     """From the file's header alone, before any rotation; None if that is unreadable."""
-    with (
-        suppress(OSError, ValueError, Image.DecompressionBombError),
-        Image.open(path, formats=_FORMATS) as image,
-    ):
-        return image.size
+    with suppress(*_UNREADABLE), _as_file(source) as file:
+        return Image.open(file, formats=_FORMATS).size
     return None
 
 
-def exif_orientation(path: Path) -> int:
+def exif_orientation(source: Path | bytes) -> int:
     """From 1, which is upright or unknown, to 8."""
-    with suppress(OSError, ValueError, Image.DecompressionBombError):
-        with io.FileIO(path) as file:
-            start = file.read(_JPEG_START_BYTES)
+    with suppress(*_UNREADABLE), _as_file(source) as file:
+        start = file.read(_JPEG_START_BYTES)
         if start.startswith(b"\xff\xd8") and b"Exif\0" not in start and b"ns.adobe" not in start:
             return 1  # known far sooner than Pillow would know it
-        with Image.open(path, formats=_FORMATS) as image:
-            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-            return int(orientation) if orientation in range(2, 9) else 1
+        exif = Image.open(file, formats=_FORMATS).getexif()
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
+        return int(orientation) if orientation in range(2, 9) else 1
     return 1
 
 
@@ -186,7 +192,7 @@ def data_url(image: Image.Image, longest_side: int) -> str:
 def thumbnail(path: Path) -> bytes | None:
     """6 × 6 pixels, which are enough to know a picture again. None if it is unreadable."""
     with suppress(InputError):
-        return open_image(path).resize((6, 6), Image.Resampling.BOX).tobytes()
+        return open_image(path, at_least=48).resize((6, 6), Image.Resampling.BOX).tobytes()
     return None
 
 
