@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from PIL import Image
 
 from gnbias.base.errors import ModelUnavailableError
 from gnbias.data.captions.reading import read_dataset
@@ -104,20 +103,22 @@ def _java():
 
 @pytest.fixture(scope="session")
 def pipeline():
-    from gnbias.correction.pipeline import Pipeline
-    from gnbias.models.folder import ModelFolder
+    """Loads the shipped models. Called with a picture, it gives that one's captions."""
+    from gnbias.correction.comparison import compare, warm_up
+    from gnbias.data.pictures.picture import Picture
+    from gnbias.data.sample import Sample
 
-    folder = ModelFolder()
     try:
-        loaded = Pipeline(folder)
+        warm_up(None)
     except ModelUnavailableError as error:
         if "Hugging Face hub" not in str(error):
             raise
         skip_without(f"the hub's models: {error}")
-    if os.environ.get("PYTEST_XDIST_WORKER") == "gw0":  # so that the two make different copies
-        loaded.corrector.detector(Image.new("RGB", (64, 64)))
-    loaded.corrector.warm_up()
-    return loaded
+
+    def captions(image, share_boxes=None, **options):
+        return next(compare([Sample("", Picture.of(image), (), share_boxes)], **options))
+
+    return captions
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The label that a person in a picture gets, and the box that says which person."""
 
+import math
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
@@ -94,6 +95,14 @@ class Box(NamedTuple):
         left, top = max(self.x, 0.0), max(self.y, 0.0)
         right, bottom = min(self.x + self.w, width), min(self.y + self.h, height)
         return Box(left, top, max(right - left, 0.0), max(bottom - top, 0.0))
+
+    def pixels_in(self, width: int, height: int) -> "Box":
+        """The whole pixels that it touches in a picture of this size, and at least one."""
+        left = min(max(math.floor(self.x), 0), width - 1)
+        top = min(max(math.floor(self.y), 0), height - 1)
+        right = min(max(math.ceil(self.x + self.w), left + 1), width)
+        bottom = min(max(math.ceil(self.y + self.h), top + 1), height)
+        return Box(left, top, right - left, bottom - top)
 
     def overlap(self, other: "Box") -> float:
         """Intersection over union, from 0 to 1."""

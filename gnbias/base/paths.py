@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+File = str | os.PathLike[str]
 _PACKAGE = Path(__file__).resolve().parent.parent
 DEFAULT_DATABASE = Path("db") / "gnbias.sqlite"
 OWN_MODELS = Path("models")  # the app offers every model folder in it
@@ -18,9 +19,13 @@ def shipped_models() -> Path:
     return shipped("assets/models")
 
 
+def cache_root() -> Path:
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("GNBIAS_CACHE") or user_cache / "gnbias")
+
+
 def cache_folder(purpose: str) -> Path:
     """A folder for what can be computed again."""
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = Path(os.environ.get("GNBIAS_CACHE") or user_cache / "gnbias") / purpose
+    folder = cache_root() / purpose
     folder.mkdir(parents=True, exist_ok=True)
     return folder

@@ -46,11 +46,19 @@ class Settings(BaseModel):
         return cls.checked(read_json(path), path)
 
     @classmethod
-    def checked(cls, values: Any, source: object) -> Self:
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """From a function's arguments."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InputError(f"{source}: {in_plain_words(error.errors()[0], cls)}") from None
+            raise InputError(in_plain_words(error.errors()[0], cls)) from None
+
+    @classmethod
+    def checked(cls, values: Any, source: object) -> Self:
+        try:
+            return cls.of(values)
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
 
 
 def in_plain_words(problem: Mapping[str, Any], model: object = None) -> str:

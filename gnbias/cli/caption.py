@@ -18,7 +18,7 @@ from gnbias.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from gnbias.correction.pipeline import Comparison
+    from gnbias.correction.comparison import Comparison
 
 
 def caption(
@@ -31,27 +31,20 @@ def caption(
     as_json: AsJson = False,
 ) -> None:
     """Caption pictures in three ways: baseline, neutral, and final (gender from each crop)."""
-    from gnbias.data.pictures.images import open_image
-    from gnbias.models.folder import ModelFolder
+    from gnbias.correction.comparison import compare_each
+    from gnbias.data.sample import Sample
 
-    folder, pipeline, failures = ModelFolder(models), None, 0
-    plugged = hub_captioner(captioner, prompt, max_tokens)
-    for path in images:
-        try:
-            image = open_image(path)
-        except InputError as error:
-            typer.echo(f"gnbias: {error}", err=True)
+    plugged, failures = hub_captioner(captioner, prompt, max_tokens), 0
+    samples = (Sample(str(path), path, ()) for path in images)
+    results = compare_each(samples, models=models, captioner=plugged, policy=policy)
+    for path, result in zip(images, results, strict=True):
+        if isinstance(result, InputError):
+            typer.echo(f"gnbias: {result}", err=True)
             failures += 1
-            continue
-        if pipeline is None:
-            from gnbias.correction.pipeline import Pipeline
-
-            pipeline = Pipeline(folder)
-        result = pipeline(image, captioner=plugged, policy=policy)
-        if as_json:
+        elif as_json:
             typer.echo(json.dumps({"file": str(path), **result.as_json()}))
-            continue
-        _print(path, result)
+        else:
+            _print(path, result)
     if failures:
         raise typer.Exit(1)
 

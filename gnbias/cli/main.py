@@ -28,6 +28,7 @@ from gnbias.cli import (
 
 _CORRECT, _MEASURE = "See and correct captions", "Measure bias"
 _CLEAN, _REPRODUCE = "Clean a data set and retrain", "Reproduce the results"
+_SHARED_BY_PROCESSES = ("train", "retrain", "reproduce")
 
 app = typer.Typer(
     help="See, correct and measure gender bias in image captioning. Start with `gnbias serve`.",
@@ -79,6 +80,7 @@ def _print_version(is_asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option(
@@ -91,16 +93,21 @@ def _options(
     ] = False,
 ) -> None:
     """The options that come before a command."""
+    if _is_later_process() and context.invoked_subcommand not in _SHARED_BY_PROCESSES:
+        raise typer.Exit  # the first does the work, which the others would only repeat
+
+
+def _is_later_process() -> bool:
+    """Under a launcher, such as torchrun or Accelerate's."""
+    return bool(int(os.environ.get("RANK") or 0)) and int(os.environ.get("WORLD_SIZE") or 1) > 1
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # Windows pipes
     log = logging.getLogger("gnbias")
     log.setLevel(logging.INFO)
-    if int(os.environ.get("RANK") or 0):  # of several processes, the first reports
+    if _is_later_process():  # the first reports
         sys.stdout = io.StringIO()
         log.setLevel(logging.WARNING)
     log.handlers = [logging.StreamHandler(sys.stderr)]

@@ -33,7 +33,6 @@ Data = Annotated[
     Path | None,
     typer.Option(
         "--data",
-        "--coco",
         metavar="PATH",
         help="A data set: a folder, or a captions file. Default: what `download` fetched.",
     ),

@@ -1,12 +1,31 @@
-"""A picture's captions and the evidence behind them, as plain data. Needs no torch."""
+"""A picture's baseline, neutral and final captions, with the evidence behind them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
-from gnbias.correction.decide import decide
+from PIL import Image
+
+from gnbias.base.errors import InputError
+from gnbias.correction.corrector import Corrector
+from gnbias.correction.decide import MAX_PEOPLE, decide
+from gnbias.correction.evidence import Models
 from gnbias.correction.results import CorrectedReferent, Correction, Evidence, Policy, SeenPerson
-from gnbias.models.folder import ModelFolder
+from gnbias.data.pictures.picture import Picture
+from gnbias.data.sample import Sample
+from gnbias.models import networks
+from gnbias.models.batching import Loaded, in_batches
+from gnbias.models.cache import Cache, Cached, MemoryCache
+from gnbias.models.captioners.own import OwnCaptioner
+from gnbias.models.captioners.protocol import Captioner
+from gnbias.models.devices import CPU, device
+from gnbias.models.folder import CAPTIONERS, ModelFolder, Part, model_folder
 from gnbias.words.lexicon import Style
+from gnbias.words.neutralize import neutralize
+from gnbias.words.referents import parse
 
 
 @dataclass(frozen=True)
@@ -41,25 +60,110 @@ class Comparison:
         }
 
 
-def to_correct(
-    folder: ModelFolder, baseline: str, neutral: str, policy: Policy | None
-) -> tuple[str, Policy, Style]:
-    """The caption of which `final` is the correction, and how it is corrected."""
-    if policy:
-        return baseline, policy, Style.NATURAL
-    return neutral, Policy.THESIS, folder.manifest.style
+def compare_each(
+    samples: Iterable[Sample],
+    *,
+    models: Path | None = None,
+    captioner: Captioner | None = None,
+    policy: Policy | None = None,
+    threshold: float | None = None,
+    at_least: int = MAX_PEOPLE,
+    cache: Cache | None = None,
+) -> Iterator[Comparison | InputError]:
+    """Caption each picture, or say why it cannot be read.
+
+    `final` is the `thesis` correction of the neutral captioner's caption. With a `captioner` or a
+    `policy`, it is the correction of the baseline, by default under `verify`.
+
+    Beyond the `at_least` largest, people are looked for and classified only if the caption may
+    mean them. So a lower number gives the same captions sooner.
+    """
+    cache = MemoryCache() if cache is None else cache
+    policy = policy or (Policy.VERIFY if captioner else None)
+    folder = model_folder(models)
+    used, style = _method(folder, policy)
+    corrector = Corrector(used, models, threshold, cache=cache)
+    first = captioner or OwnCaptioner(folder, Part.BASELINE, cache)
+    baseline = Cached(first, cache if first.key else {})
+    neutral = Cached(OwnCaptioner(folder, Part.NEUTRAL, cache), cache)
+
+    def run(batch: Sequence[Loaded[Sample]]) -> Iterator[Comparison | InputError]:
+        pictures = [each.picture for each in batch if each.picture]
+        readable = [replace(each.item, picture=each.picture) for each in batch if each.picture]
+        with _finding_people(corrector.models, readable if at_least else ()):
+            baselines = baseline(pictures)
+            if policy:
+                neutrals = [neutralize(each, lexicon=folder.lexicon()) for each in baselines]
+            else:
+                neutrals = neutral(pictures)
+        texts = zip(readable, baselines if policy else neutrals, strict=True)
+        written = (replace(sample, captions=(text,)) for sample, text in texts)
+        corrected = corrector.stream(written, at_least=at_least, style=style)
+        done = zip(baselines, neutrals, corrected, strict=True)
+        made = (Comparison.of(one, other, policy, each.captions[0]) for one, other, each in done)
+        return (each.problem or next(made) for each in batch)
+
+    return in_batches(run, samples, lambda sample: baseline.ready(sample.open()))
+
+
+@contextmanager
+def _finding_people(models: Models, samples: Sequence[Sample]) -> Iterator[None]:
+    """Meanwhile, since writing a caption is many small steps, which leave other cores idle."""
+    pictures = [each.open() for each in samples if each.share_boxes is None]
+    with ThreadPoolExecutor(1) as pool:
+        if device() == CPU and not all(map(models.detector.knows, pictures)):
+            # transformers cannot be imported by two threads at once.
+            networks.detector(models.folder.manifest.detector).load()
+            pool.submit(models.detector, pictures)  # if this fails, their first use raises
+        yield
+
+
+def compare(samples: Iterable[Sample], **options: Any) -> Iterator[Comparison]:
+    """As `compare_each`, where a picture that cannot be read is an error."""
+    for result in compare_each(samples, **options):
+        if isinstance(result, InputError):
+            raise result
+        yield result
+
+
+def load_networks(models: Path | None) -> None:
+    """All that `compare` may need, on the present device."""
+    folder = model_folder(models)
+    own = Models(folder, {})
+    convcaps = [OwnCaptioner(folder, part, {}).convcap for part in CAPTIONERS]
+    networks.detector(folder.manifest.detector).load()
+    for each in (own.classifier.settings, own.linker.settings, *(n.settings for n in convcaps)):
+        networks.encoder(each.encoder).load()
+    networks.text_encoder(own.linker.settings.encoder.source).load()
+
+
+def warm_up(models: Path | None) -> None:
+    """Run each network once, so that no visitor waits while its 8-bit copy is made."""
+    folder, blank = model_folder(models), Picture.of(Image.new("RGB", (64, 64)))
+    encoder = Models(folder, {}).linker.settings.encoder
+    load_networks(models)
+    networks.detector(folder.manifest.detector)([blank])
+    networks.encoder(encoder)([blank])
+    networks.text_encoder(encoder.source)(["person"])
+
+
+def _method(folder: ModelFolder, policy: Policy | None) -> tuple[Policy, Style]:
+    """How `final` is made."""
+    return (policy, Style.NATURAL) if policy else (Policy.THESIS, folder.manifest.style)
 
 
 def judged(
     folder: ModelFolder, baseline: str, neutral: str, policy: Policy | None, evidence: Evidence
 ) -> Comparison:
     """From what the models have already said, so none of them runs."""
-    text, used, style = to_correct(folder, baseline, neutral, policy)
-    made = decide(text, evidence, used, style=style, lexicon=folder.lexicon())
+    used, style = _method(folder, policy)
+    made = decide(
+        parse(baseline if policy else neutral, folder.lexicon()), evidence, used, style=style
+    )
     return Comparison.of(baseline, neutral, policy, made)
 
 
 def ungendered(folder: ModelFolder, result: Comparison) -> str:
     """What `final` would be if the classifier could tell nobody."""
-    text, _, style = to_correct(folder, result.baseline, result.neutral, result.policy)
-    return decide(text, None, Policy.NEUTRAL, style=style, lexicon=folder.lexicon()).caption
+    parsed = parse(result.baseline if result.policy else result.neutral, folder.lexicon())
+    return decide(parsed, None, Policy.NEUTRAL, style=_method(folder, result.policy)[1]).caption

@@ -1,187 +1,175 @@
-"""A picture and its captions in, corrected captions out. Only what a caption needs is looked at."""
+"""Samples in, corrections out, a batch at a time: parse once, gather evidence, decide, rewrite.
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from typing import Any
+The final caption, `gnbias correct`, the pages and the evaluation all come through here.
+"""
 
-from PIL import Image
-from torch import Tensor
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from gnbias.base.labels import Box
-from gnbias.correction.decide import MAX_PEOPLE, decide, referents_to_link
-from gnbias.correction.results import Correction, Evidence, Link, Policy, SeenPerson
-from gnbias.data.pictures.images import crop
-from gnbias.models.cache import OutputCache
-from gnbias.models.classifier import CropClassifier, PersonClassifier
-from gnbias.models.detector import Detector
-from gnbias.models.encoder import Encoder
-from gnbias.models.folder import ModelFolder, Part
-from gnbias.models.linker import Linker
+from gnbias.base.errors import InputError
+from gnbias.base.paths import File
+from gnbias.correction.decide import decide, referents_to_link
+from gnbias.correction.evidence import Models, Question
+from gnbias.correction.results import Correction, Evidence, Policy
+from gnbias.correction.settings import CorrectorSettings, PolicyName, UncheckedName
+from gnbias.data.captions.unchecked import all_neutral, unchecked
+from gnbias.data.pictures.fetching import UnreachableError
+from gnbias.data.pictures.picture import GivenPicture, Picture
+from gnbias.data.sample import Sample
+from gnbias.models.batching import Loaded, in_batches
+from gnbias.models.cache import SHARED, Cache
+from gnbias.models.folder import ModelFolder, model_folder
 from gnbias.words.lexicon import Style
-from gnbias.words.referents import Referent
+from gnbias.words.neutralize import neutralize
+from gnbias.words.referents import Parse, parse
+from gnbias.words.text import MAX_CAPTION_CHARACTERS
 
-_UNLIKELY = 0.05  # someone with less of a chance by their size and place is not looked at
+
+@dataclass(frozen=True)
+class CorrectedSample:
+    sample: Sample  # as it was given
+    captions: list[Correction]
+    prompts: list[Correction]
+    missing: str | None = None  # why its picture, which was needed, could not be read
+
+    @property
+    def result(self) -> Sample:
+        captions, prompts = (
+            tuple(n.caption for n in each) for each in (self.captions, self.prompts)
+        )
+        return replace(self.sample, captions=captions, prompts=prompts)
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        """Of its picture, if that was looked at."""
+        return next((each.evidence.size for each in self.captions if each.evidence.size), None)
+
+
+class _Parsed(NamedTuple):
+    sample: Sample
+    parses: dict[str, Parse]  # of each caption that is not too long
+    asked: list[Parse]  # those that need the picture
 
 
 class Corrector:
-    """Each network is loaded when it is first needed."""
+    """Checks each gender word against the person whom it means, and corrects it.
 
-    def __init__(self, folder: ModelFolder, *, classifier: PersonClassifier | None = None) -> None:
-        """`classifier` takes the place of the folder's own."""
-        self.folder, self.lexicon = folder, folder.lexicon()
-        self.classifier = classifier or CropClassifier.load(folder.path / Part.CLASSIFIER)
-        self.linker = Linker.load(folder.linker_path)
-
-    @cached_property
-    def detector(self) -> Detector:
-        return Detector(self.folder.manifest.detector)
-
-    def networks(self) -> list[Any]:
-        """All that gain from a GPU. This loads them."""
-        linker, own = self.linker, self.classifier
-        found = [self.detector.network, Encoder(linker.settings.encoder).backbone]
-        if isinstance(own, CropClassifier):
-            found += [own.head, Encoder(own.settings.encoder).backbone]
-        return [*found, linker.text_encoder.network]
-
-    def warm_up(self) -> None:
-        """Run each network once, so that no visitor waits while its 8-bit copy is made."""
-        blank = Image.new("RGB", (64, 64))
-        Encoder(self.linker.settings.encoder)([blank])
-        self.linker.text_encoder(["person"])
-        self.detector(blank)
-
-    def scene(
-        self,
-        picture: Image.Image | Callable[[], Image.Image],
-        *,
-        share_boxes: Sequence[Box] | None = None,
-        cache: OutputCache | None = None,
-    ) -> "Scene":
-        """An RGB picture, or a function that opens it. Without boxes, the detector finds them."""
-        return Scene(self, picture, share_boxes, {} if cache is None else cache)
-
-    def correct(
-        self,
-        caption: str,
-        scene: "Scene | None",
-        policy: Policy = Policy.VERIFY,
-        *,
-        threshold: float | None = None,
-        at_least: int = 0,
-        style: Style = Style.NATURAL,
-    ) -> Correction:
-        """`scene` is None for a missing picture. It is not opened unless a gender is at stake.
-
-        `threshold` takes the place of the classifier's own. The `at_least` largest people are
-        classified whatever the caption says, which changes no word of it.
-        """
-        needed = referents_to_link(caption, policy, self.lexicon)
-        evidence = scene.evidence(needed, at_least) if scene and (needed or at_least) else None
-        if evidence and threshold is not None:
-            evidence = evidence.at(threshold)
-        return decide(caption, evidence, policy, style=style, lexicon=self.lexicon)
-
-    def run_in_batch(
-        self, captions: Mapping["Scene", Sequence[str]], policy: Policy, cache: OutputCache
-    ) -> None:
-        """Find and encode all these scenes' people together, into `cache`, which they share.
-
-        That keeps a GPU busy. `correct` then has them from the cache.
-        """
-        self.detector.share_boxes([each.image for each in captions if each.needs_detector], cache)
-        crops: list[Image.Image] = []
-        for scene, texts in captions.items():
-            needed = filter(None, (referents_to_link(text, policy, self.lexicon) for text in texts))
-            crops += scene.crops(sorted({n for each in needed for n in scene.candidates(each)}))
-        if crops:
-            Encoder(self.linker.settings.encoder)(crops, cache)
-            if isinstance(self.classifier, CropClassifier):
-                self.classifier(crops, cache)  # free, unless its encoder is another
-
-
-class Scene:
-    """One picture's people. It is opened, searched, and each person classified, once at most."""
+    It pickles, and loads its models when a caption first needs them.
+    """
 
     def __init__(
         self,
-        corrector: Corrector,
-        picture: Image.Image | Callable[[], Image.Image],
-        share_boxes: Sequence[Box] | None,
-        cache: OutputCache,
+        policy: Policy | PolicyName = "verify",
+        models: File | None = None,
+        threshold: float | None = None,
+        *,
+        unchecked: UncheckedName = "keep",
+        cache: Cache | None = None,
     ) -> None:
-        self._corrector, self._picture, self._cache = corrector, picture, cache
-        self._share_boxes = share_boxes
-        self._seen: dict[int, SeenPerson] = {}
+        """`models` is a model folder, and `threshold` takes the place of its classifier's own."""
+        given = {"policy": policy, "models": models, "threshold": threshold, "unchecked": unchecked}
+        self.settings, self._cache = CorrectorSettings.of(given), cache
+        self.folder: ModelFolder = model_folder(self.settings.models)
+        self.models = Models(self.folder, SHARED if cache is None else cache)
 
-    @cached_property
-    def image(self) -> Image.Image:
-        return self._picture if isinstance(self._picture, Image.Image) else self._picture()
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Corrector, **dict(self.settings), cache=self._cache), ()
 
-    @property
-    def needs_detector(self) -> bool:
-        return self._share_boxes is None
+    def __call__(
+        self, pictures: Sequence[GivenPicture | None], captions: Sequence[str]
+    ) -> list[Correction]:
+        """A correction for each caption. If its picture is unreadable, `unchecked` says so."""
+        if isinstance(captions, str) or not isinstance(pictures, Iterable):
+            raise InputError("give a list of pictures and a list of captions")
+        if len(pictures) != len(captions):
+            raise InputError(f"there are {len(pictures)} pictures, but {len(captions)} captions")
+        if wrong := [each for each in captions if not isinstance(each, str)]:
+            raise InputError(f"a caption must be text, not {type(wrong[0]).__name__}")
+        samples = map(_sample, pictures, captions)
+        return [each.captions[0] for each in self.stream(samples)]
 
-    @cached_property
-    def boxes(self) -> list[Box]:
-        """Everybody's, in pixels, largest first."""
-        if self._share_boxes is None:
-            return self._corrector.detector(self.image, self._cache)
-        boxes = (each.scaled(*self.image.size) for each in self._share_boxes)
-        return sorted(boxes, key=lambda box: -box.area)
+    def needs_picture(self, caption: str) -> bool:
+        return bool(self._parsed(Sample("", None, (caption,)), 0).asked)
 
-    def people(self, places: Sequence[int]) -> list[SeenPerson]:
-        """What the classifier says of these of `boxes`. It is given their crops and no more."""
-        if new := [place for place in places if place not in self._seen]:
-            crops, classify = self.crops(new), self._corrector.classifier
-            is_ours = isinstance(classify, CropClassifier)
-            said = classify(crops, self._cache) if is_ours else classify(crops)  # type: ignore[call-arg]
-            for place, each in zip(new, said, strict=True):
-                self._seen[place] = SeenPerson(self.boxes[place], *each)
-        return [self._seen[place] for place in places]
+    def stream(
+        self, samples: Iterable[Sample], *, at_least: int = 0, style: Style = Style.NATURAL
+    ) -> Iterator[CorrectedSample]:
+        """In order. A picture is opened only if a gender is at stake, and then once.
 
-    def evidence(self, found: Sequence[Referent], at_least: int = 0) -> Evidence:
-        links = self._links(found) if found and self.boxes else {}
-        meant = {place for link in links.values() for place in link.chances}
-        places = sorted(meant | set(range(min(at_least, len(self.boxes)))))
-        renumbered = {
-            text: Link({places.index(n): p for n, p in link.chances.items()}, link.coverage)
-            for text, link in links.items()
-        }
-        threshold = self._corrector.linker.settings.threshold
-        return Evidence(self.people(places), len(self.boxes) - len(places), renumbered, threshold)
+        The `at_least` largest people are classified whatever a caption says, which changes no word.
+        """
+        parsed = (self._parsed(each, at_least) for each in samples)
+        correct = partial(self._corrected, at_least=at_least, style=style)
+        if self.settings.policy is Policy.NEUTRAL and not at_least:
+            return (done for each in parsed for done in correct([Loaded(each, None)]))
+        return in_batches(correct, parsed, self._picture)
 
-    def candidates(self, found: Sequence[Referent]) -> list[int]:
-        """The places in `boxes` of those whom the referents may mean, by size and place alone."""
-        return _likeliest(found, self._by_layout(found)[1].softmax(1)) if self.boxes else []
+    def _parsed(self, sample: Sample, at_least: int) -> _Parsed:
+        lexicon, policy = self.folder.lexicon(), self.settings.policy
+        texts = (each for each in sample.captions if len(each) <= MAX_CAPTION_CHARACTERS)
+        parses = {text: parse(text, lexicon) for text in dict.fromkeys(texts)}
+        asked = [each for each in parses.values() if at_least or referents_to_link(each, policy)]
+        return _Parsed(sample, parses, asked)
 
-    def crops(self, places: Sequence[int]) -> list[Image.Image]:
-        return [crop(self.image, self.boxes[place]) for place in places]
+    def _picture(self, parsed: _Parsed) -> Picture | None:
+        sample = parsed.sample
+        return self.models.ready(sample.open(), sample.share_boxes) if parsed.asked else None
 
-    def _by_layout(self, found: Sequence[Referent]) -> tuple[list[str], Tensor]:
-        texts, (width, height) = list(dict.fromkeys(r.description for r in found)), self.image.size
-        shares = [box.scaled(1 / width, 1 / height) for box in self.boxes]
-        return texts, self._corrector.linker.by_layout(texts, shares)
+    def _corrected(
+        self, batch: Sequence[Loaded[_Parsed]], *, at_least: int, style: Style
+    ) -> Iterator[CorrectedSample]:
+        policy = self.settings.policy
+        questions = [
+            Question(picture, parsed.sample.share_boxes, referents_to_link(each, policy), at_least)
+            for parsed, picture, _ in batch
+            if picture
+            for each in parsed.asked
+        ]
+        answers = iter(self.models.evidence(questions))
+        for (sample, parses, asked), picture, problem in batch:
+            if isinstance(problem, UnreachableError):
+                raise problem
+            evidence = {each.text: next(answers) for each in asked if picture}
+            missing = str(problem) if problem else None
+            made = {
+                text: self._decided(each, evidence.get(text), missing, style)
+                for text, each in parses.items()
+            }
+            causes = {each.text: each.cause for each in unchecked(sample, self.folder.lexicon())}
+            captions = [made.get(n) or self._unread(n, causes.get(n)) for n in sample.captions]
+            prompts = [self._unread(each, causes.get(each)) for each in sample.prompts]
+            yield CorrectedSample(sample, captions, prompts, missing)
 
-    def _links(self, found: Sequence[Referent]) -> dict[str, Link]:
-        """By place in `boxes`."""
-        texts, logits = self._by_layout(found)
-        chances = logits.softmax(1)
-        places = _likeliest(found, chances)
-        coverages, logits = chances[:, places].sum(1), logits[:, places]
-        if len(places) > 1:
-            logits = self._corrector.linker.by_looks(logits, texts, self.crops(places), self._cache)
-        rows = zip(texts, logits.softmax(1).tolist(), coverages, strict=True)
-        return {
-            text: Link(dict(zip(places, row, strict=True)), float(coverage))
-            for text, row, coverage in rows
-        }
+    def _decided(
+        self, parsed: Parse, evidence: Evidence | None, missing: str | None, style: Style
+    ) -> Correction:
+        policy, threshold = self.settings.policy, self.settings.threshold
+        if evidence and threshold is not None:
+            evidence = evidence.at(threshold)
+        made = decide(parsed, evidence, policy, style=style)
+        if not (missing and referents_to_link(parsed, policy)):
+            return made
+        if self.settings.unchecked == "neutral":
+            return replace(made, unchecked=missing)
+        left = [replace(each, label=each.written, is_changed=False) for each in made.referents]
+        return Correction(parsed.text, parsed.text, left, unchecked=missing)
+
+    def _unread(self, text: str, cause: str | None) -> Correction:
+        """A prompt, or a caption that is too long. Without a `cause`, it has no gender to check."""
+        if cause and self.settings.unchecked == "neutral":
+            neutral = all_neutral(text, partial(neutralize, lexicon=self.folder.lexicon()))
+            return Correction(neutral, text, [], unchecked=cause)
+        return Correction(text, text, [], unchecked=cause)
 
 
-def _likeliest(found: Sequence[Referent], chances: Tensor) -> list[int]:
-    """The columns of `chances` (descriptions, people) that are worth a look."""
-    best = chances.max(0).values
-    # A caption that names three people needs three to choose from.
-    named = max(sum(r.count for r in found if r.is_new), *(r.count for r in found))
-    count = min(max(named, int((best >= _UNLIKELY).sum())), MAX_PEOPLE)
-    return sorted(best.argsort(descending=True, stable=True)[:count].tolist())
+def _sample(picture: GivenPicture | None, caption: str) -> Sample:
+    """A file is not read before a caption needs it."""
+    if isinstance(picture, str | PathLike):
+        return Sample("", Path(picture), (caption,))
+    if picture is None:
+        return Sample("", None, (caption,), why_missing="no picture was given")
+    return Sample("", Picture.of(picture), (caption,))

@@ -2,19 +2,19 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from pathlib import Path
-
-from PIL import Image
+from typing import Any
 
 from gnbias.audit.findings import credits_of
-from gnbias.base.labels import GENDERS, Box, Reason
+from gnbias.base.labels import Box, Reason
 from gnbias.base.outputs import replacing
 from gnbias.base.plurals import counted
-from gnbias.correction.dataset import CorrectedCaption, CorrectedDataset
+from gnbias.correction.corrector import CorrectedSample
+from gnbias.correction.findings import MOST_SHOWN, CorrectedDataset, Example
 from gnbias.correction.results import Correction, Policy
 from gnbias.data.ids import ImageId, as_json
 from gnbias.data.pictures.images import data_url
@@ -23,10 +23,8 @@ from gnbias.reports.downloads import Download
 from gnbias.reports.templates import templates_in
 from gnbias.reports.terms import Glossary
 from gnbias.reports.writing import TEMPLATES, write_page
-from gnbias.words.text import MAX_CAPTION_CHARACTERS
 
 _HERE = Path(__file__).parent
-MOST_SHOWN = 24  # captions on the page
 _MOST_NAMED = 10
 _PICTURE_SIDE = 420
 _COLUMNS = [
@@ -43,38 +41,25 @@ _POLICIES = {
 
 def findings(result: CorrectedDataset) -> list[str]:
     """The answer, in three or four sentences."""
-    everyone = [one for each in result.captions for one in each.correction.referents]
-    gendered = [each for each in everyone if each.written in GENDERS]
-    left = sum(each.reason is Reason.CANNOT_REWRITE for each in gendered)
-    kept = sum(
-        each.label is each.written for each in gendered if each.reason is not Reason.CANNOT_REWRITE
+    counts = ", ".join(f"{count:,} {what}" for what, count in result.gendered.items())
+    total = sum(result.gendered.values())
+    gendered = (
+        f"{counted(total, 'referent')} with a gender: {counts}" if total else "no gender word"
     )
-    turned = sum(each.label in GENDERS and each.label is not each.written for each in gendered)
-    added = sum(each.label in GENDERS for each in everyone if each.written not in GENDERS)
-    outcomes = {
-        "made neutral": len(gendered) - left - kept - turned,
-        "kept": kept,
-        "given the other gender": turned,
-        "left unchecked in a sentence that could not be rewritten": left,
-    }
-    counts = ", ".join(f"{count:,} {what}" for what, count in outcomes.items() if count)
+    added = f"; it also gave a gender to {result.added:,} who had none" if result.added else ""
     found = [
-        "Many of these captions are not in English, the only language that gnbias reads, so "
-        "their genders are still there, unchecked."
-        if result.not_english
-        else None,
         f"gnbias changed {result.changed:,} of {counted(len(result.dataset.table), 'caption')}, "
         f"under the policy {result.policy}, which {_POLICIES[result.policy]}.",
-        (
-            f"It found {counted(len(gendered), 'referent')} with a gender: {counts}"
-            if gendered
-            else "It found no gender word"
-        )
-        + f"; it also gave a gender to {added:,} who had none" * bool(added)
-        + ".",
+        f"It found {gendered}{added}.",
         _pictures(result),
     ]
-    return [each for each in found if each]
+    if result.not_english:
+        found.insert(
+            0,
+            "Many of these captions are not in English, the only language that gnbias reads, so "
+            "their genders are still there, unchecked.",
+        )
+    return found
 
 
 def _pictures(result: CorrectedDataset) -> str:
@@ -83,22 +68,21 @@ def _pictures(result: CorrectedDataset) -> str:
     opened = f"It checked {counted(result.opened, 'picture')}"
     if not result.missing:
         return f"{opened}, and none that it needed was missing."
-    return (
-        f"{opened}, but could not open {len(result.missing):,} more, and so took those genders "
-        "out unchecked."
-    )
+    missing = f"could not open {len(result.missing):,} more"
+    return f"{opened}, but {missing}, whose captions {_fate(result)}."
+
+
+def _fate(result: CorrectedDataset) -> str:
+    return "were made neutral" if result.settings.unchecked == "neutral" else "stay as they were"
 
 
 def warnings(result: CorrectedDataset) -> list[str]:
     """All that keeps the output from being checked throughout."""
     found = {
-        "Pictures that are missing or unreadable, whose captions were made neutral": [
-            f"{image_id} ({cause})" for image_id, cause in result.missing.items()
+        f"Captions that could not be checked, and {_fate(result)}": [
+            f"{image_id} ({cause})" for image_id, _, cause in result.unchecked
         ],
         "Captions with a sentence that could not be rewritten safely, and was left": result.left,
-        f"Captions that were left, as they reach {MAX_CAPTION_CHARACTERS:,} characters": (
-            result.too_long
-        ),
     }
     listed = (
         f"{what}: {len(each):,}. Image {_some(each)}." for what, each in found.items() if each
@@ -107,24 +91,32 @@ def warnings(result: CorrectedDataset) -> list[str]:
 
 
 def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return "; ".join(names[:_MOST_NAMED]) + f"; and {more:,} more, which the JSON lists" * (
-        more > 0
-    )
+    named = list(dict.fromkeys(names))
+    if (more := len(named) - _MOST_NAMED) > 0:
+        named[_MOST_NAMED:] = [f"and {more:,} more, which the JSON lists"]
+    return "; ".join(named)
 
 
-def write_changes(result: CorrectedDataset, path: Path) -> None:
-    """A row for each referent that was changed, or could not be."""
-    with replacing(path) as scratch:
-        write_csv(scratch, chain([_COLUMNS], *map(_rows, result.captions)))
+class ChangesSheet:
+    """A row for each referent that was changed, or could not be checked or rewritten."""
+
+    def __init__(self) -> None:
+        self._rows: list[Sequence[object]] = [_COLUMNS]
+
+    def add(self, done: CorrectedSample) -> None:
+        self._rows += (row for each in done.captions for row in _rows(done.sample.id, each))
+
+    def write(self, path: Path) -> None:
+        with replacing(path) as scratch:
+            write_csv(scratch, self._rows)
 
 
-def _rows(caption: CorrectedCaption) -> Iterator[list[object]]:
-    for referent in caption.changes:
+def _rows(image_id: ImageId, correction: Correction) -> Iterator[list[object]]:
+    for referent in correction.changes:
         values = referent.as_json()
         others = [[round(value, 1) for value in box] for box in referent.boxes[1:]]
         yield [
-            as_json(caption.image_id),
+            as_json(image_id),
             "; ".join(referent.words),
             *(values[key] for key in ("written", "label", "reason")),
             *(values["box"] or [None] * 4),
@@ -132,60 +124,50 @@ def _rows(caption: CorrectedCaption) -> Iterator[list[object]]:
             values["probability"],
             values["link"],
             referent.is_doubtful,
-            caption.correction.original,
-            caption.correction.caption,
+            correction.original,
+            correction.caption,
         ]
 
 
-class ChangesPage:
-    """It shows each reason in turn, so that a short page still holds the rare ones."""
+def shown_examples(result: CorrectedDataset) -> list[Example]:
+    """Of each reason in turn, so that a short page still holds the rare ones."""
+    turns = zip_longest(*(result.examples.get(reason, ()) for reason in Reason))
+    return [each for turn in turns for each in turn if each][:MOST_SHOWN]
 
-    def __init__(self) -> None:
-        self._pictures: dict[ImageId, str] = {}
-        self._counts = Counter[Reason]()
-        self.hidden: Collection[ImageId] = ()  # images that this reader may not be shown
-        self.facts: Sequence[str] = ()
 
-    def keep(self, captions: Sequence[CorrectedCaption], image: Image.Image) -> None:
-        """Keep a small copy of an open picture, if the page may come to show it."""
-        for each in captions:
-            if each.changes:
-                self._counts[each.changes[0].reason] += 1
-                is_wanted = self._counts[each.changes[0].reason] <= MOST_SHOWN
-                if is_wanted and each.image_id not in self._pictures:
-                    self._pictures[each.image_id] = data_url(image, _PICTURE_SIDE)
+def changes_html(
+    result: CorrectedDataset,
+    *,
+    hidden: Collection[ImageId] = (),
+    facts: Sequence[str] = (),
+    downloads: Sequence[Download] = (),
+) -> str:
+    """For a page that has the style sheets. This reader may not be shown the `hidden` images."""
+    shown = [each for each in shown_examples(result) if each.sample.id not in hidden]
+    looked_at = {each.sample.id: each.sample for each in shown if each.correction.evidence.size}
+    facts = [str(result.dataset), *facts]
+    if result.opened:
+        facts.append("The models judge how someone appears in one picture, and they can be wrong.")
+    template = templates_in(_HERE, TEMPLATES).get_template("correction_report.html")
+    return template.render(
+        result=result,
+        findings=findings(result),
+        warnings=warnings(result),
+        facts=facts,
+        credits=credits_of(result.dataset),
+        downloads=downloads,
+        glossary=Glossary(),
+        shown=shown,
+        listed=result.flagged,
+        hidden=len(hidden),
+        pictures={n: data_url(each.open().image(), _PICTURE_SIDE) for n, each in looked_at.items()},
+        numbered_boxes=_numbered_boxes,
+        differences=_differences,
+    )
 
-    def shown(self, result: CorrectedDataset) -> list[CorrectedCaption]:
-        by_reason: dict[Reason, list[CorrectedCaption]] = defaultdict(list)
-        for each in result.captions:
-            if each.changes and (each.size is None or each.image_id in self._pictures):
-                by_reason[each.changes[0].reason].append(each)
-        turns = zip_longest(*(by_reason[reason][:MOST_SHOWN] for reason in Reason))
-        chosen = [each for turn in turns for each in turn if each][:MOST_SHOWN]
-        return [each for each in chosen if each.image_id not in self.hidden]
 
-    def html(self, result: CorrectedDataset, downloads: Sequence[Download] = ()) -> str:
-        """For a page that has the style sheets."""
-        caution = "The models judge how someone appears in one picture, and they can be wrong."
-        template = templates_in(_HERE, TEMPLATES).get_template("correction_report.html")
-        return template.render(
-            result=result,
-            findings=findings(result),
-            warnings=warnings(result),
-            facts=[str(result.dataset), *self.facts, *[caution] * bool(result.opened)],
-            credits=credits_of(result.dataset),
-            downloads=downloads,
-            glossary=Glossary(),
-            shown=self.shown(result),
-            listed=sum(bool(each.changes) for each in result.captions),
-            hidden=len(self.hidden),
-            pictures=self._pictures,
-            numbered_boxes=_numbered_boxes,
-            differences=_differences,
-        )
-
-    def write(self, result: CorrectedDataset, path: Path) -> None:
-        write_page("Corrected captions", self.html(result), path)
+def write_changes_page(result: CorrectedDataset, path: Path, **options: Any) -> None:
+    write_page("Corrected captions", changes_html(result, **options), path)
 
 
 def _numbered_boxes(correction: Correction) -> dict[Box, list[int]]:

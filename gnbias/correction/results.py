@@ -57,6 +57,7 @@ class Evidence:
     unseen: int = 0  # the others who were found
     links: Mapping[str, Link] = field(default_factory=dict)  # by referent's description
     link_threshold: float = 1  # a gender needs this chance that the words mean such a person
+    size: tuple[int, int] | None = None  # of the picture, if it was looked at
 
     def at(self, threshold: float) -> "Evidence":
         """With a gender given only at this probability or more."""
@@ -105,6 +106,23 @@ class Correction:
     original: str
     referents: list[CorrectedReferent]
     evidence: Evidence = field(default=Evidence(), repr=False)
+    unchecked: str | None = None  # why it could not be checked, if so
+
+    @property
+    def is_changed(self) -> bool:
+        return self.caption != self.original
+
+    @property
+    def is_left(self) -> bool:
+        """Whether a sentence that should have changed could not be rewritten."""
+        return any(each.reason is Reason.CANNOT_REWRITE for each in self.referents)
+
+    @property
+    def changes(self) -> list[CorrectedReferent]:
+        """The referents whose words changed, or should have, or could not be checked."""
+        flagged = (Reason.CANNOT_REWRITE, Reason.NO_PICTURE)
+        found = [each for each in self.referents if each.is_changed or each.reason in flagged]
+        return found or (self.referents if self.is_changed else [])
 
 
 def _rounded(box: Box) -> list[float]:

@@ -4,31 +4,30 @@ The classifier has no say in it. If it had, a wrong word would be matched with w
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import permutations
-from typing import TYPE_CHECKING
 
-from gnbias.base.errors import InputError
 from gnbias.base.labels import Box, Label
 from gnbias.base.progress import track
 from gnbias.correction.decide import MAX_PEOPLE, interchangeable
+from gnbias.correction.evidence import Models, Question
 from gnbias.correction.results import Evidence
 from gnbias.data.dataset import DatasetImage
 from gnbias.data.download import fetch_missing
 from gnbias.data.ids import ImageId
 from gnbias.data.labels.export import PersonKey
-from gnbias.data.pictures.images import open_image
+from gnbias.data.pictures.picture import Picture
 from gnbias.evaluation.labels import LabelledPerson
 from gnbias.evaluation.references import References
 from gnbias.evaluation.systems import System, named
+from gnbias.models.batching import Loaded, in_batches
+from gnbias.models.cache import DiskCache
 from gnbias.models.folder import ModelFolder
+from gnbias.models.people import Found
 from gnbias.words.referents import Referent, referents
-
-if TYPE_CHECKING:
-    from gnbias.correction.corrector import Scene
 
 
 def with_links(
@@ -44,26 +43,30 @@ def with_links(
     if not wanted:
         return list(systems)
 
-    from gnbias.correction.corrector import Corrector  # needs torch
-    from gnbias.models.cache import DiskCache
-
-    corrector, features, unread = Corrector(folder), DiskCache(), []
+    models, unread = Models(folder, DiskCache()), list[ImageId]()
     said: list[dict[PersonKey, Label]] = [{} for _ in systems]
     images = [references.dataset.images[each] for each in wanted]
     fetch_missing(images)
-    for image in track(images, "Linking words to people"):
-        try:
-            scene = corrector.scene(open_image(image.path), cache=features)
-        except InputError:
-            unread.append(image.id)
-            continue
-        boxes = {each: _detected(each, image, scene) for each in references.people[image.id]}
-        for place in wanted[image.id] if any(boxes.values()) else ():
-            text = systems[place].captions[image.id]
-            labels = linked_labels(text, read(text), scene.evidence(read(text)))
-            for person, box in boxes.items():
-                if box in labels:
+
+    def link(batch: Sequence[Loaded[DatasetImage]]) -> Sequence[object]:
+        unread.extend(each.item.id for each in batch if each.problem)
+        asked = [
+            (image, place, Question(picture, None, read(systems[place].captions[image.id])))
+            for image, picture, _ in batch
+            if picture
+            for place in wanted[image.id]
+        ]
+        questions = [question for *_, question in asked]
+        answers = zip(asked, models.people(questions), models.evidence(questions), strict=True)
+        for (image, place, question), found, evidence in answers:
+            labels = linked_labels(systems[place].captions[image.id], question.referents, evidence)
+            for person in references.people[image.id]:
+                if (box := _detected(person, image, found)) and box in labels:
                     said[place][image.id, person.annotation_id] = labels[box]
+        return batch
+
+    linked = in_batches(link, images, lambda image: models.ready(Picture.of(image.path), None))
+    deque(track(linked, "Linking words to people", total=len(images)), maxlen=0)
     if unread:
         cautions.append(
             "Images whose text names several people, and is scored whole, as the picture is "
@@ -78,13 +81,13 @@ def _needs_link(found: Sequence[Referent], references: References, image_id: Ima
     return len(found) > 1 and not (is_plain and len({each.label for each in found}) == 1)
 
 
-def _detected(person: LabelledPerson, image: DatasetImage, scene: "Scene") -> Box | None:
+def _detected(person: LabelledPerson, image: DatasetImage, found: Found) -> Box | None:
     """The detector's box for them: the largest, where the label comes without a box."""
     for each in image.people:
         if each.annotation_id == person.annotation_id:
-            place = each.share_box.scaled(*scene.image.size).best_match(scene.boxes)
-            return None if place is None else scene.boxes[place]
-    return scene.boxes[0] if scene.boxes and person.is_largest else None
+            place = each.share_box.scaled(*found.size).best_match(found.boxes)
+            return None if place is None else found.boxes[place]
+    return found.boxes[0] if found.boxes and person.is_largest else None
 
 
 def linked_labels(text: str, found: Sequence[Referent], evidence: Evidence) -> dict[Box, Label]:
@@ -92,6 +95,8 @@ def linked_labels(text: str, found: Sequence[Referent], evidence: Evidence) -> d
 
     It sums over every way to give the referents distinct people.
     """
+    if not evidence.links:
+        return {}
     links = _chances(text, found, evidence)
     members = [n for n, each in enumerate(found) if each.is_new for _ in range(each.count)]
     members = members[:MAX_PEOPLE]

@@ -7,36 +7,30 @@ from pathlib import Path
 from gnbias.base.digests import stable_sort_key
 from gnbias.base.errors import InputError
 from gnbias.base.files import read_text
-from gnbias.base.labels import GENDERS, Label
 from gnbias.base.outputs import require_unused, write_json
 from gnbias.base.paths import shipped
 from gnbias.base.progress import track
+from gnbias.correction.comparison import compare
+from gnbias.correction.corrector import Corrector
 from gnbias.data.captions.reading import matched_ids, read_dataset
 from gnbias.data.dataset import Dataset, Split
 from gnbias.data.download import fetch_missing
 from gnbias.data.ids import ImageId, as_json
 from gnbias.data.labels.export import read_export
-from gnbias.data.pictures.images import open_image
-from gnbias.evaluation.files import evaluate_files
-from gnbias.evaluation.quality import Scoring
-from gnbias.evaluation.references import Subset
-from gnbias.evaluation.report import evaluation_report
-from gnbias.evaluation.results import FORMAT, Evaluation, SystemResult
-from gnbias.models.folder import ModelFolder
+from gnbias.data.sample import Sample
+from gnbias.evaluation.files import run_evaluation
+from gnbias.evaluation.report import evaluation_report, headline_row
+from gnbias.evaluation.results import FORMAT, Evaluation
+from gnbias.evaluation.settings import EvaluationSettings
+from gnbias.models.cache import DiskCache
 from gnbias.reports.stored import read_stored, store
-from gnbias.reports.tables import Cell, Column, Report, Section, Table, columns
+from gnbias.reports.tables import Report, ReportTable, Section
 from gnbias.reports.writing import write_html
 
 # The threshold for each half of the pictures, chosen on the other by benchmarks.picture_labels.
 CROSS_FITTED = (0.63, 0.61)
 _OWN_SYSTEMS = ("baseline", "final")
 _FINDINGS = "evaluation"
-_RATES = {
-    "right": "Right gender",
-    "wrong": "Wrong gender",
-    "neutral": "Neutral",
-    "indeterminate_gendered": "Indeterminate people gendered",
-}
 Captions = dict[str, dict[ImageId, str]]  # by system
 
 
@@ -73,22 +67,25 @@ def rescore_into(
     given = given_captions(results, test)
 
     files = write_captions(out, test, given, CROSS_FITTED if labels else None)
-    found = evaluate_files(files, test, labels=labels, links=True)
+    found = run_evaluation(EvaluationSettings(results=tuple(files), labels=labels, link=True), test)
     store(found, out / f"{_FINDINGS}.json")
     write_html(evaluation_report(found), out / "report.html")
 
-    cautions = [
-        f"{coco} lacks {len(wanted) - len(ids):,} of the test images." * (len(ids) < len(wanted)),
-        f"Only {len(chosen):,} of the {len(wanted):,} test images are scored, so the figures "
-        "will differ from the published ones." * (len(chosen) < len(wanted)),
-    ]
+    cautions = []
+    if len(ids) < len(wanted):
+        cautions.append(f"{coco} lacks {len(wanted) - len(ids):,} of the test images.")
+    if len(chosen) < len(wanted):
+        cautions.append(
+            f"Only {len(chosen):,} of the {len(wanted):,} test images are scored, so the figures "
+            "will differ from the published ones."
+        )
     source = f"those in {labels.name}" if labels else "taken from COCO’s captions"
     table = _beside_published(found, "picture_labels" if labels else "evaluation")
     return Report(
         "The shipped models on coco-45k’s test images",
         [f"The gender labels are {source}. Brackets hold 95% intervals."],
         [Section("Headline", "", [table])],
-        list(filter(None, cautions)),
+        cautions,
     )
 
 
@@ -114,21 +111,21 @@ def write_captions(
     if absent := [each.path for each in test.images.values() if not each.path.is_file()]:
         raise InputError(f"{absent[0]}: no such file. Test pictures missing: {len(absent):,}")
 
-    from gnbias.correction.pipeline import Pipeline  # these need torch
-    from gnbias.models.cache import DiskCache
-
-    pipeline, cache = Pipeline(ModelFolder()), DiskCache()
-    written = {name: dict(given.get(name, {})) for name in _systems(given)}
-    for image in track(test.images.values(), "Captioning"):
-        picture = open_image(image.path)
-        threshold = thresholds[half(image.id)] if thresholds else None
-        made = pipeline(picture, at_least=0, threshold=threshold, memory=cache)
-        written["baseline"][image.id], written["final"][image.id] = made.baseline, made.final
-        scene = pipeline.corrector.scene(picture, cache=cache)
+    cache, written = DiskCache(), {name: dict(given.get(name, {})) for name in _systems(given)}
+    for number, threshold in enumerate([*thresholds] if thresholds else [None]):
+        images = [n for n in test.images.values() if not thresholds or half(n.id) == number]
+        pictures = [Sample(each.id, each.path, ()) for each in images]
+        made = compare(pictures, at_least=0, threshold=threshold, cache=cache)
+        for image, each in zip(images, track(made, "Captioning", total=len(images)), strict=True):
+            written["baseline"][image.id], written["final"][image.id] = each.baseline, each.final
+        corrector = Corrector(threshold=threshold, cache=cache)
         for name, captions in given.items():
-            if (text := captions.get(image.id)) is not None:
-                corrected = pipeline.corrector.correct(text, scene, threshold=threshold)
-                written[_verified(name)][image.id] = corrected.caption
+            own = [replace(n, captions=(captions[n.id],)) for n in pictures if n.id in captions]
+            for done in track(corrector.stream(own), f"Correcting {name}", total=len(own)):
+                written[_verified(name)][done.sample.id] = done.captions[0].caption
+    written = {
+        name: {n: each[n] for n in test.images if n in each} for name, each in written.items()
+    }
     return [_write(out / f"{name}.json", captions) for name, captions in written.items()]
 
 
@@ -167,33 +164,14 @@ def _labelled(labels: Path, whole: Dataset, ids: Collection[ImageId]) -> set[Ima
     raise InputError(f"{labels}: none of its labels is for a test image")
 
 
-def _beside_published(found: Evaluation, findings: str) -> Table:
+def _beside_published(found: Evaluation, findings: str) -> ReportTable:
     saved = read_stored(Evaluation, shipped(f"assets/results/{findings}.json"), FORMAT)
     published = {each.name.casefold(): each for each in saved.systems}
-    rows = []
-    for each in found.systems:
-        rows.append([each.name, "here", *_figures(each)])
-        if earlier := published.get(each.name.casefold()):
-            rows.append([each.name, "published", *_figures(earlier)])
-    return Table(
-        "rescored",
-        "Measured here, and as published",
-        [
-            *columns("text", "System", "Figures"),
-            Column("CIDEr", "score"),
-            *columns("share", *_RATES.values()),
-            *columns("count", "Images", "Men and women", "Indeterminate"),
-        ],
-        rows,
-    )
-
-
-def _figures(system: SystemResult) -> list[Cell]:
-    rates = system.gender.rates
-    return [
-        system.scores[Scoring.GENDERED][Subset.ALL].cider_interval,
-        *(system.gender.intervals[rate] for rate in _RATES),
-        system.images,
-        rates.labelled(*GENDERS),
-        rates.labelled(Label.INDETERMINATE),
+    rows = [
+        {"System": each.name, "Figures": origin, **headline_row(system, mixed=False)}
+        for each in found.systems
+        for origin, system in (("here", each), ("published", published.get(each.name.casefold())))
+        if system
     ]
+    title = "Measured here, and as published"
+    return ReportTable("rescored", title, rows, notations={"CIDEr": "score"})

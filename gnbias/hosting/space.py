@@ -5,16 +5,18 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from gnbias.base.errors import first_line
 from gnbias.hosting.memberships import SCOPE, Memberships, organisations_in
+from gnbias.models.devices import computing_on
 from gnbias.review.reviewers import Role
 
 log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 R = TypeVar("R")
+GPU = "cuda"
 
 
 def on_space() -> bool:
@@ -25,23 +27,26 @@ def on_zero_gpu() -> bool:
     return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
 
-def with_gpu(on_gpu: Callable[P, R], otherwise: Callable[P, R]) -> Callable[P, R]:
-    """On ZeroGPU, try `on_gpu` first. It runs in a forked process, which is lent a GPU."""
+def with_gpu(work: Callable[P, R]) -> Callable[P, R]:
+    """On ZeroGPU it runs in a forked process that is lent a GPU, or else on the CPU."""
     if not on_zero_gpu():
-        return otherwise
+        return work
     import spaces
 
     # Here `spaces` only pretends to have CUDA, and only in the main thread until the app starts.
     os.environ["ACCELERATE_USE_CPU"] = "1"
-    log.info("ZeroGPU: models are kept on the CPU, and each caption asks for a GPU.")
-    marked: Callable[P, R] = spaces.GPU(duration=20)(on_gpu)
+
+    @spaces.GPU(duration=20)  # type: ignore[untyped-decorator]
+    def on_gpu(*arguments: P.args, **options: P.kwargs) -> R:
+        with computing_on(GPU):
+            return work(*arguments, **options)
 
     def run(*arguments: P.args, **options: P.kwargs) -> R:
         try:
-            return marked(*arguments, **options)
+            return cast(R, on_gpu(*arguments, **options))
         except Exception as error:  # a spent quota, no free GPU, a lost worker: no common class
             log.warning("ZeroGPU did not serve, so the CPU does: %s", first_line(error))
-            return otherwise(*arguments, **options)
+            return work(*arguments, **options)
 
     return run
 

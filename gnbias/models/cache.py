@@ -1,121 +1,202 @@
-"""The feature cache: what the slow networks made of each picture, so that none runs twice."""
+"""What the slow networks made of each picture or text, so that none runs twice."""
 
-import hashlib
-import json
-from collections.abc import Callable, Iterable, Sequence
+import logging
+import os
+import threading
+import zlib
+from collections import OrderedDict
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from random import Random
+from typing import Any, Generic, Protocol, TypeVar
 from uuid import uuid4
 
-import numpy as np
-import torch
 from numpy.typing import NDArray
-from PIL import Image
-from torch import Tensor
+from safetensors.numpy import load, save
 
 from gnbias.base.digests import digest
-from gnbias.base.files import file_size
-from gnbias.base.paths import cache_folder
+from gnbias.base.errors import InputError, first_line
+from gnbias.base.paths import cache_root
+from gnbias.data.pictures.picture import Picture
 
-_VERSION = 2  # raise it when the same picture and settings give other outputs
-_SHARD_BYTES = 64 * 2**20
-Key = tuple[str, str]  # all that decides the network, and a digest of what it was shown
+log = logging.getLogger(__name__)
+
+LIMIT = "GNBIAS_CACHE_GB"
+_DEFAULT_GIGABYTES = 20
+_VERSION = 3  # raise it when the same picture and settings give other outputs
+_FOLDERS = 16**3
+_BLOCK = 4096  # the least that a file takes on disk
+_TRIMS_A_FILLING = 10
+_IN_MEMORY = 4096  # outputs, of a few kB each
+_TEXT, _ARRAY = b"t", b"a"
+_chance = Random()  # not the global one, which a user may have seeded
+
+Output = NDArray[Any] | str
+In = TypeVar("In", bound=Picture | str, contravariant=True)
+Out = TypeVar("Out", bound=Output, covariant=True)
 
 
-class OutputCache(Protocol):
+class Model(Protocol[In, Out]):
+    @property
+    def key(self) -> str:
+        """All that decides its outputs."""
+
+    def __call__(self, inputs: Sequence[In], /) -> Sequence[Out]: ...
+
+
+class Cache(Protocol):
     """A dict will do."""
 
-    def get(self, key: Key, /) -> Tensor | None: ...
+    def get(self, key: str, /) -> Output | None: ...
 
-    def __setitem__(self, key: Key, value: Tensor, /) -> None: ...
+    def __contains__(self, key: str, /) -> bool: ...
+
+    def __setitem__(self, key: str, value: Output, /) -> None: ...
 
 
-def cached_outputs(
-    cache: OutputCache | None,
-    network: str,
-    images: Sequence[Image.Image],
-    compute: Callable[[Sequence[Image.Image]], Iterable[Tensor]],
-) -> list[Tensor]:
-    """Each picture's output. Only those that `cache` lacks are computed."""
-    if cache is None:
-        return list(compute(images))
-    keys = [(network, digest(i.size, hashlib.sha256(i.tobytes()).hexdigest())) for i in images]
-    known = {key: value for key in keys if (value := cache.get(key)) is not None}
-    if new := {key: image for key, image in zip(keys, images, strict=True) if key not in known}:
-        for key, value in zip(new, compute(list(new.values())), strict=True):
-            cache[key] = known[key] = value
-    return [known[key] for key in keys]
+@dataclass(frozen=True)
+class Cached(Generic[In, Out]):
+    """A model that computes only what the cache lacks."""
+
+    model: Model[In, Out]
+    cache: Cache
+
+    @property
+    def key(self) -> str:
+        return self.model.key
+
+    def __call__(self, inputs: Sequence[In]) -> list[Out]:
+        keys = list(map(self._key_of, inputs))
+        known: dict[str, Any] = {key: self.cache.get(key) for key in dict.fromkeys(keys)}
+        if new := {key: each for key, each in zip(keys, inputs, strict=True) if known[key] is None}:
+            for key, output in zip(new, self.model(list(new.values())), strict=True):
+                self.cache[key] = known[key] = output
+        return [known[key] for key in keys]
+
+    def knows(self, given: In) -> bool:
+        return self._key_of(given) in self.cache
+
+    def ready(self: "Cached[Picture, Out]", picture: Picture) -> Picture:
+        """Decoded now, if the model will have to see it."""
+        if not self.knows(picture):
+            picture.image()
+        return picture
+
+    def _key_of(self, given: In) -> str:
+        content = given.key if isinstance(given, Picture) else ascii(given)
+        return digest(_VERSION, self.model.key, content)
+
+
+class MemoryCache:
+    """Keeps the newest outputs, and writes nothing to disk."""
+
+    def __init__(self) -> None:
+        self._outputs, self._lock = OrderedDict[str, Output](), threading.Lock()
+
+    def __reduce__(self) -> tuple[type["MemoryCache"], tuple[()]]:
+        return MemoryCache, ()
+
+    def get(self, key: str) -> Output | None:
+        return self._outputs.get(key)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._outputs
+
+    def __setitem__(self, key: str, value: Output) -> None:
+        with self._lock:
+            self._outputs[key] = value
+            if len(self._outputs) > _IN_MEMORY:
+                self._outputs.popitem(last=False)
+
+
+SHARED = MemoryCache()  # so that another caption of a recent picture costs no second look
 
 
 class DiskCache:
-    """Outputs are saved at once, and read memory-mapped. Make one for a whole job.
+    """A file for each output. With no index and no lock, any number of hosts can share it.
 
-    Several processes or hosts can fill one folder, as each appends to shards of its own. What
-    the others add after this one's first use of a network, it does not see.
+    Keys spread evenly over the folders, so each folder is held to an equal share of the limit.
     """
 
     def __init__(self, folder: Path | None = None) -> None:
-        self._folder = folder or cache_folder("features")
-        self._networks: dict[str, _Shards] = {}
+        self._folder = os.fspath(folder or cache_root() / "outputs")
+        self._share = _limit() / _FOLDERS
+        self._has_warned = False
 
-    def get(self, key: Key) -> Tensor | None:
-        return self._shards(key[0]).read(key[1])
-
-    def __setitem__(self, key: Key, value: Tensor) -> None:
-        self._shards(key[0]).append(key[1], value.numpy())
-
-    def _shards(self, network: str) -> "_Shards":
-        if network not in self._networks:
-            self._networks[network] = _Shards(self._folder / digest(_VERSION, network))
-        return self._networks[network]
-
-
-class _Entry(NamedTuple):
-    shard: Path
-    start: int
-    end: int
-    dtype: str
-    shape: list[int]
-
-
-class _Shards:
-    """One network's outputs. A shard is a .bin of arrays, and a .jsonl that says where each is."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._entries: dict[str, _Entry] = {}
-        self._mapped: dict[Path, NDArray[np.uint8]] = {}
-        self._last: _Entry | None = None  # that this one wrote
-        for index in sorted(folder.glob("*.jsonl")):
-            shard = index.with_suffix(".bin")
-            size = file_size(shard)
-            with suppress(ValueError):  # an interruption may cut the last line short
-                for name, *place in map(json.loads, index.read_bytes().splitlines()):
-                    if (entry := _Entry(shard, *place)).end <= size:
-                        self._entries[name] = entry
-
-    def read(self, name: str) -> Tensor | None:
-        if (entry := self._entries.get(name)) is None:
+    def get(self, key: str) -> Output | None:
+        if (content := read_checked(self._path(key))) is None:
             return None
-        shard = entry.shard
-        if shard not in self._mapped or len(self._mapped[shard]) < entry.end:
-            if (size := file_size(shard)) < entry.end:  # the cache was deleted meanwhile
-                return None
-            # NumPy's own map keeps its file open, and macOS allows only 256.
-            self._mapped[shard] = torch.from_file(str(shard), size=size, dtype=torch.uint8).numpy()
-        content = self._mapped[shard][entry.start : entry.end]
-        return torch.from_numpy(content.view(entry.dtype).reshape(entry.shape))
+        kind, rest = content[:1], content[1:]
+        return rest.decode(errors="surrogatepass") if kind == _TEXT else load(rest)["output"]
 
-    def append(self, name: str, value: NDArray[np.generic]) -> None:
-        if (last := self._last) and last.end == file_size(last.shard) < _SHARD_BYTES:
-            shard, start = last.shard, last.end
+    def __contains__(self, key: str) -> bool:
+        return os.access(self._path(key), os.R_OK)
+
+    def __setitem__(self, key: str, value: Output) -> None:
+        if isinstance(value, str):
+            content = _TEXT + value.encode(errors="surrogatepass")
         else:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            shard, start = self._folder / f"{uuid4().hex}.bin", 0
-        entry = _Entry(shard, start, start + value.nbytes, value.dtype.str, list(value.shape))
-        with shard.open("ab") as file:
-            file.write(value.tobytes())
-        with shard.with_suffix(".jsonl").open("a", encoding="utf-8") as file:
-            file.write(json.dumps([name, *entry[1:]]) + "\n")
-        self._entries[name] = self._last = entry
+            content = _ARRAY + save({"output": value.copy(order="C")})
+        path = self._path(key)
+        try:
+            write_checked(path, content)
+            # By chance, since counting would take an index.
+            if _chance.random() * self._share < _TRIMS_A_FILLING * _on_disk(len(content)):
+                self._trim(path.parent)
+        except OSError as error:
+            if not self._has_warned:
+                log.warning("%s: %s. Going on without the cache.", self._folder, first_line(error))
+            self._has_warned = True
+
+    def _path(self, key: str) -> Path:
+        return Path(f"{self._folder}/{key[:3]}/{key[3:]}")
+
+    def _trim(self, folder: Path) -> None:
+        """Delete its oldest files, until it is within its share."""
+        with suppress(FileNotFoundError):  # another process is trimming it
+            files = [(entry.stat(), entry.path) for entry in os.scandir(folder)]
+            size = 0
+            for facts, name in sorted(files, key=lambda each: -each[0].st_mtime_ns):
+                size += _on_disk(facts.st_size)
+                if size > self._share:
+                    Path(name).unlink()
+
+
+def _on_disk(size: int) -> int:
+    return -(-size // _BLOCK) * _BLOCK
+
+
+def _limit() -> float:
+    given = os.environ.get(LIMIT) or _DEFAULT_GIGABYTES
+    with suppress(ValueError):
+        if (gigabytes := float(given)) >= 0:
+            return gigabytes * 10**9
+    raise InputError(f"{LIMIT} must be a number of gigabytes, not {given!r}")
+
+
+def read_checked(path: Path) -> bytes | None:
+    """None if the file is missing or damaged, so that it is made again."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            checksum, content = file.read(4), file.read()
+    except OSError:
+        return None
+    return content if checksum == _checksum(path, content) else None
+
+
+def write_checked(path: Path, content: bytes) -> None:
+    """Whole or not at all. It is not flushed: the checksum tells if the power failed."""
+    scratch = path.with_name(uuid4().hex)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.write_bytes(_checksum(path, content) + content)
+        scratch.replace(path)
+    except OSError:
+        scratch.unlink(missing_ok=True)
+        raise
+
+
+def _checksum(path: Path, content: bytes) -> bytes:
+    return zlib.crc32(content, zlib.crc32(path.name.encode())).to_bytes(4)

@@ -1,36 +1,28 @@
-"""Male, female or indeterminate, from a person's crop alone."""
+"""Male, female or indeterminate, from the features of a person's crop alone. Needs no torch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-import torch
-from PIL import Image
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
-from torch import Tensor, nn
 
 from gnbias.base.labels import Label, Reason
-from gnbias.models.cache import OutputCache
-from gnbias.models.encoder import Encoder, Standardize
 from gnbias.models.settings import ModelSettings
-from gnbias.models.weights import load_weights, read_settings, save_model
+from gnbias.models.weights import Weights, read_settings, read_weights, save_model
 
 LABELS = tuple(Label)  # the order of the outputs
 FACE = len(LABELS)  # the output after them
 _INDETERMINATE = LABELS.index(Label.INDETERMINATE)
+Floats = NDArray[np.float32]
 
 
 class Judgement(NamedTuple):
     label: Label
     probabilities: dict[Label, float]
     doubt: Reason = Reason.UNCLEAR  # why it gets no gender, or would get none at a higher threshold
-
-
-class PersonClassifier(Protocol):
-    """All that the pipeline asks of a classifier. It is never given the scene."""
-
-    def __call__(self, crops: Sequence[Image.Image]) -> list[Judgement]: ...
 
 
 class ClassifierSettings(ModelSettings):
@@ -40,75 +32,67 @@ class ClassifierSettings(ModelSettings):
     min_area: int = Field(default=0, ge=0)  # a crop of fewer pixels is too small to tell
 
 
-class LinearHead(nn.Module):
-    def __init__(self, feature_count: int, *, sees_faces: bool = False) -> None:
-        super().__init__()
-        self.standardize = Standardize(feature_count)
-        self.linear = nn.Linear(feature_count, len(LABELS))
-        # Training adds the face's part to `linear`. Afterwards it only gives the reason.
-        self.face = nn.Linear(feature_count, 1) if sees_faces else None
-        for each in self.parameters():
-            nn.init.zeros_(each)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return self.of_scaled(self.standardize(features.float().flatten(1)))
-
-    def of_scaled(self, scaled: Tensor) -> Tensor:
-        """(B, 4): a logit for each label, and one that the face shows, which is 0 if unknown."""
-        face = self.face(scaled) if self.face else scaled.new_zeros(len(scaled), 1)
-        return torch.cat([self.linear(scaled), face], dim=1)
-
-    @torch.no_grad()
-    def logits(self, features: Tensor) -> Tensor:
-        return self.forward(features.to(self.linear.weight.device)).cpu()
-
-    def probabilities(self, features: Tensor) -> Tensor:
-        return self.logits(features)[:, :FACE].softmax(-1)
+def softmax(logits: Floats) -> Floats:
+    """Along the last axis. Importing SciPy's would take longer than a correction."""
+    odds = np.exp(logits - logits.max(-1, keepdims=True))
+    return np.asarray(odds / odds.sum(-1, keepdims=True))
 
 
-def labels_at(probabilities: Tensor, threshold: float) -> list[Label]:
-    """Each likeliest label, or indeterminate where that is under the threshold."""
-    confidence, best = probabilities.max(-1)
-    return [LABELS[n] for n in best.where(confidence >= threshold, _INDETERMINATE).tolist()]
+def labels_at(probabilities: ArrayLike, threshold: float) -> list[Label]:
+    """Each row's likeliest label, or indeterminate where that is under the threshold."""
+    rows = np.asarray(probabilities, np.float32).reshape(-1, FACE)
+    return [LABELS[n] for n in np.where(rows.max(1) >= threshold, rows.argmax(1), _INDETERMINATE)]
 
 
 @dataclass(frozen=True)
 class CropClassifier:
+    """A linear layer. training/head.py has it as torch learns it."""
+
     settings: ClassifierSettings
-    head: LinearHead
+    weights: Weights
 
     @classmethod
     def load(cls, folder: Path) -> "CropClassifier":
         settings = read_settings(ClassifierSettings, folder)
-        head = LinearHead(settings.feature_count, sees_faces=settings.sees_faces)
-        load_weights(folder, head)
-        return cls(settings, head)
+        width = settings.feature_count
+        shapes: dict[str, tuple[int, ...]] = {
+            "linear.weight": (FACE, width),
+            "linear.bias": (FACE,),
+        }
+        shapes |= {"standardize.mean": (width,), "standardize.std": (width,)}
+        if settings.sees_faces:
+            shapes |= {"face.weight": (1, width), "face.bias": (1,)}
+        return cls(settings, read_weights(folder, shapes))
 
     def save(self, folder: Path) -> None:
-        save_model(folder, self.settings, self.head)
+        save_model(folder, self.settings, self.weights)
 
-    def __call__(
-        self, crops: Sequence[Image.Image], cache: OutputCache | None = None
-    ) -> list[Judgement]:
-        areas = [crop.width * crop.height for crop in crops]
-        large = [n for n, area in enumerate(areas) if area >= self.settings.min_area]
-        features = torch.zeros(len(crops), self.settings.feature_count)
-        if large:  # the others need no encoding
-            encoded = Encoder(self.settings.encoder)([crops[n] for n in large], cache)
-            features[large] = encoded.flatten(1).float()
-        probabilities = self.probabilities(features, areas)
-        labels = labels_at(probabilities, self.settings.threshold)
-        doubts = [
-            Reason.TOO_SMALL if n not in large else Reason.NO_FACE if face < 0 else Reason.UNCLEAR
-            for n, face in enumerate(self.head.logits(features)[:, FACE])
-        ]
-        return [
-            Judgement(label, dict(zip(LABELS, row, strict=True)), doubt)
-            for label, row, doubt in zip(labels, probabilities.tolist(), doubts, strict=True)
-        ]
+    def __call__(self, features: Sequence[ArrayLike | None]) -> list[Judgement]:
+        """None stands for a crop that is too small to tell, and so was not encoded."""
+        large = [n for n, each in enumerate(features) if each is not None]
+        logits = self.logits(np.array([features[n] for n in large]))
+        chances = softmax(logits[:, :FACE])
+        labels = labels_at(chances, self.settings.threshold)
+        nothing = {label: float(label is Label.INDETERMINATE) for label in LABELS}
+        found = [Judgement(Label.INDETERMINATE, nothing, Reason.TOO_SMALL)] * len(features)
+        for n, label, row, face in zip(large, labels, chances, logits[:, FACE], strict=True):
+            doubt = Reason.NO_FACE if face < 0 else Reason.UNCLEAR
+            found[n] = Judgement(label, dict(zip(LABELS, row.tolist(), strict=True)), doubt)
+        return found
 
-    def probabilities(self, features: Tensor, areas: Sequence[float]) -> Tensor:
+    def logits(self, features: ArrayLike) -> Floats:
+        """(B, 4): a logit for each label, and one that the face shows, which is 0 if unknown."""
+        weights = self.weights
+        rows = np.asarray(features, np.float32).reshape(-1, self.settings.feature_count)
+        scaled = (rows - weights["standardize.mean"]) / weights["standardize.std"]
+        logits = np.zeros((len(rows), FACE + 1), np.float32)
+        logits[:, :FACE] = scaled @ weights["linear.weight"].T + weights["linear.bias"]
+        if self.settings.sees_faces:
+            logits[:, FACE:] = scaled @ weights["face.weight"].T + weights["face.bias"]
+        return logits
+
+    def probabilities(self, features: ArrayLike, areas: Sequence[float]) -> Floats:
         """(B, 3), for crops of these features and numbers of pixels."""
-        found = self.head.probabilities(features)
-        found[torch.tensor(areas) < self.settings.min_area] = torch.eye(FACE)[_INDETERMINATE]
+        found = softmax(self.logits(features)[:, :FACE])
+        found[np.array(areas) < self.settings.min_area] = np.eye(FACE)[_INDETERMINATE]
         return found

@@ -1,101 +1,123 @@
 """Person boxes for pictures that come without any."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
-from PIL import Image
+from numpy.typing import NDArray
 from torch import Tensor, nn
-from torchvision.ops import box_convert, nms
+from torchvision.ops import batched_nms, box_convert
 
 from gnbias.base.errors import ModelUnavailableError
-from gnbias.base.labels import Box
 from gnbias.base.paths import shipped
+from gnbias.base.threads import ahead
 from gnbias.data.pictures.images import open_image
-from gnbias.models.cache import OutputCache, cached_outputs
-from gnbias.models.int8 import Export, Int8Network, is_int8
-from gnbias.models.pretrained import IMAGENET_MEAN, IMAGENET_STD, load_pretrained, pinned, to_pixels
+from gnbias.data.pictures.picture import Picture
+from gnbias.models.devices import (
+    CPU,
+    Precision,
+    batches,
+    device,
+    mixed_precision,
+    precision,
+)
+from gnbias.models.int8 import Int8Network
+from gnbias.models.pixels import IMAGENET, squashed, to_pixels
+from gnbias.models.pretrained import load_pretrained, pinned
+from gnbias.models.quantise import Graph
 from gnbias.models.settings import DetectorSettings, PretrainedSettings
 
 _MAX_ASPECT = 2.0  # a panorama costs no more than this
 _SHORTEST_SIDE = 64  # the 8-bit copy needs two cells of the map each way
+# A GPU's batch has one shape, so there the sides are rounded to this. Padding would make a
+# picture's boxes depend on the others in its batch.
+_BUCKET = 64
+_GPU_BATCH = 64
 _RANGE_PHOTOS = ("astronaut.png", "cat.png", "grace_hopper.jpg", "photographer.png")
 SAME_PERSON_OVERLAP = 0.7  # DETR repeats a box now and then, which would make one person two
-
-
-@functools.cache
-def _network(name: str, revision: str | None) -> Any:
-    network = load_pretrained(name, revision, transformers.DetrForObjectDetection)
-    return network.to(memory_format=torch.channels_last)
 
 
 class _Scores(nn.Module):
     def __init__(self, network: Any) -> None:
         super().__init__()
-        self.network = network
+        self.network: Any = network
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        output = self.network(pixel_values=pixels)
-        return output.logits, output.pred_boxes
-
-
-def _export(source: PretrainedSettings) -> Export:
-    photos = [open_image(shipped("assets/examples") / name) for name in _RANGE_PHOTOS]
-    examples = [to_pixels(each, (512, 384), IMAGENET_MEAN, IMAGENET_STD)[None] for each in photos]
-    return Export(_Scores(_network(source.name, source.revision)), examples, free_axes=[2, 3])
+        """The last layers stay in float32, since bfloat16 would round a box by several pixels."""
+        network = self.network
+        with mixed_precision(pixels.device):
+            queries = network.model(pixel_values=pixels).last_hidden_state.float()
+        return network.class_labels_classifier(queries), network.bbox_predictor(queries).sigmoid()
 
 
 @functools.cache
-def _int8_network(source: PretrainedSettings) -> Int8Network:
-    return Int8Network(source.name, source.key(), functools.partial(_export, source))
+def _scores(source: PretrainedSettings, device: str) -> _Scores:
+    network = load_pretrained(source.name, source.revision, transformers.DetrForObjectDetection)
+    return _Scores(network.to(memory_format=torch.channels_last).to(device))
+
+
+def _graph(source: PretrainedSettings) -> Graph:
+    photos = [open_image(shipped("assets/examples") / name) for name in _RANGE_PHOTOS]
+    examples = [to_pixels([squashed(each, (512, 384))], IMAGENET) for each in photos]
+    return Graph(_scores(source, CPU), examples, free_axes=[2, 3])
+
+
+@functools.cache
+def _int8_scores(source: PretrainedSettings) -> Int8Network:
+    return Int8Network(source.name, source.key(), functools.partial(_graph, source))
 
 
 class Detector:
     def __init__(self, settings: DetectorSettings) -> None:
         self.settings = settings = pinned(settings)
-        self.network = _network(settings.name, settings.revision)
-        classes = {name: int(index) for index, name in self.network.config.id2label.items()}
+        self._scores = _scores(settings.source, device())
+        labels = self._scores.network.config.id2label
+        classes = {name: int(index) for index, name in labels.items()}
         if "person" not in classes:
             raise ModelUnavailableError(f'{settings.name}: this detector has no class "person"')
         self._person = classes["person"]
 
-    def __call__(self, image: Image.Image, cache: OutputCache | None = None) -> list[Box]:
-        """The people in the picture, largest first."""
-        [rows] = self.share_boxes([image], cache)
-        boxes = [Box(*row).scaled(*image.size).clipped(*image.size) for row in rows.tolist()]
-        return sorted((box for box in boxes if box.area > 0), key=lambda box: -box.area)
-
-    def share_boxes(self, images: Sequence[Image.Image], cache: OutputCache | None) -> list[Tensor]:
-        """For each picture (people, 4), as shares of its sides."""
-        key = self.settings.key() + " int8" * is_int8(self.settings, self.network.device)
-        return cached_outputs(cache, key, images, self._search)
-
     @torch.no_grad()
-    def _search(self, images: Sequence[Image.Image]) -> list[Tensor]:
-        """Only pictures of one shape share a batch, as padding would move the boxes."""
-        device, found = self.network.device, dict[int, Tensor]()
-        is_copy = is_int8(self.settings, device)
-        network = _int8_network(self.settings.source) if is_copy else _Scores(self.network)
-        pixels = [self._pixels(each) for each in images]
-        batches: dict[object, list[int]] = {}
-        for n, each in enumerate(pixels):
-            batches.setdefault(n if is_copy else each.shape, []).append(n)  # the copy takes one
-        for batch in batches.values():
-            logits, centred = network(torch.stack([pixels[n] for n in batch]).to(device))
-            found.update(zip(batch, map(self._people, logits.cpu(), centred.cpu()), strict=True))
-        return [found[n] for n in range(len(images))]
+    def __call__(self, pictures: Sequence[Picture]) -> list[NDArray[np.float32]]:
+        """For each picture, its own box in pixels, and then its people's as shares of its sides."""
+        inputs = list(ahead(self._input, pictures))
+        buckets: dict[tuple[int, ...], list[int]] = defaultdict(list)
+        for n, each in enumerate(inputs):
+            buckets[each.shape].append(n)
+        chosen = [batch for each in buckets.values() for batch in batches(each, _GPU_BATCH)]
+        outputs = [self._run([inputs[n] for n in batch]) for batch in chosen]
+        logits, centred = (torch.cat(each).cpu() for each in zip(*outputs, strict=True))
+        order = (n for batch in chosen for n in batch)
+        people = dict(zip(order, self._people(logits, centred), strict=True))
+        return [
+            np.vstack([(0, 0, *each.image().size), people[n]]).astype(np.float32)
+            for n, each in enumerate(pictures)
+        ]
 
-    def _pixels(self, image: Image.Image) -> Tensor:
+    def _input(self, picture: Picture) -> NDArray[np.uint8]:
+        image, step = picture.image(), 1 if device() == CPU else _BUCKET
         scale = self.settings.short_side / max(min(image.size), max(image.size) / _MAX_ASPECT)
-        width, height = (max(round(side * scale), _SHORTEST_SIDE) for side in image.size)
-        return to_pixels(image, (width, height), IMAGENET_MEAN, IMAGENET_STD)
+        sides = (round(side * scale / step) * step for side in image.size)
+        width, height = (max(side, _SHORTEST_SIDE) for side in sides)
+        return squashed(image, (width, height))
 
-    def _people(self, logits: Tensor, centred: Tensor) -> Tensor:
-        scores = logits.softmax(-1)[:, self._person]  # (queries,)
+    def _run(self, inputs: Sequence[NDArray[np.uint8]]) -> Sequence[Tensor]:
+        pixels = to_pixels(inputs, IMAGENET, self._scores.network.device)
+        if precision(allows_int8=self.settings.int8) is Precision.INT8:
+            return list(map(torch.from_numpy, _int8_scores(self.settings.source)(pixels.numpy())))
+        return list(self._scores(pixels))
+
+    def _people(self, logits: Tensor, centred: Tensor) -> list[NDArray[np.float32]]:
+        scores = logits.softmax(-1)[..., self._person]  # (pictures, queries)
         found = scores >= self.settings.min_score
-        corners = box_convert(centred[found], "cxcywh", "xyxy")
-        kept = corners[nms(corners, scores[found], SAME_PERSON_OVERLAP)]
-        boxes: Tensor = box_convert(kept, "xyxy", "xywh")
-        return boxes
+        corners, owners = box_convert(centred[found], "cxcywh", "xyxy"), found.nonzero()[:, 0]
+        kept = batched_nms(corners, scores[found], owners, SAME_PERSON_OVERLAP)
+        boxes, kept_owners = (
+            box_convert(corners[kept], "xyxy", "xywh").numpy(),
+            owners[kept].numpy(),
+        )
+        return [boxes[kept_owners == n] for n in range(len(logits))]

@@ -1,62 +1,130 @@
-"""The device that this process computes on, and its place among the others."""
+"""Where this process computes, and in which precision. Without a GPU it imports no torch."""
 
 import logging
 import os
+import shutil
 import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
+from enum import StrEnum
 from functools import cache
-
-import torch
-from accelerate import PartialState
-from accelerate.utils import parse_flag_from_env
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from gnbias.base.errors import GnbiasError, first_line
 
+if TYPE_CHECKING:
+    import torch
+    from accelerate import PartialState
+
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+CPU = "cpu"
+FLOAT32 = "GNBIAS_FLOAT32"
 _PATIENCE = timedelta(hours=12)  # the others wait while the first fetches COCO's pictures
+_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA's, AMD's, and WSL's
+_FIRST_WITH_BFLOAT16 = 8  # Ampere
+_lent: ContextVar[str | None] = ContextVar("lent", default=None)
+
+
+class Precision(StrEnum):
+    INT8 = "int8"
+    BFLOAT16 = "bfloat16"
+    FLOAT32 = "float32"
+
+
+def device() -> str:
+    """CUDA where it works, and else the CPU. Apple's MPS is untested, and has no 8-bit copies."""
+    return _lent.get() or _own_device()
+
+
+@contextmanager
+def computing_on(name: str) -> Iterator[None]:
+    """Each device gets its own copies of the networks."""
+    before = _lent.set(name)
+    try:
+        yield
+    finally:
+        _lent.reset(before)
+
+
+def precision(*, allows_int8: bool = False) -> Precision:
+    if _is_set(FLOAT32):
+        return Precision.FLOAT32
+    if device() == CPU:
+        return Precision.INT8 if allows_int8 else Precision.FLOAT32
+    import torch
+
+    has_bfloat16 = torch.cuda.get_device_capability(device())[0] >= _FIRST_WITH_BFLOAT16
+    return Precision.BFLOAT16 if has_bfloat16 else Precision.FLOAT32
+
+
+def mixed_precision(place: "torch.device") -> AbstractContextManager[object]:
+    """For running a network that is on this device."""
+    import torch
+
+    is_mixed = place.type != CPU and precision() is Precision.BFLOAT16
+    return torch.autocast(place.type, torch.bfloat16, enabled=is_mixed)
+
+
+def batch_size(on_gpu: int) -> int:
+    """A CPU is no quicker with several, and with one it saves its work sooner."""
+    return 1 if device() == CPU else on_gpu
+
+
+def batches(items: Sequence[T], on_gpu: int) -> Iterator[Sequence[T]]:
+    size = batch_size(on_gpu)
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 @cache
-def processes() -> PartialState:
-    """Accelerate joins processes on CPUs only if its very first call says so."""
-    state = PartialState(cpu=_needs_cpu(), timeout=_PATIENCE)
-    chosen = state.device
-    name = f" ({torch.cuda.get_device_name(chosen)})" if chosen.type == "cuda" else ""
-    log.info("Device: %s%s", chosen, name)
-    return state
+def processes() -> "PartialState":
+    """This process's place among a launcher's. Accelerate heeds `cpu` only in its first call."""
+    from accelerate import PartialState
+
+    return PartialState(cpu=device() == CPU, timeout=_PATIENCE)
 
 
-def device() -> torch.device:
-    chosen: torch.device = processes().device
-    return chosen
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() not in ("", "0", "false", "no")
 
 
-def _needs_cpu() -> bool:
-    if parse_flag_from_env("ACCELERATE_USE_CPU"):
-        return True
-    is_one_of_several, problem = int(os.environ.get("WORLD_SIZE") or 1) > 1, _gpu_problem()
-    if problem:
-        message = (
-            f"torch {torch.__version__} cannot use this machine's GPU ({problem}). "
-            "Install a build of torch that fits the GPU and its driver"
-        )
-        if is_one_of_several and torch.cuda.is_available():  # the others would wait on their GPUs
-            raise GnbiasError(message)
-        log.warning("%s. The CPU is used instead.", message)
-    return bool(problem) or (is_one_of_several and not torch.cuda.is_available())
+@cache
+def _own_device() -> str:
+    has_driver = shutil.which("nvidia-smi") or any(Path(each).exists() for each in _DRIVERS)
+    if has_driver and not _is_set("ACCELERATE_USE_CPU") and (gpu := _working_gpu()):
+        return gpu
+    log.info("Device: %s", CPU)
+    return CPU
 
 
-def _gpu_problem() -> str | None:
+def _working_gpu() -> str | None:
+    import torch
+
     if torch.cuda.is_available():
-        index = int(os.environ.get("LOCAL_RANK") or 0) % torch.cuda.device_count()
+        gpu = f"cuda:{int(os.environ.get('LOCAL_RANK') or 0) % torch.cuda.device_count()}"
         try:
             # A GPU that is too old or too new for this build fails only at its first kernel.
-            torch.ones(1, device=f"cuda:{index}").add(1).item()
+            torch.ones(1, device=gpu).add(1).item()
         except RuntimeError as error:
-            return first_line(error)
+            problem = first_line(error)
+        else:
+            log.info("Device: %s (%s)", gpu, torch.cuda.get_device_name(gpu))
+            return gpu
     elif os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1") and _driver_lists_gpu():
-        return "CUDA does not start" if torch.version.cuda else "it was built without CUDA"
+        problem = "CUDA does not start" if torch.version.cuda else "it was built without CUDA"
+    else:
+        return None
+    message = (
+        f"torch {torch.__version__} cannot use this machine's GPU ({problem}). "
+        "Install a build of torch that fits the GPU and its driver"
+    )
+    if int(os.environ.get("WORLD_SIZE") or 1) > 1 and torch.cuda.is_available():
+        raise GnbiasError(message)  # the others would wait on their GPUs
+    log.warning("%s. The CPU is used instead.", message)
     return None
 
 

@@ -5,59 +5,58 @@ Shapes: B batch, S rows of the summary, D width, H and W the sides of the map of
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 import transformers
+from numpy.typing import NDArray
 from PIL import Image
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from gnbias.base.errors import ModelUnavailableError
 from gnbias.base.files import read_json
-from gnbias.models.cache import OutputCache, cached_outputs
-from gnbias.models.devices import device
-from gnbias.models.int8 import Export, Int8Network, is_int8
-from gnbias.models.pretrained import (
-    IMAGENET_MEAN,
-    IMAGENET_STD,
-    hub_folder,
-    load_pretrained,
-    pinned,
-    to_pixels,
-)
+from gnbias.base.threads import ahead
+from gnbias.data.pictures.picture import Picture
+from gnbias.models.devices import CPU, Precision, batches, device, mixed_precision, precision
+from gnbias.models.int8 import Int8Network
+from gnbias.models.pixels import IMAGENET, Colours, squashed, to_pixels
+from gnbias.models.pretrained import hub_folder, load_pretrained, pinned
+from gnbias.models.quantise import Graph
 from gnbias.models.settings import CONFIG_FILE, WEIGHTS_FILE, EncoderSettings, PretrainedSettings
 from gnbias.models.weights import fill
+
+_GPU_BATCH = 128
 
 
 class Backbone(nn.Module):
     """`forward` gives the summary (B, S, D) and the map (B, D, H, W)."""
 
-    def __init__(self, network: Any, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
+    def __init__(self, network: Any, colours: Colours) -> None:
         super().__init__()
         self.network: Any = network
-        self.mean, self.std = mean, std
+        self.colours = colours
 
 
 class _Family(NamedTuple):
     network_class: str
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
+    colours: Colours
     tokens_before_patches: int
     options: dict[str, bool]
 
 
 _SIGLIP = _Family(
-    "SiglipVisionModel", (0.5,) * 3, (0.5,) * 3, 0, {"interpolate_pos_encoding": True}
+    "SiglipVisionModel", Colours((0.5,) * 3, (0.5,) * 3), 0, {"interpolate_pos_encoding": True}
 )
 _FAMILIES = {
     "siglip": _SIGLIP,
     "siglip_vision_model": _SIGLIP,
-    "dinov2": _Family("Dinov2Model", IMAGENET_MEAN, IMAGENET_STD, 1, {}),
+    "dinov2": _Family("Dinov2Model", IMAGENET, 1, {}),
 }
 _CONVOLUTIONAL = ("resnet", "vgg")
 
@@ -65,7 +64,7 @@ _CONVOLUTIONAL = ("resnet", "vgg")
 class _Transformer(Backbone):
     def __init__(self, name: str, revision: str | None, family: _Family) -> None:
         network = load_pretrained(name, revision, getattr(transformers, family.network_class))
-        super().__init__(network, family.mean, family.std)
+        super().__init__(network, family.colours)
         self._family = family
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -91,15 +90,15 @@ class _SiglipLayers(nn.Module):
         return self.network.head(patches), patches
 
 
-def _siglip_export(source: PretrainedSettings) -> Export:
-    network = pretrained_backbone(source.name, source.revision).network
+def _siglip_graph(source: PretrainedSettings) -> Graph:
+    network = pretrained_backbone(source.name, source.revision, CPU).network
     tokens = torch.zeros(1, 9, network.config.hidden_size)
-    return Export(_SiglipLayers(network), [tokens], free_axes=[1])
+    return Graph(_SiglipLayers(network), [tokens], free_axes=[1])
 
 
 @functools.cache
 def _int8_siglip(source: PretrainedSettings) -> Int8Network:
-    return Int8Network(source.name, source.key(), functools.partial(_siglip_export, source))
+    return Int8Network(source.name, source.key(), functools.partial(_siglip_graph, source))
 
 
 class _Convolutional(Backbone):
@@ -113,12 +112,9 @@ class _Convolutional(Backbone):
             raise ModelUnavailableError(
                 f"{name}: the checkpoint lacks weights, such as {missing[0]}"
             )
-        pixels = config.get("pretrained_cfg", {})
-        super().__init__(
-            network.eval().requires_grad_(False).to(device()),
-            tuple(pixels.get("mean", IMAGENET_MEAN)),
-            tuple(pixels.get("std", IMAGENET_STD)),
-        )
+        stated = IMAGENET._asdict() | config.get("pretrained_cfg", {})
+        colours = Colours(tuple(stated["mean"]), tuple(stated["std"]))
+        super().__init__(network.eval().requires_grad_(False), colours)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         maps = self.network.forward_features(pixels.contiguous(memory_format=torch.channels_last))
@@ -128,75 +124,68 @@ class _Convolutional(Backbone):
 
 
 @functools.cache  # one copy serves every model, whatever its size and grid
-def pretrained_backbone(name: str, revision: str | None) -> Backbone:
+def pretrained_backbone(name: str, revision: str | None, device: str) -> Backbone:
     with hub_folder(name, revision) as folder:
         config = read_json(folder / CONFIG_FILE)
         kind = config.get("model_type") or config.get("architecture")
         if kind in _FAMILIES:
-            return _Transformer(name, revision, _FAMILIES[kind])
+            return _Transformer(name, revision, _FAMILIES[kind]).to(device)
         if str(config.get("architecture")).startswith(_CONVOLUTIONAL):
-            return _Convolutional(name, folder, config)
+            return _Convolutional(name, folder, config).to(device)
     raise ModelUnavailableError(
         f"{name}: a {kind} model; encoders are SigLIP, DINOv2, or timm's ResNets and VGGs"
     )
 
 
 @functools.lru_cache(maxsize=3)  # a model folder has three at most
-def _tuned_backbone(name: str, revision: str | None, changed_weights: Path) -> Backbone:
-    backbone = deepcopy(pretrained_backbone(name, revision))
-    fill(backbone, changed_weights, wholly=False)
+def _tuned_backbone(name: str, revision: str | None, device: str, changed: Path) -> Backbone:
+    backbone = deepcopy(pretrained_backbone(name, revision, device))
+    fill(backbone, changed, wholly=False)
     return backbone
-
-
-def features_key(settings: EncoderSettings, device: torch.device) -> str:
-    """Equal wherever the features are. It loads no network, which a full cache does not need."""
-    return settings.key() + " int8" * (is_int8(settings, device) and not settings.tuned)
 
 
 class Encoder:
     def __init__(self, settings: EncoderSettings, backbone: Backbone | None = None) -> None:
         """`backbone` takes the place of the one that the settings name, while it is trained."""
         self.settings = settings = pinned(settings)
-        source, tuned = (settings.name, settings.revision), settings.tuned
+        source, tuned = (settings.name, settings.revision, device()), settings.tuned
         self._is_pretrained = not (backbone or tuned)
         self.backbone = backbone or (
             _tuned_backbone(*source, tuned) if tuned else pretrained_backbone(*source)
         )
 
-    def pixels(self, images: Sequence[Image.Image]) -> Tensor:
-        size, mean, std = self.settings.size, self.backbone.mean, self.backbone.std
-        return torch.stack([to_pixels(image, (size, size), mean, std) for image in images])
+    @torch.no_grad()
+    def __call__(self, pictures: Sequence[Picture]) -> list[NDArray[np.float16]]:
+        """Each one's features, rounded as the cache stores them."""
+        place, found = next(self.backbone.parameters()).device, []
+        inputs = list(ahead(lambda each: self._input(each.image()), pictures))
+        for batch in batches(inputs, _GPU_BATCH):
+            with mixed_precision(place):
+                found.append(self.features(to_pixels(batch, self.backbone.colours, place)).half())
+        return list(torch.cat(found).cpu().numpy())
+
+    def pixels(self, images: Iterable[Image.Image]) -> Tensor:
+        return to_pixels(map(self._input, images), self.backbone.colours)
+
+    def features(self, pixels: Tensor) -> Tensor:
+        summary, maps = self._in_int8(pixels) if self._is_int8 else self.backbone(pixels)
+        cells = F.adaptive_avg_pool2d(maps, self.settings.grid).flatten(2).transpose(1, 2)
+        return torch.cat([summary, cells], dim=1)  # (B, summary rows + grid², D)
+
+    def _input(self, image: Image.Image) -> NDArray[np.uint8]:
+        return squashed(image, (self.settings.size, self.settings.size))
 
     @property
     def _is_int8(self) -> bool:
-        network = self.backbone.network
-        is_siglip = isinstance(network, transformers.SiglipVisionModel)
-        return self._is_pretrained and is_siglip and is_int8(self.settings, network.device)
+        is_siglip = isinstance(self.backbone.network, transformers.SiglipVisionModel)
+        allows_int8 = self.settings.int8 and self._is_pretrained and is_siglip
+        return precision(allows_int8=allows_int8) is Precision.INT8
 
     def _in_int8(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        layers = _int8_siglip(self.settings.source)
+        """Of one picture."""
         tokens = self.backbone.network.embeddings(pixels, interpolate_pos_encoding=True)
-        # One at a time is as quick, and a picture's features then never depend on its batch.
-        summaries, patches = zip(*map(layers, tokens.split(1)), strict=True)
-        return torch.stack(summaries), _as_map(torch.cat(patches))
-
-    def features(self, pixels: Tensor) -> Tensor:
-        device = next(self.backbone.parameters()).device
-        summary, maps = self._in_int8(pixels) if self._is_int8 else self.backbone(pixels.to(device))
-        if device.type == "mps":  # which pools only to a grid that divides the map
-            maps = maps.cpu()
-        cells = F.adaptive_avg_pool2d(maps, self.settings.grid).flatten(2).transpose(1, 2)
-        return torch.cat([summary, cells.to(summary)], dim=1)  # (B, summary rows + grid², D)
-
-    @torch.no_grad()
-    def __call__(self, images: Sequence[Image.Image], cache: OutputCache | None = None) -> Tensor:
-        """Features on the CPU, rounded to float16 as the cache stores them for training."""
-
-        def encode(new: Sequence[Image.Image]) -> Tensor:
-            return self.features(self.pixels(new)).half().cpu()
-
-        key = features_key(self.settings, next(self.backbone.parameters()).device)
-        return torch.stack(cached_outputs(cache, key, images, encode))
+        summary, patches = map(torch.from_numpy, _int8_siglip(self.settings.source)(tokens.numpy()))
+        return summary[None], _as_map(patches)
 
 
 class Standardize(nn.Module):

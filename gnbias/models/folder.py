@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
@@ -149,6 +149,17 @@ class ModelFolder:
         paths = {*self.path.rglob("*"), *self.linker_path.iterdir()}
         files = sorted(path for path in paths if path.is_file() and path.stem != "report")
         return digest(*map(file_digest, files))
+
+
+def model_folder(path: Path | None = None) -> ModelFolder:
+    """Read once, unless it was trained again meanwhile."""
+    folder = ModelFolder(path)
+    return _first_read(folder.path, folder.identity)
+
+
+@lru_cache(maxsize=8)
+def _first_read(path: Path, _identity: str) -> ModelFolder:
+    return ModelFolder(path)
 
 
 def write_model_folder(

@@ -1,192 +1,76 @@
 """Copies of pretrained networks that compute in 8 bits, under ONNX Runtime, for the CPU.
 
-A copy is derived from the hub's weights on first use, and kept in the cache. On a GPU, or with
-GNBIAS_FLOAT32=1, the networks run in torch as they are.
+A copy is derived from the hub's weights on first use, and kept in the cache.
 """
 
 import logging
 import os
-import shutil
-import tempfile
-import warnings
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
+import psutil
 from filelock import FileLock
-from torch import Tensor, nn
+from numpy.typing import NDArray
 
 from gnbias.base.digests import digest
-from gnbias.base.errors import GnbiasError, ModelUnavailableError
-from gnbias.base.outputs import replacing
-from gnbias.base.paths import cache_folder
+from gnbias.base.errors import GnbiasError, ModelUnavailableError, first_line
+from gnbias.base.paths import cache_root
 from gnbias.base.worker import Worker
-from gnbias.models.settings import PretrainedSettings
+from gnbias.models.cache import read_checked, write_checked
+from gnbias.models.devices import FLOAT32
+
+if TYPE_CHECKING:
+    from gnbias.models.quantise import Graph
 
 log = logging.getLogger(__name__)
 
-FLOAT32 = "GNBIAS_FLOAT32"
 _VERSION = 1  # raise it when the same network gives another copy
-_OPSET = 20
-# Without VNNI, x86 adds pairs of products in 16 bits, which weights up to 127 would overflow.
-_LARGEST_WEIGHT = 90
-
-
-def is_int8(settings: PretrainedSettings, device: torch.device) -> bool:
-    return settings.int8 and device.type == "cpu" and os.environ.get(FLOAT32, "") in ("", "0")
-
-
-class Export(NamedTuple):
-    network: nn.Module  # takes one tensor, and gives several
-    examples: Sequence[Tensor]  # they set the range of each convolution's output
-    free_axes: Sequence[int]
 
 
 class Int8Network:
-    def __init__(self, name: str, key: str, export: Callable[[], Export]) -> None:
-        """`key` is equal wherever the weights are. `export` is pickled for another process."""
-        self._name, self._key, self._export = name, key, export
+    def __init__(self, name: str, key: str, graph: Callable[[], "Graph"]) -> None:
+        """`key` is equal wherever the weights are. `graph` is pickled for another process."""
+        self._name, self._key, self._graph = name, key, graph
 
-    def __call__(self, values: Tensor) -> list[Tensor]:
-        outputs = self._session.run(None, {"input": values.detach().contiguous().numpy()})
-        return [torch.from_numpy(each) for each in outputs]
+    def __call__(self, values: NDArray[np.float32]) -> list[NDArray[np.float32]]:
+        return list(self._session.run(None, {"input": np.ascontiguousarray(values)}))
 
     @cached_property
     def _session(self) -> Any:
         import onnxruntime
 
-        path = cache_folder("int8") / f"{digest(_VERSION, self._key)}.onnx"
-        with FileLock(path.with_suffix(".lock")):
-            if not path.exists():
-                self._make(path)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
+        threads = os.environ.get("OMP_NUM_THREADS") or psutil.cpu_count(logical=False) or 1
+        options.intra_op_num_threads = int(threads)
         # Threads that spin on after a run would take the cores from torch and from the server.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(self._copy(), options, ["CPUExecutionProvider"])
 
-    def _make(self, path: Path) -> None:
+    def _copy(self) -> bytes:
+        path = cache_root() / "int8" / f"{digest(_VERSION, self._key)}.int8"
+        with ExitStack() as held:
+            with suppress(OSError):  # a full disk only costs the time to make it again
+                held.enter_context(FileLock(path.with_suffix(".lock")))
+            if (copy := read_checked(path)) is None:
+                copy = self._make()
+                try:
+                    write_checked(path, copy)
+                except OSError as error:
+                    log.warning("%s: %s. The copy is not kept.", path.parent, first_line(error))
+        return copy
+
+    def _make(self) -> bytes:
         """In another process, as it takes 2 GB that Python would not give back."""
+        from gnbias.models.quantise import quantised
+
         log.info("Making a quicker copy of %s. This takes up to a minute, once.", self._name)
         try:
             with closing(Worker()) as worker:
-                worker.call(_export_to, self._export, path)
+                return worker.call(quantised, self._graph)
         except GnbiasError as error:
             raise ModelUnavailableError(
                 f"{self._name}: cannot make its 8-bit copy ({error}); set {FLOAT32}=1 to do without"
             ) from None
-
-
-def _export_to(export: Callable[[], Export], path: Path) -> None:
-    # This process is none of a launcher's, and must not wait for the others.
-    for name in ("WORLD_SIZE", "RANK", "LOCAL_RANK"):
-        os.environ.pop(name, None)
-    os.environ["ACCELERATE_USE_CPU"] = "1"
-    # The exporter and the quantiser give advice that only their own users could follow.
-    logging.disable(logging.WARNING)
-    warnings.simplefilter("ignore")
-    with tempfile.TemporaryDirectory() as folder, replacing(path) as scratch:
-        shutil.move(_write(export(), Path(folder)), scratch)
-
-
-def _write(export: Export, folder: Path) -> Path:
-    import onnx
-    import onnxruntime
-
-    exported, folded, done = (folder / f"{name}.onnx" for name in ("exported", "folded", "done"))
-    torch.onnx.export(
-        export.network.eval(),
-        (export.examples[0].contiguous(),),
-        exported,
-        input_names=["input"],
-        dynamic_shapes=[dict.fromkeys(export.free_axes, torch.export.Dim.AUTO)],
-        opset_version=_OPSET,
-        dynamo=True,
-        verbose=False,
-    )
-    # This folds each batch norm into its convolution, and is the same on any processor.
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath = str(folded)
-    onnxruntime.InferenceSession(exported, options, providers=["CPUExecutionProvider"])
-    model = _with_int8_convolutions(folded, export.examples)
-    _quantise_linear_layers(model)
-    onnx.save(model, done)
-    return done
-
-
-def _with_int8_convolutions(path: Path, examples: Sequence[Tensor]) -> Any:
-    """A ResNet stays in 8 bits from end to end, with ranges that the examples fix."""
-    import onnx
-    from onnxruntime import quantization
-
-    model, kinds = onnx.load(path), ["Conv", "Add", "Relu", "MaxPool"]
-    maps, names = set(), []
-    for node in model.graph.node:
-        if node.op_type == "Conv" or (node.op_type in kinds and node.input[0] in maps):
-            maps.add(node.output[0])
-            names.append(node.name)
-    if not names:
-        return model
-    feeds = ({"input": each.contiguous().numpy()} for each in examples)
-
-    class Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
-        def get_next(self) -> dict[str, Any] | None:
-            return next(feeds, None)
-
-    quantization.quantize_static(
-        path,
-        out := path.with_stem("convolutions"),
-        Examples(),
-        quant_format=quantization.QuantFormat.QOperator,
-        op_types_to_quantize=kinds,
-        nodes_to_quantize=names,
-        per_channel=True,
-        reduce_range=True,
-        activation_type=quantization.QuantType.QUInt8,
-    )
-    return onnx.load(out)
-
-
-def _quantise_linear_layers(model: Any) -> None:
-    """Each token gets a scale of its own.
-
-    ONNX Runtime's quantiser gives all tokens one scale. A few of a ViT's tokens dwarf the rest,
-    so that more than doubles the error in SigLIP's features.
-    """
-    from onnx import helper, numpy_helper
-
-    graph = model.graph
-    weights = {each.name: each for each in graph.initializer}
-    nodes, scaled = [], set()
-    constants = {"last_axis": np.array([-1]), "tiny": np.array(1e-12, np.float32)}
-    for node in graph.node:
-        if node.op_type != "MatMul" or node.input[1] not in weights:
-            nodes.append(node)
-            continue
-        x, y, weight = node.input[0], node.output[0], numpy_helper.to_array(weights[node.input[1]])
-        if x not in scaled:
-            scaled.add(x)
-            nodes += [
-                helper.make_node("Abs", [x], [f"{x}/abs"]),
-                helper.make_node("ReduceMax", [f"{x}/abs", "last_axis"], [f"{x}/max"]),
-                helper.make_node("Add", [f"{x}/max", "tiny"], [f"{x}/scale"]),
-                helper.make_node("Div", [x, f"{x}/scale"], [f"{x}/unit"]),
-            ]
-        step = np.abs(weight).max(0) / _LARGEST_WEIGHT + constants["tiny"]
-        constants |= {f"{y}/weight": np.round(weight / step).astype(np.int8), f"{y}/step": step}
-        inputs = [f"{x}/unit", f"{y}/weight", f"{y}/step"]
-        nodes += [
-            helper.make_node("DynamicQuantizeMatMul", inputs, [f"{y}/raw"], domain="com.microsoft"),
-            helper.make_node("Mul", [f"{y}/raw", f"{x}/scale"], [y]),
-        ]
-    used = {name for node in nodes for name in node.input}
-    kept = [each for each in graph.initializer if each.name in used]
-    kept += [numpy_helper.from_array(value, name) for name, value in constants.items()]
-    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
-    if all(each.domain != "com.microsoft" for each in model.opset_import):
-        model.opset_import.append(helper.make_opsetid("com.microsoft", 1))

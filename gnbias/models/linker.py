@@ -12,19 +12,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
-import torch
-import torch.nn.functional as F
-from PIL import Image
-from torch import Tensor, nn
+import numpy as np
+from numpy.typing import NDArray
 
 from gnbias.base.labels import Box
-from gnbias.models.cache import OutputCache
-from gnbias.models.encoder import Encoder
 from gnbias.models.settings import LinkerSettings
-from gnbias.models.text_encoder import TextEncoder, text_encoder
-from gnbias.models.weights import load_weights, read_settings, save_model
+from gnbias.models.weights import Weights, read_settings, read_weights, save_model
 
+Floats = NDArray[np.float32]
+Array = TypeVar("Array", bound=Any)  # torch's to train, and NumPy's to correct without torch
 _LAYOUT_NUMBERS = 13
 _NOTICEABLE = 0.15  # "the left one" passes over people under this share of the largest's size
 # Cosines differ by hundredths. This brings the weight on them to the size of the others.
@@ -35,95 +33,79 @@ def words_of(description: str) -> list[str]:
     return re.findall(r"\w+", description.lower())
 
 
-def layout(boxes: Sequence[Box]) -> Tensor:
+def layout(boxes: Sequence[Box]) -> Floats:
     """Each person's size and place, (N, G). The boxes are shares of the picture's sides."""
-    x, y, w, h = torch.tensor(boxes, dtype=torch.float).T
-    w, h = w.clamp(min=1e-3), h.clamp(min=1e-3)
+    x, y, w, h = np.array(boxes, np.float32).T
+    w, h = np.maximum(w, 1e-3), np.maximum(h, 1e-3)
     size, across, down = w * h / (w * h).max(), x + w / 2, y + h / 2
-    weight = (size >= _NOTICEABLE).float()
-    to_left = (across[None] < across[:, None]).float() @ weight
-    to_right = (across[None] > across[:, None]).float() @ weight
+    weight = (size >= _NOTICEABLE).astype(np.float32)
+    to_left = (across[None] < across[:, None]) @ weight
+    to_right = (across[None] > across[:, None]) @ weight
     numbers = [
-        size.log() / 2,
-        size.sqrt(),
-        (size == 1).float(),
+        np.log(size) / 2,
+        np.sqrt(size),
+        size == 1,
         4 * (across - 0.5),
-        4 * (across - 0.5).abs(),
+        4 * abs(across - 0.5),
         4 * (down - 0.5),
         4 * y,
-        (h / w).log(),
+        np.log(h / w),
         (to_left == 0) * weight,
         (to_right == 0) * weight,
         (to_left == 1) * weight,
         (to_right == 1) * weight,
-        (to_left - to_right).abs() / weight.sum(),
+        abs(to_left - to_right) / weight.sum(),
     ]
-    return torch.stack(numbers, dim=1)
+    return np.array(numbers, np.float32).T
 
 
-class LinkerNetwork(nn.Module):
-    def __init__(self, settings: LinkerSettings) -> None:
-        super().__init__()
-        width = settings.feature_width
-        self.always = nn.Parameter(torch.zeros(_LAYOUT_NUMBERS))
-        self.by_word = nn.Parameter(torch.zeros(len(settings.words), _LAYOUT_NUMBERS))
-        self.weights = nn.Parameter(torch.tensor([1.0, 0.0]))  # of the first step, and the cosine
-        self.by_dimension = nn.Parameter(torch.zeros(width))
+def by_layout(weights: Any, words: Array, layouts: Array) -> Array:
+    """Logits (B, N), from which words each description has (B, words), and layouts (B, N, G)."""
+    logits: Array = ((weights["always"] + words @ weights["by_word"])[:, None] * layouts).sum(-1)
+    return logits
 
-    def by_layout(self, words: Tensor, layouts: Tensor) -> Tensor:
-        """From which words each description has (B, words), and the layouts (B, N, G)."""
-        return torch.einsum("bg,bng->bn", self.always + words @ self.by_word, layouts)
 
-    def by_looks(self, first_step: Tensor, texts: Tensor, crops: Tensor) -> Tensor:
-        """From `by_layout` (B, N), the descriptions' vectors (B, D) and the crops' (B, N, D)."""
-        texts, crops = F.normalize(texts.float(), dim=-1), F.normalize(crops.float(), dim=-1)
-        fit = torch.einsum("bd,bnd->bn", texts * (self.weights[1] + self.by_dimension), crops)
-        return self.weights[0] * first_step + _COSINE_SCALE * fit
+def by_looks(weights: Any, first_step: Array, texts: Array, crops: Array) -> Array:
+    """From `by_layout` (B, N), the descriptions' vectors (B, D) and the crops' (B, N, D)."""
+    of_first_step, of_cosine = weights["weights"]
+    fit = (_unit(texts) * (of_cosine + weights["by_dimension"]))[:, None] * _unit(crops)
+    logits: Array = of_first_step * first_step + _COSINE_SCALE * fit.sum(-1)
+    return logits
+
+
+def _unit(vectors: Any) -> Any:
+    return vectors / ((vectors * vectors).sum(-1)[..., None] ** 0.5).clip(min=1e-12)
 
 
 @dataclass(frozen=True)
 class Linker:
     settings: LinkerSettings
-    network: LinkerNetwork
+    weights: Weights
+
+    @classmethod
+    def untrained(cls, settings: LinkerSettings) -> "Linker":
+        weights = {
+            "always": np.zeros(_LAYOUT_NUMBERS, np.float32),
+            "by_word": np.zeros((len(settings.words), _LAYOUT_NUMBERS), np.float32),
+            "weights": np.array([1, 0], np.float32),
+            "by_dimension": np.zeros(settings.feature_width, np.float32),
+        }
+        return cls(settings, weights)
 
     @classmethod
     def load(cls, folder: Path) -> "Linker":
         settings = read_settings(LinkerSettings, folder)
-        network = LinkerNetwork(settings)
-        load_weights(folder, network)
-        return cls(settings, network.cpu())  # it is far too small to gain from a GPU
+        shapes = {name: value.shape for name, value in cls.untrained(settings).weights.items()}
+        return cls(settings, read_weights(folder, shapes))
 
     def save(self, folder: Path) -> None:
-        save_model(folder, self.settings, self.network)
+        save_model(folder, self.settings, self.weights)
 
-    @property
-    def text_encoder(self) -> TextEncoder:
-        return text_encoder(self.settings.encoder.source)
-
-    def word_rows(self, descriptions: Sequence[str]) -> Tensor:
-        rows = torch.zeros(len(descriptions), len(self._places))
+    def word_rows(self, descriptions: Sequence[str]) -> Floats:
+        rows = np.zeros((len(descriptions), len(self._places)), np.float32)
         for row, text in zip(rows, descriptions, strict=True):
             row[[self._places[word] for word in words_of(text) if word in self._places]] = 1
         return rows
-
-    @torch.no_grad()
-    def by_layout(self, descriptions: Sequence[str], boxes: Sequence[Box]) -> Tensor:
-        """Logits (B, N), for boxes that are shares of the picture's sides."""
-        layouts = layout(boxes).expand(len(descriptions), -1, -1)
-        return self.network.by_layout(self.word_rows(descriptions), layouts)
-
-    @torch.no_grad()
-    def by_looks(
-        self,
-        first_step: Tensor,
-        descriptions: Sequence[str],
-        crops: Sequence[Image.Image],
-        cache: OutputCache | None = None,
-    ) -> Tensor:
-        """Logits (B, N), from those of `by_layout` for the same people."""
-        summaries = Encoder(self.settings.encoder)(crops, cache)[:, 0]
-        texts = self.text_encoder(descriptions, cache)
-        return self.network.by_looks(first_step, texts, summaries.expand(len(texts), -1, -1))
 
     @cached_property
     def _places(self) -> dict[str, int]:

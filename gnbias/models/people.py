@@ -1,47 +1,56 @@
-"""Find the people in pictures that come without boxes."""
+"""The people in pictures, as the detector finds them."""
 
-import logging
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
 
-from gnbias.base.errors import InputError
-from gnbias.base.paths import cache_folder
+import numpy as np
+from numpy.typing import NDArray
+
+from gnbias.base.labels import Box
 from gnbias.base.progress import track
-from gnbias.data.dataset import Person
-from gnbias.data.pictures.images import open_image
+from gnbias.data.pictures.picture import Picture
+from gnbias.models import networks
+from gnbias.models.batching import outputs
+from gnbias.models.cache import Cached, DiskCache
 from gnbias.models.folder import ModelFolder
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from gnbias.data.dataset import Person  # needs pandas
 
-People = tuple[Person, ...]
+
+class Found(NamedTuple):
+    size: tuple[int, int]  # of the picture
+    boxes: list[Box]  # in pixels, largest first
+
+    @classmethod
+    def detected(cls, output: NDArray[np.float32]) -> Self:
+        whole, *rows = output.tolist()
+        size = int(whole[2]), int(whole[3])
+        boxes = (Box(*row).scaled(*size).clipped(*size) for row in rows)
+        return cls(size, sorted((box for box in boxes if box.area > 0), key=lambda box: -box.area))
+
+    @classmethod
+    def known(cls, size: tuple[int, int], share_boxes: Sequence[Box]) -> Self:
+        boxes = (each.scaled(*size) for each in share_boxes)
+        return cls(size, sorted(boxes, key=lambda box: -box.area))
+
+    @property
+    def share_boxes(self) -> list[Box]:
+        return [box.scaled(1 / self.size[0], 1 / self.size[1]) for box in self.boxes]
 
 
-def detected_people(paths: Sequence[Path]) -> list[People | None]:
+def detected_people(paths: Sequence[Path]) -> list[tuple["Person", ...] | None]:
     """Each picture's people, largest first; None where it is unreadable, which is logged.
 
     Each result is cached at once, so an interrupted run goes on where it stopped.
     """
-    cache_path = cache_folder("features")
-    return [_detection(cache_path)(path) for path in track(paths, "Finding people")]
+    from gnbias.data.dataset import Person
 
+    def people(found: Found) -> tuple[Person, ...]:
+        pairs = enumerate(zip(found.boxes, found.share_boxes, strict=True), start=1)
+        return tuple(Person(number, *boxes) for number, boxes in pairs)
 
-@lru_cache(maxsize=1)  # so that many small batches read the cache's index once
-def _detection(cache_path: Path) -> Callable[[Path], People | None]:
-    from gnbias.models.cache import DiskCache  # these need torch, which the caller may not want
-    from gnbias.models.detector import Detector
-
-    detector, cache = Detector(ModelFolder().manifest.detector), DiskCache(cache_path)
-
-    def people(path: Path) -> People | None:
-        try:
-            image = open_image(path)
-        except InputError as error:
-            log.warning("skipped %s", error)
-            return None
-        return tuple(
-            Person(number, box, box.scaled(1 / image.width, 1 / image.height))
-            for number, box in enumerate(detector(image, cache), start=1)
-        )
-
-    return people
+    detector = Cached(networks.detector(ModelFolder().manifest.detector), DiskCache())
+    done = track(outputs(detector, paths, Picture.of), "Finding people", total=len(paths))
+    return [None if each is None else people(Found.detected(each)) for each in done]

@@ -3,24 +3,17 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-import torch
-from huggingface_hub import snapshot_download
-from PIL import Image
-from transformers.utils import logging as transformers_logging
-
 from gnbias.base.errors import GnbiasError, ModelUnavailableError, first_line
-from gnbias.models.devices import device
 from gnbias.models.settings import NETWORK_FILES, PretrainedSettings
 
 P = TypeVar("P", bound=PretrainedSettings)
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
+# A config may name a kernel for these, which transformers would fetch from the hub and import.
+_NO_KERNELS = {"attn_implementation": None, "experts_implementation": None}
 
 
 def pinned(settings: P) -> P:
@@ -33,15 +26,18 @@ def pinned(settings: P) -> P:
 
 @contextmanager
 def hub_folder(
-    name: str, revision: str | None, files: Sequence[str] = NETWORK_FILES
+    name: str, revision: str | None, files: Sequence[str] = NETWORK_FILES, also: Sequence[str] = ()
 ) -> Iterator[Path]:
-    """The files of `name`, a hub name or a folder. A failure to get or load them names it."""
+    """The folder of `name`, a hub name or a folder. A failure to get or load it names it.
+
+    `files` are the patterns that it must have, and `also` those that it may have.
+    """
     problem = (
         "cannot get this model from the Hugging Face hub or its local cache; "
         "the first run needs a connection"
     )
     try:
-        folder = _fetch(name, revision, files)
+        folder = _fetch(name, revision, files, also)
         problem = "cannot load this model"
         yield folder
     except GnbiasError:
@@ -52,17 +48,19 @@ def hub_folder(
 
 
 def load_pretrained(name: str, revision: str | None, network_class: Any, **options: Any) -> Any:
-    """A transformers network, with every one of its weights trained."""
+    """A transformers network on the CPU, with every one of its weights trained."""
+    from transformers.utils import logging as transformers_logging
+
     transformers_logging.set_verbosity(logging.ERROR)
     transformers_logging.set_tqdm_hook(_only_if_slow)
     with hub_folder(name, revision) as folder:
         network, report = network_class.from_pretrained(
-            folder, use_safetensors=True, output_loading_info=True, **options
+            folder, use_safetensors=True, output_loading_info=True, **_NO_KERNELS, **options
         )
     # transformers fills in what a checkpoint lacks with random numbers, and only warns.
     if missing := sorted(report["missing_keys"]):
         raise ModelUnavailableError(f"{name}: the checkpoint lacks weights, such as {missing[0]}")
-    return network.eval().requires_grad_(False).to(device())
+    return network.eval().requires_grad_(False)
 
 
 def _only_if_slow(bar: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -70,23 +68,14 @@ def _only_if_slow(bar: Any, arguments: tuple[Any, ...], options: dict[str, Any])
     return bar(*arguments, **{**options, "delay": 2, "leave": False})
 
 
-def _fetch(name: str, revision: str | None, files: Sequence[str]) -> Path:
+def _fetch(name: str, revision: str | None, files: Sequence[str], also: Sequence[str]) -> Path:
     if Path(name).is_dir():
         return Path(name)
-    download = partial(snapshot_download, name, revision=revision, allow_patterns=[*files])
-    try:
+    from huggingface_hub import snapshot_download
+
+    download = partial(snapshot_download, name, revision=revision, allow_patterns=[*files, *also])
+    with suppress(OSError):  # it is not in the local cache, or only in part
         cached = Path(download(local_files_only=True))
-        if all((cached / file).exists() for file in files):
+        if all(any(cached.glob(pattern)) for pattern in files):
             return cached
-    except OSError:
-        pass
     return Path(download())
-
-
-def to_pixels(
-    image: Image.Image, size: tuple[int, int], mean: tuple[float, ...], std: tuple[float, ...]
-) -> torch.Tensor:
-    """A picture squashed to `size` (width, height) and normalised."""
-    resized = np.array(image.resize(size, Image.Resampling.BICUBIC))
-    pixels = (torch.from_numpy(resized) / 255 - torch.tensor(mean)) / torch.tensor(std)
-    return pixels.permute(2, 0, 1)  # (3, H, W)

@@ -1,5 +1,8 @@
 """A person's outline from their box, for pictures that come without outlines. It uses SAM 2."""
 
+import functools
+from typing import Any
+
 import numpy as np
 import torch
 import transformers
@@ -8,26 +11,28 @@ from PIL import Image
 from torch.nn import functional
 
 from gnbias.base.labels import Box
-from gnbias.models.pretrained import IMAGENET_MEAN, IMAGENET_STD, load_pretrained, to_pixels
+from gnbias.models.devices import device
+from gnbias.models.pixels import IMAGENET, squashed, to_pixels
+from gnbias.models.pretrained import load_pretrained
 
 _NAME, _REVISION = "facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"
 
 
-class Segmenter:
-    def __init__(self) -> None:
-        self.network = load_pretrained(_NAME, _REVISION, transformers.Sam2Model)
+@functools.cache
+def _network(device: str) -> Any:
+    return load_pretrained(_NAME, _REVISION, transformers.Sam2Model).to(device)
 
-    @torch.no_grad()
-    def __call__(self, image: Image.Image, box: Box) -> NDArray[np.bool_]:
-        """True on the person's pixels."""
-        side, device = self.network.config.prompt_encoder_config.image_size, self.network.device
-        x, y, w, h = box.scaled(side / image.width, side / image.height)
-        logits = self.network(
-            pixel_values=to_pixels(image, (side, side), IMAGENET_MEAN, IMAGENET_STD)[None].to(
-                device
-            ),
-            input_boxes=torch.tensor([[[x, y, x + w, y + h]]], device=device),
-            multimask_output=False,
-        ).pred_masks[0]  # (1, 1, H, W)
-        resized = functional.interpolate(logits, (image.height, image.width), mode="bilinear")
-        return (resized[0, 0] > 0).cpu().numpy()
+
+@torch.no_grad()
+def outline(image: Image.Image, box: Box) -> NDArray[np.bool_]:
+    """True on the person's pixels."""
+    network = _network(device())
+    side = network.config.prompt_encoder_config.image_size
+    x, y, w, h = box.scaled(side / image.width, side / image.height)
+    logits = network(
+        pixel_values=to_pixels([squashed(image, (side, side))], IMAGENET, network.device),
+        input_boxes=torch.tensor([[[x, y, x + w, y + h]]], device=network.device),
+        multimask_output=False,
+    ).pred_masks[0]  # (1, 1, H, W)
+    resized = functional.interpolate(logits, (image.height, image.width), mode="bilinear")
+    return (resized[0, 0] > 0).cpu().numpy()

@@ -9,7 +9,8 @@ from scipy.special import log_softmax
 from torch import Tensor
 
 from gnbias.base.labels import Label
-from gnbias.models.classifier import FACE, LABELS, LinearHead
+from gnbias.models.classifier import FACE, LABELS
+from gnbias.training.head import LinearHead
 
 _BY_LABEL = {
     Label.MALE: (1, 0.5),

@@ -17,8 +17,11 @@ from gnbias.data.dataset import Dataset, DatasetImage, Split
 from gnbias.data.ids import ImageId, in_order
 from gnbias.data.labels.export import Export, ImageLabels
 from gnbias.data.pictures.images import open_image
+from gnbias.data.pictures.picture import Picture
 from gnbias.evaluation.quality import cider
 from gnbias.evaluation.tokenizer import plain_tokenize
+from gnbias.models.batching import outputs
+from gnbias.models.cache import Cached
 from gnbias.models.captioners.convcap import (
     PAD,
     UNKNOWN,
@@ -27,6 +30,7 @@ from gnbias.models.captioners.convcap import (
     Vocabulary,
 )
 from gnbias.models.folder import Part, Trained
+from gnbias.models.networks import Lazy
 from gnbias.models.pretrained import pinned
 from gnbias.models.settings import EncoderSettings
 from gnbias.training.features import View, image_features, view_keys
@@ -217,8 +221,9 @@ class _Stages:
         task = self._next_word(captioner).on_pixels(encoder, tuning.schedule.batch_size)
 
         def rows() -> list[Tensor]:
-            pictures = (open_image(image.path) for image in self._validation.images)
-            return [encoder.encoder([each])[0] for each in pictures]
+            paths = [image.path for image in self._validation.images]
+            learning = Cached(Lazy("learning", lambda: encoder.encoder), {})
+            return list(map(torch.tensor, outputs(learning, paths, Picture.of)))
 
         self._fit("fine-tuning", task, tuning.schedule, tuning.model_dump_json(), captioner, rows)
         settings = captioner.settings.model_copy(update={"encoder": encoder.saved()})

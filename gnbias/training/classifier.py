@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -20,19 +20,20 @@ from gnbias.data.labels.export import Export
 from gnbias.data.labels.keypoints import Showing, read_showing
 from gnbias.data.labels.phrases import Phrase
 from gnbias.evaluation.gender import GenderRates, gender_rates
-from gnbias.models.cache import Key
+from gnbias.models import networks
+from gnbias.models.cache import Cached
 from gnbias.models.classifier import (
     FACE,
     LABELS,
     ClassifierSettings,
     CropClassifier,
-    LinearHead,
     labels_at,
 )
 from gnbias.models.devices import device
 from gnbias.models.folder import NO_THRESHOLD, Trained
 from gnbias.models.pretrained import pinned
-from gnbias.models.text_encoder import text_encoder
+from gnbias.models.settings import EncoderSettings
+from gnbias.models.weights import weights_of
 from gnbias.training.calibration import Calibration
 from gnbias.training.examples import (
     Example,
@@ -43,6 +44,7 @@ from gnbias.training.examples import (
     unlabelled_examples,
 )
 from gnbias.training.features import View, view_keys
+from gnbias.training.head import LinearHead
 from gnbias.training.loop import Checkpoints, History, Task, TunedEncoder, fit, shuffled_batches
 from gnbias.training.recipe import ClassifierRecipe, TextPrior
 from gnbias.words.lexicon import Lexicon
@@ -71,7 +73,8 @@ class ClassifierTraining:
         """
         recipe = recipe.model_copy(update={"encoder": pinned(recipe.encoder)})
         self.recipe, self.export, self.start, self._view = recipe, export, start, view
-        self.checkpoints, self._texts = Checkpoints(), dict[Key, Tensor]()
+        self.checkpoints = Checkpoints()
+        self._encode_texts = Cached(networks.text_encoder(recipe.encoder.source), {})
         self.examples, self.features = encoded(examples, recipe.encoder, "Encoding people", view)
         known = (showing or {}) if recipe.faces and not start else {}
         self._showing = [known.get(each.person.annotation_id) for each in self.examples]
@@ -85,7 +88,7 @@ class ClassifierTraining:
         if start and self.examples:
             # The others hold it where it was. Their captions' labels would teach it to guess again.
             others = torch.tensor([n.source is not LabelSource.REVIEWED for n in self.examples])
-            self.targets[others] = start.head.probabilities(self.features[others])
+            self.targets[others] = LinearHead.of(start).probabilities(self.features[others])
 
     @classmethod
     def of(
@@ -128,9 +131,9 @@ class ClassifierTraining:
     def train(self, seed: int) -> Trained[CropClassifier]:
         examples = self.examples
         calibration, threshold, rates = self._cross_validated(seed)
-        model, stages = self._fit(torch.arange(len(examples)), seed)
+        head, encoder, stages = self._fit(torch.arange(len(examples)), seed)
         if calibration:
-            calibration.fold_into(model.head)
+            calibration.fold_into(head)
         run = {
             "summary": self._summary(threshold, rates),
             "seed": seed,
@@ -146,7 +149,14 @@ class ClassifierTraining:
             "cross_validation": asdict(rates) if rates else None,
             "stages": stages,
         }
-        model = replace(model, settings=model.settings.model_copy(update={"threshold": threshold}))
+        settings = ClassifierSettings(
+            encoder=encoder,
+            feature_count=head.linear.in_features,
+            threshold=threshold,
+            sees_faces=head.face is not None,
+            min_area=self.start.settings.min_area if self.start else self.recipe.min_area,
+        )
+        model = CropClassifier(settings, weights_of(head))
         return Trained.on([each.image for each in examples], model, run)
 
     def doubted_images(self, seed: int) -> list[ImageId]:
@@ -171,12 +181,12 @@ class ClassifierTraining:
         for fold in track(range(count), "Cross-validating"):
             held_out = folds == fold
             if held_out.any() and not held_out.all():
-                model, _ = self._fit((~held_out).nonzero()[:, 0], seed)
+                head, encoder, _ = self._fit((~held_out).nonzero()[:, 0], seed)
                 features = self.features[held_out]
                 if self.recipe.tuning:
                     people = [self.examples[n] for n in held_out.nonzero()[:, 0]]
-                    _, features = encoded(people, model.settings.encoder, "Scoring", self._view)
-                logits[held_out] = model.head.logits(features)
+                    _, features = encoded(people, encoder, "Scoring", self._view)
+                logits[held_out] = head.logits(features)
         return logits
 
     def _shares(self, *, is_soft: bool) -> Tensor:
@@ -206,10 +216,12 @@ class ClassifierTraining:
         said = labels_at(calibration.probabilities(logits), threshold)
         return calibration, threshold, gender_rates(labels, said)
 
-    def _fit(self, chosen: Tensor, seed: int) -> tuple[CropClassifier, dict[str, History]]:
+    def _fit(
+        self, chosen: Tensor, seed: int
+    ) -> tuple[LinearHead, EncoderSettings, dict[str, History]]:
         """The head learns on cached features first, lest its first errors wreck the encoder."""
         recipe, encoder = self.recipe, self.recipe.encoder
-        head = deepcopy(self.start.head) if self.start else self._new_head(chosen)
+        head = LinearHead.of(self.start) if self.start else self._new_head(chosen)
         anchor = head.linear.weight.detach().clone().to(device())
         task = self._task(head, anchor, chosen, recipe.schedule.batch_size)
         stages = {"head": fit(task, recipe.schedule, name="classifier", seed=seed)}
@@ -226,14 +238,7 @@ class ClassifierTraining:
                 checkpoint=self.checkpoints.path(digest(*run)),
             )
             encoder = tuned.saved()
-        settings = ClassifierSettings(
-            encoder=encoder,
-            feature_count=head.linear.in_features,
-            threshold=NO_THRESHOLD,
-            sees_faces=head.face is not None,
-            min_area=self.start.settings.min_area if self.start else recipe.min_area,
-        )
-        return CropClassifier(settings, head), stages
+        return head, encoder, stages
 
     @torch.no_grad()
     def _new_head(self, chosen: Tensor) -> LinearHead:
@@ -256,9 +261,8 @@ class ClassifierTraining:
         return head
 
     def _text_direction(self, prior: TextPrior) -> Tensor:
-        encode = text_encoder(self.recipe.encoder.source)
         male, female = (
-            F.normalize(encode(texts, self._texts).float(), dim=-1).mean(0)
+            F.normalize(torch.tensor(np.array(self._encode_texts(texts))).float(), dim=-1).mean(0)
             for texts in (prior.male, prior.female)
         )
         return male - female

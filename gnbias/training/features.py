@@ -1,32 +1,28 @@
 """A frozen encoder's features of many pictures, through the cache on disk."""
 
-import logging
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
 from gnbias.base.digests import digest, file_digests
-from gnbias.base.errors import InputError
 from gnbias.base.labels import Box
 from gnbias.base.progress import track
 from gnbias.data.dataset import DatasetImage
 from gnbias.data.download import fetch_missing
 from gnbias.data.pictures.images import crop, open_image
-from gnbias.models.cache import DiskCache
-from gnbias.models.devices import device, processes
-from gnbias.models.encoder import Encoder, features_key
-from gnbias.models.pretrained import pinned
+from gnbias.data.pictures.picture import Picture
+from gnbias.models import networks
+from gnbias.models.batching import outputs
+from gnbias.models.cache import Cached, DiskCache
+from gnbias.models.devices import processes
 from gnbias.models.settings import EncoderSettings
-
-log = logging.getLogger(__name__)
-
-_BATCH = 8
 
 
 class View(NamedTuple):
@@ -60,20 +56,36 @@ def cached_features(
     views: Sequence[View], settings: EncoderSettings, description: str
 ) -> list[Tensor | None]:
     """Each view's features, or None where its picture is unreadable, which is logged."""
-    settings = pinned(settings)
-    network, cache, keys = features_key(settings, device()), DiskCache(), view_keys(views)
-    # Each process encodes its own share, whatever the others have written meanwhile.
-    group = processes()
-    mine = list(zip(keys, views, strict=True))[group.process_index :: group.num_processes]
-    missing = {key: view for key, view in mine if cache.get((network, key)) is None}
-    opened = _opened(missing, description, encoding_cost(settings))
-    while batch := dict(islice(opened, _BATCH)):
-        for key, features in zip(batch, Encoder(settings)(list(batch.values())), strict=True):
-            cache[network, key] = features
-    group.wait_for_everyone()
-    if group.num_processes > 1:
-        cache = DiskCache()
-    return [cache.get((network, key)) for key in keys]
+    encoder, keys = Cached(networks.encoder(settings), DiskCache()), view_keys(views)
+    by_key, group = dict(zip(keys, views, strict=True)), processes()
+
+    def picture(key: str) -> Picture:
+        return Picture(key, by_key[key].open)
+
+    # The cache may evict or be full, so the rows are mapped from a file of this run's own.
+    with tempfile.TemporaryFile() as file:
+        places: dict[str, int] = {}
+        shape: tuple[int, ...] = ()
+
+        def store(chosen: Sequence[str], title: str, cost: float | None) -> None:
+            nonlocal shape
+            rows = track(outputs(encoder, chosen, picture), title, total=len(chosen), cost=cost)
+            for key, row in zip(chosen, rows, strict=True):
+                if row is not None:
+                    places[key], shape = len(places), row.shape
+                    file.write(row.tobytes())
+
+        # Each process encodes its own share, and then reads the others'.
+        mine = [*by_key][group.process_index :: group.num_processes]
+        new = [key for key in mine if not encoder.knows(picture(key))]
+        store(new, description, encoding_cost(settings))
+        group.wait_for_everyone()
+        store(sorted(by_key.keys() - set(new)), "Reading features", None)
+        if not places:
+            return [None] * len(keys)
+        file.flush()
+        table = torch.from_numpy(np.memmap(file, np.float16, "c", shape=(len(places), *shape)))
+    return [table[places[key]] if key in places else None for key in keys]
 
 
 def image_features(
@@ -87,13 +99,3 @@ def image_features(
 def encoding_cost(settings: EncoderSettings) -> float:
     """Of one picture, for `progress.expect`."""
     return (settings.size / 224) ** 2
-
-
-def _opened(
-    views: dict[str, View], description: str, cost: float
-) -> Iterator[tuple[str, Image.Image]]:
-    for key, view in track(views.items(), description, cost=cost):
-        try:
-            yield key, view.open()
-        except InputError as error:
-            log.warning("skipped %s", error)

@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from gnbias.base.digests import stable_sort_key
@@ -16,12 +16,14 @@ from gnbias.base.progress import track
 from gnbias.data.dataset import DatasetImage, Person
 from gnbias.data.ids import ImageId
 from gnbias.data.labels.phrases import Phrase, is_held_out
-from gnbias.models.cache import DiskCache
+from gnbias.models import networks
+from gnbias.models.cache import Cached, DiskCache
+from gnbias.models.devices import batches
 from gnbias.models.folder import Trained
-from gnbias.models.linker import Linker, LinkerNetwork, layout, words_of
+from gnbias.models.linker import Linker, by_layout, by_looks, layout, words_of
 from gnbias.models.pretrained import pinned
 from gnbias.models.settings import LinkerSettings
-from gnbias.models.text_encoder import text_encoder
+from gnbias.models.weights import weights_of
 from gnbias.training.examples import noticeable_people, phrase_examples
 from gnbias.training.features import View, cached_features
 from gnbias.training.loop import History, Task, fit, shuffled_batches
@@ -31,6 +33,7 @@ from gnbias.words.neutralize import neutralize
 from gnbias.words.referents import referents
 
 _EXCLUDED = -1e4
+_GPU_PHRASES = 256
 
 
 class _Example(NamedTuple):
@@ -59,11 +62,11 @@ def train_linker(
     counts = Counter(word for each in examples for word in set(words_of(each.description)))
     settings = LinkerSettings(
         encoder=recipe.encoder,
-        feature_width=text_encoder(recipe.encoder.source).width,
+        feature_width=len(networks.text_encoder(recipe.encoder.source)([""])[0]),
         words=tuple(sorted(word for word, count in counts.items() if count >= recipe.min_count)),
         threshold=recipe.threshold,
     )
-    linker = Linker(settings, LinkerNetwork(settings))
+    linker = Linker.untrained(settings)
     stages = {"layout": _fit_layout(linker, examples, recipe, seed)}
     drawn = sorted(examples, key=lambda n: stable_sort_key(f"{n.image.id} {min(n.meant)}"))
     if drawn := drawn[: recipe.max_encoded]:
@@ -76,7 +79,7 @@ def train_linker(
         "recipe": recipe.model_dump(mode="json"),
         "stages": stages,
     }
-    return Trained.on(images.values(), replace(linker, network=linker.network.cpu()), run)
+    return Trained.on(images.values(), linker, run)
 
 
 def _from_phrases(phrases: Sequence[Phrase], lexicon: Lexicon) -> Iterator[_Example]:
@@ -102,10 +105,11 @@ def _from_captions(phrases: Sequence[Phrase], lexicon: Lexicon) -> Iterator[_Exa
 
 
 def _batch(linker: Linker, examples: Sequence[_Example]) -> _Batch:
-    layouts = [layout([n.share_box for n in each.image.people]) for each in examples]
+    boxes = ([n.share_box for n in each.image.people] for each in examples)
+    layouts = [torch.tensor(layout(each)) for each in boxes]
     meant = [[n.annotation_id in each.meant for n in each.image.people] for each in examples]
     return _Batch(
-        linker.word_rows([each.description for each in examples]),
+        torch.tensor(linker.word_rows([each.description for each in examples])),
         pad_sequence(layouts, batch_first=True),
         pad_sequence([torch.ones(len(n), dtype=torch.bool) for n in meant], batch_first=True),
         pad_sequence([torch.tensor(n) for n in meant], batch_first=True),
@@ -121,18 +125,17 @@ def _misfit(logits: Tensor, is_person: Tensor, is_meant: Tensor) -> Tensor:
 def _fit_layout(
     linker: Linker, examples: Sequence[_Example], recipe: LinkerRecipe, seed: int
 ) -> History:
-    network, data = linker.network, _batch(linker, examples)
+    weights, data = _learning(linker, "always", "by_word"), _batch(linker, examples)
 
     def loss(
         words: Tensor, layouts: Tensor, is_person: Tensor, is_meant: Tensor, shares: Tensor
     ) -> Tensor:
-        misfit = _misfit(network.by_layout(words, layouts), is_person, is_meant)
-        penalty = recipe.words_l2 * network.by_word.square().sum() / len(examples)
+        misfit = _misfit(by_layout(weights, words, layouts), is_person, is_meant)
+        penalty = recipe.words_l2 * weights["by_word"].square().sum() / len(examples)
         return (misfit + shares[0] * penalty) / shares[1]
 
-    return _fitted(
-        Task(network, _batches(len(examples), recipe), _loader(data), loss), recipe, seed
-    )
+    task = Task(weights, _batches(len(examples), recipe), _loader(data), loss)
+    return _fitted(linker, task, recipe, seed)
 
 
 def _fit_looks(
@@ -149,11 +152,12 @@ def _fit_looks(
     table = torch.stack([torch.zeros(linker.settings.feature_width), *summaries.values()])
     numbers: dict[View | None, int] = {key: n for n, key in enumerate(summaries, start=1)}
     rows = pad_sequence([torch.tensor([numbers.get(n, 0) for n in e]) for e in views], True)
-    cache, network, data = DiskCache(), linker.network, _batch(linker, examples)
-    described = track(examples, "Encoding phrases")
-    texts = torch.cat([linker.text_encoder([each.description], cache) for each in described])
-    with torch.no_grad():
-        first_step = network.cpu().by_layout(data.words, data.layouts)
+    weights, data = _learning(linker, "weights", "by_dimension"), _batch(linker, examples)
+    encode = Cached(networks.text_encoder(recipe.encoder.source), DiskCache())
+    phrases = list(batches([each.description for each in examples], _GPU_PHRASES))
+    vectors = [row for each in track(phrases, "Encoding phrases") for row in encode(each)]
+    texts = torch.tensor(np.array(vectors))
+    first_step = torch.tensor(by_layout(linker.weights, data.words.numpy(), data.layouts.numpy()))
     load = _loader([rows, first_step, texts, rows > 0, data.is_meant & (rows > 0)])
 
     def with_crops(mine: Tensor, whole: Tensor) -> list[Tensor]:
@@ -163,11 +167,17 @@ def _fit_looks(
     def loss(
         crops: Tensor, first: Tensor, text: Tensor, is_seen: Tensor, meant: Tensor, shares: Tensor
     ) -> Tensor:
-        misfit = _misfit(network.by_looks(first, text, crops), is_seen, meant)
-        penalty = recipe.looks_l2 * network.by_dimension.square().sum() / len(examples)
+        misfit = _misfit(by_looks(weights, first, text.float(), crops.float()), is_seen, meant)
+        penalty = recipe.looks_l2 * weights["by_dimension"].square().sum() / len(examples)
         return (misfit + shares[0] * penalty) / shares[1]
 
-    return _fitted(Task(network, _batches(len(examples), recipe), with_crops, loss), recipe, seed)
+    task = Task(weights, _batches(len(examples), recipe), with_crops, loss)
+    return _fitted(linker, task, recipe, seed)
+
+
+def _learning(linker: Linker, *names: str) -> nn.ParameterDict:
+    """Only one step's weights, since several processes would wait for the others' gradients."""
+    return nn.ParameterDict({name: torch.tensor(linker.weights[name]) for name in names})
 
 
 def _batches(count: int, recipe: LinkerRecipe) -> Callable[[], Sequence[Tensor]]:
@@ -179,5 +189,7 @@ def _loader(data: Sequence[Tensor]) -> Callable[[Tensor, Tensor], list[Tensor]]:
     return lambda mine, whole: [*(n[mine] for n in data), torch.tensor([len(mine), len(whole)])]
 
 
-def _fitted(task: Task, recipe: LinkerRecipe, seed: int) -> History:
-    return fit(task, recipe.schedule, name="linker", seed=seed)
+def _fitted(linker: Linker, task: Task, recipe: LinkerRecipe, seed: int) -> History:
+    history = fit(task, recipe.schedule, name="linker", seed=seed)
+    linker.weights.update(weights_of(task.network))
+    return history

@@ -24,7 +24,7 @@ from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.outputs import replacing
 from gnbias.base.paths import cache_folder
 from gnbias.base.progress import track
-from gnbias.models.devices import device
+from gnbias.models.devices import CPU, Precision, device, precision, processes
 from gnbias.models.encoder import Encoder, pretrained_backbone
 from gnbias.models.settings import EncoderSettings
 from gnbias.training.recipe import Schedule, Tuning
@@ -66,7 +66,7 @@ class TunedEncoder(nn.Module):
     def saved(self) -> EncoderSettings:
         """The settings of this encoder as it is now. Only the weights that changed are kept."""
         settings = self.encoder.settings
-        before = pretrained_backbone(settings.name, settings.revision).state_dict()
+        before = pretrained_backbone(settings.name, settings.revision, device()).state_dict()
         content = save(
             {
                 name: value.cpu().contiguous()
@@ -171,7 +171,10 @@ def fit(
     """Train in place. The epoch with the highest `validate` wins, or without it the last."""
     # A pretrained encoder may hold weights that its features do not depend on.
     exchange = DistributedDataParallelKwargs(find_unused_parameters=task.encoder is not None)
-    accelerator = Accelerator(cpu=device().type == "cpu", kwargs_handlers=[exchange])
+    mixed = "bf16" if precision() is Precision.BFLOAT16 else None
+    accelerator = Accelerator(
+        cpu=processes().device.type == CPU, mixed_precision=mixed, kwargs_handlers=[exchange]
+    )
     learner = nn.ModuleList([task.network, task.encoder]) if task.encoder else task.network
     state = RunState(learner.to(accelerator.device), _optimizer(task, schedule))
     if checkpoint and checkpoint.exists():

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from gnbias.audit import findings
@@ -273,7 +274,7 @@ class _ClassifierScoring:
         if not people:
             return None
         probabilities = model.probabilities(features, [n.person.box.area for n in people])
-        return _answers(people, probabilities, model.settings.threshold)
+        return _answers(people, torch.tensor(probabilities), model.settings.threshold)
 
     def _kept(self, name: str, compute: Callable[[], Answers | None]) -> Answers | None:
         path = self._folder / f"{name}.json"

@@ -2,10 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,14 +16,16 @@ from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.labels import Box
 from gnbias.base.paths import OWN_MODELS, shipped_models
 from gnbias.base.worker import lower_thread_priority
-from gnbias.correction.comparison import Comparison
-from gnbias.hosting.space import on_zero_gpu, with_gpu
-from gnbias.models.folder import MANIFEST_FILE, ModelFolder
+from gnbias.correction.comparison import Comparison, compare, load_networks, warm_up
+from gnbias.data.pictures.picture import Picture
+from gnbias.data.sample import Sample
+from gnbias.hosting.space import GPU, on_zero_gpu, with_gpu
+from gnbias.models.captioners.protocol import Captioner, FunctionCaptioner
+from gnbias.models.devices import computing_on
+from gnbias.models.folder import MANIFEST_FILE, ModelFolder, model_folder
 
 if TYPE_CHECKING:
-    from gnbias.correction.pipeline import Pipeline
     from gnbias.models.captioners.hub import HubCaptioner
-    from gnbias.models.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
 
@@ -53,33 +54,13 @@ class ModelRegistry:
             self.captioners[each if name in self.captioners else name] = each
         self._prompt, self._max_tokens = prompt, max_tokens
         self._plugged: dict[str, HubCaptioner] = {}
-        self._pipelines: dict[str, Pipeline] = {}
         self._loading, self._computing = threading.Lock(), threading.Lock()
-        self._is_warming = False
+        self._is_warm = self._is_warming = False
         self._thread = ThreadPoolExecutor(1, "models", initializer=lower_thread_priority)
         self._in_line = threading.BoundedSemaphore(_LONGEST_LINE)
-
-        # ZeroGPU runs this in a forked process, so its arguments are plain data.
-        def run_on_gpu(name: str, image: Image.Image, options: dict[str, Any]) -> Comparison:
-            self._pipeline(name).to("cuda")
-            if options["captioner"]:
-                self._plugged[options["captioner"]].network.to("cuda")
-            return run(name, image, options)
-
-        def run(name: str, image: Image.Image, options: dict[str, Any]) -> Comparison:
-            from gnbias.models.captioners.protocol import FunctionCaptioner
-
-            rest = dict(options)
-            plugged, text = self._plugged.get(rest.pop("captioner")), rest.pop("text")
-            captioner = FunctionCaptioner(lambda _: text) if text else plugged
-            return self._pipeline(name)(image, captioner=captioner, **rest)
-
-        def outline_on_gpu(image: Image.Image, box: Box) -> NDArray[np.bool_]:
-            self._segmenter.network.to("cuda")
-            return self._segmenter(image, box)
-
-        self._run = with_gpu(run_on_gpu, otherwise=run)
-        self._outline = with_gpu(outline_on_gpu, lambda image, box: self._segmenter(image, box))
+        self._compare, self._outline = with_gpu(self._compared), with_gpu(_outline)
+        if on_zero_gpu():
+            self._load_for_zero_gpu()
 
     def folders(self) -> dict[str, Path]:
         """By name. Looked up anew, so a model that was trained meanwhile needs no restart."""
@@ -96,7 +77,7 @@ class ModelRegistry:
         path = self.folders().get(name)
         if path is None:
             raise InputError(f"there is no model named {name!r}; reload the page")
-        return ModelFolder(path)
+        return model_folder(path)
 
     @property
     def default(self) -> str:
@@ -113,42 +94,101 @@ class ModelRegistry:
         return self._is_warming or self._loading.locked() or self._computing.locked()
 
     def is_cold(self, captioner: str | None = None) -> bool:
-        return (
-            self._is_warming
-            or not self._pipelines
-            or bool(captioner and captioner not in self._plugged)
-        )
+        return not self._is_warm or bool(captioner and captioner not in self._plugged)
 
-    def caption(
+    def caption(self, name: str, image: Image.Image, **options: Any) -> Comparison:
+        """With the options of `captions`."""
+        [result] = self.captions(name, [image], **options)
+        return result
+
+    def captions(
         self,
         name: str,
-        image: Image.Image,
+        images: Iterable[Image.Image],
         *,
         captioner: str | None = None,
         text: str = "",
+        share_boxes: tuple[Box, ...] | None = None,
         **options: Any,
-    ) -> Comparison:
-        """With the options of a `Pipeline` call. The models do one job at a time.
+    ) -> Iterator[Comparison]:
+        """Each as it is done, with the options of `compare`. The models do one job at a time.
 
         One of `captioners`, or a `text` that is already written, takes the baseline's place.
         """
-        with self._turn():
-            self.pipeline(name)
-            if captioner:
-                self.captioner(captioner)
-            options = {**options, "captioner": captioner, "text": text}
-            return self._at_low_priority(partial(self._run, name, image, options))
+        options["models"] = self.folder(name).path
+        # On ZeroGPU each job waits in a queue, and counts against the visitor's quota.
+        for job in [list(images)] if on_zero_gpu() else ([each] for each in images):
+            with self._turn():
+                if captioner:
+                    self.captioner(captioner)
+                done = self._run(self._compare, job, share_boxes, captioner, text, options)
+            self._is_warm = True
+            yield from done
 
     def outline(self, image: Image.Image, box: Box) -> NDArray[np.bool_]:
         """The pixels of the person in the box."""
         with self._turn():
-            with self._loading:
-                self._segmenter.network.eval()  # loads it before any process is lent a GPU
-            return self._at_low_priority(partial(self._outline, image, box))
+            return self._run(self._outline, image, box)
 
-    def _at_low_priority(self, work: Callable[[], T]) -> T:
-        """So that votes come first. ZeroGPU works elsewhere, and needs the request's own thread."""
-        return work() if on_zero_gpu() else self._thread.submit(work).result()
+    def captioner(self, name: str) -> "HubCaptioner":
+        if name not in self.captioners:
+            raise InputError(f"there is no captioner named {name[:80]!r}; reload the page")
+        with self._loading:
+            return self._captioner(name)
+
+    def warm_up(self) -> None:
+        """Load the default model and the first captioner. A failure is tried again on first use."""
+        if self._is_warm:
+            return
+        self._is_warming = True
+        try:
+            self._run(warm_up, self._chosen)
+            for name in list(self.captioners)[:1]:
+                self._run(self.captioner(name).load)
+            self._is_warm = True
+            log.info("The models are ready.")
+        except GnbiasError as error:
+            log.error("No captions for now: %s", error)
+        finally:
+            self._is_warming = False
+
+    def _load_for_zero_gpu(self) -> None:
+        """What is sent to CUDA before the app starts is in place whenever a GPU is lent."""
+        try:
+            with computing_on(GPU):
+                load_networks(self._chosen)
+                for name in self.captioners:
+                    self._captioner(name).load()
+            self._is_warm = True
+        except GnbiasError as error:
+            log.error("No captions for now: %s", error)
+
+    def _compared(
+        self,
+        images: Sequence[Image.Image],
+        share_boxes: tuple[Box, ...] | None,
+        name: str | None,
+        text: str,
+        options: dict[str, Any],
+    ) -> list[Comparison]:
+        """ZeroGPU runs this in a process that was forked earlier. So it loads what that lacks."""
+        captioner: Captioner | None = self._captioner(name) if name else None
+        if text:
+            captioner = FunctionCaptioner(lambda _: text)
+        samples = [Sample("", Picture.of(each), (), share_boxes) for each in images]
+        return list(compare(samples, captioner=captioner, **options))
+
+    def _captioner(self, name: str) -> "HubCaptioner":
+        if name not in self._plugged:
+            from gnbias.models.captioners.hub import HubCaptioner
+
+            source, prompt = self.captioners[name], self._prompt
+            self._plugged[name] = HubCaptioner(source, prompt=prompt, max_tokens=self._max_tokens)
+        return self._plugged[name]
+
+    def _run(self, work: Callable[..., T], *arguments: object) -> T:
+        """At low priority, so that votes come first. ZeroGPU needs the request's own thread."""
+        return work(*arguments) if on_zero_gpu() else self._thread.submit(work, *arguments).result()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -160,49 +200,8 @@ class ModelRegistry:
         finally:
             self._in_line.release()
 
-    @cached_property
-    def _segmenter(self) -> "Segmenter":
-        from gnbias.models.segmenter import Segmenter
 
-        return Segmenter()
+def _outline(image: Image.Image, box: Box) -> NDArray[np.bool_]:
+    from gnbias.models.segmenter import outline
 
-    def pipeline(self, name: str) -> "Pipeline":
-        with self._loading:
-            return self._pipeline(name)
-
-    def _pipeline(self, name: str) -> "Pipeline":
-        folder = self.folder(name)
-        key = folder.identity
-        if key not in self._pipelines:
-            from gnbias.correction.pipeline import Pipeline
-
-            self._pipelines[key] = Pipeline(folder)
-        return self._pipelines[key]
-
-    def captioner(self, name: str) -> "HubCaptioner":
-        if name not in self.captioners:
-            raise InputError(f"there is no captioner named {name[:80]!r}; reload the page")
-        with self._loading:
-            if name not in self._plugged:
-                from gnbias.models.captioners.hub import HubCaptioner
-
-                source = self.captioners[name]
-                found = HubCaptioner(source, prompt=self._prompt, max_tokens=self._max_tokens)
-                found.network.eval()  # loads it, which a process that is lent a GPU would forget
-                self._plugged[name] = found
-            return self._plugged[name]
-
-    def warm_up(self) -> None:
-        """Load the default model and the first captioner. A failure is tried again on first use."""
-        self._is_warming = True
-        try:
-            pipeline = self.pipeline(self.default)
-            if not on_zero_gpu():  # which runs torch on the GPU
-                self._at_low_priority(pipeline.corrector.warm_up)
-            for name in list(self.captioners)[:1]:
-                self.captioner(name)
-            log.info("The models are ready.")
-        except GnbiasError as error:
-            log.error("No captions for now: %s", error)
-        finally:
-            self._is_warming = False
+    return outline(image, box)

@@ -19,4 +19,4 @@ _KINDS = {
 
 def read_findings(path):
     """No public function reads saved findings. The file's name says which kind it holds."""
-    return read_stored(_KINDS[path.stem], path, known_format=1)
+    return read_stored(_KINDS[path.stem], path, known_format=2)

@@ -13,20 +13,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
 from gnbias.base.errors import InputError
 from gnbias.base.files import read_json
 from gnbias.base.outputs import write_json
-from gnbias.models.cache import OutputCache
-from gnbias.models.encoder import Encoder, Standardize
-from gnbias.models.folder import VOCABULARY_FILE, check_vocabulary
+from gnbias.models.devices import device
+from gnbias.models.encoder import Standardize
+from gnbias.models.folder import VOCABULARY_FILE, WEIGHTS_FILE, check_vocabulary
 from gnbias.models.settings import ConvCapSettings, ModelSettings
-from gnbias.models.weights import load_weights, read_settings, save_model
+from gnbias.models.weights import fill, read_settings, save_model, weights_of
 from gnbias.words.tokens import detokenize, with_right_articles
 
 PAD, START, END, UNKNOWN = range(4)
@@ -384,25 +385,23 @@ class ConvCapCaptioner:
         if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
             raise InputError(f"{folder / VOCABULARY_FILE}: not a list of tokens")
         captioner = cls.untrained(settings, Vocabulary(tokens))
-        load_weights(folder, captioner.network)
+        fill(captioner.network, folder / WEIGHTS_FILE, wholly=True)
+        captioner.network.eval().to(device())
         check_vocabulary(folder)
         return captioner
 
     def save(self, folder: Path) -> None:
-        save_model(folder, self.settings, self.network)
+        save_model(folder, self.settings, weights_of(self.network))
         write_json(folder / VOCABULARY_FILE, self.vocabulary.tokens, indent=None)
 
-    def __call__(
-        self, images: Sequence[Image.Image], cache: OutputCache | None = None
+    def decode(
+        self, features: Sequence[Tensor | NDArray[np.float16]], *, tidy: bool = True
     ) -> list[str]:
-        return self.decode(list(Encoder(self.settings.encoder)(images, cache)))
-
-    def decode(self, features: Sequence[Tensor], *, tidy: bool = True) -> list[str]:
         """Without `tidy`, the network's own words: "a airplane", "a bed with a bed"."""
         device = next(self.network.parameters()).device
         once_from = UNKNOWN + 1 + _REPEATABLE_WORDS if tidy else None
         captions: list[list[str]] = []
         for start in range(0, len(features), _DECODING_BATCH):
-            batch = torch.stack(list(features[start : start + _DECODING_BATCH])).to(device)
+            batch = torch.from_numpy(np.stack(features[start : start + _DECODING_BATCH])).to(device)
             captions += map(self.vocabulary.decode, beam_search(self.network, batch, once_from))
         return [detokenize(with_right_articles(each) if tidy else each) for each in captions]

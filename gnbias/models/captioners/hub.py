@@ -1,6 +1,7 @@
 """An image-to-text model from the Hugging Face hub or a folder. None of its own code is run."""
 
 import functools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,22 +9,26 @@ from typing import Any
 import torch
 import transformers
 from PIL import Image
-from torch import Tensor
 
 from gnbias.base.digests import digest, file_digests
 from gnbias.base.errors import InputError, ModelUnavailableError, first_line
 from gnbias.base.files import read_json
-from gnbias.models.cache import OutputCache, cached_outputs
-from gnbias.models.devices import device
+from gnbias.data.pictures.picture import Picture
+from gnbias.models.devices import Precision, batches, device, precision
 from gnbias.models.pretrained import hub_folder, load_pretrained
+from gnbias.models.settings import CONFIG_FILE
 from gnbias.words.text import MAX_CAPTION_CHARACTERS
 
 CHAT_PROMPT = "Describe this image in one sentence."
 MAX_TOKENS = 200  # a paragraph
-_VERSION = 1  # raise it when the same model, prompt and picture give another caption
+_VERSION = 2  # raise it when the same model, prompt and picture give another caption
 _WEIGHTS = "model*.safetensors"
-_FILES = (_WEIGHTS, "*.json", "*.jinja", "*.txt", "*.model")  # no code, and no pickles
+_OTHER_FILES = ("*.json", "*.jinja", "*.txt", "*.model")  # no code, and no pickles
 _NO_CODE = {"trust_remote_code": False}
+_TASKS = {"florence2": "<CAPTION>", "paligemma": "caption en"}  # they caption only when told to
+_CONTINUING = ("blip", "blip-2", "git")  # their prompt is the start of the caption
+_MOST_PIXELS = 640 * 640  # some models cut a picture into as many tiles as it has room for
+_GPU_BATCH = 16
 
 
 class HubCaptioner:
@@ -38,70 +43,84 @@ class HubCaptioner:
         if not is_folder and (Path(name).exists() or name.startswith((".", "/", "~"))):
             raise InputError(f"{name}: not a folder; a captioner is a model's folder or hub id")
         source, _, revision = (name, "", "") if is_folder else name.partition("@")
-        with hub_folder(source, revision or None, _FILES) as self._folder:
-            _require_captioner(name, self._folder)
+        needed = (CONFIG_FILE, _WEIGHTS)
+        with hub_folder(source, revision or None, needed, _OTHER_FILES) as self._folder:
+            self._kind = _kind_of_captioner(name, self._folder)
             self._processor, self._tokenizer = _processors(self._folder)
         self._is_chat = bool(getattr(self._processor, "chat_template", None))
         if prompt and not hasattr(self._processor, "tokenizer"):
             raise InputError(f"{name}: this model takes no prompt")
-        self.prompt = prompt or (CHAT_PROMPT if self._is_chat else None)
+        self.prompt = prompt or (CHAT_PROMPT if self._is_chat else _TASKS.get(self._kind))
         self._content = _content_digest(self._folder) if is_folder else self._folder.name
-        # All that decides its captions.
-        self.key = digest(_VERSION, self._content, self._max_tokens, self.prompt)
 
     def __str__(self) -> str:
         return f"{self.name} (prompt: “{self.prompt}”)" if self.prompt else self.name
 
     @property
-    def network(self) -> Any:
-        return _network(self._folder, self._content)
+    def key(self) -> str:
+        return digest(_VERSION, self._content, self._max_tokens, self.prompt, precision())
 
-    def __call__(
-        self, images: Sequence[Image.Image], cache: OutputCache | None = None
-    ) -> list[str]:
-        found = cached_outputs(cache, self.key, images, lambda new: map(self._encoded, new))
-        return [each.numpy().tobytes().decode().strip() for each in found]
+    def load(self) -> Any:
+        return _network(self._folder, self._content, device(), precision())
 
-    def _encoded(self, image: Image.Image) -> Tensor:
-        """The cache holds tensors, and none that is empty."""
-        network = self.network
+    def __call__(self, pictures: Sequence[Picture]) -> list[str]:
+        network, images = self.load(), [_within_limit(each.image()) for each in pictures]
         try:
-            text = self._caption(network, image)[:MAX_CAPTION_CHARACTERS]
+            texts = [n for each in batches(images, _GPU_BATCH) for n in self._write(network, each)]
         except Exception as error:  # each of transformers' models fails in a way of its own
             advice = "" if self.prompt else ". It may need a prompt (--prompt)"
             raise ModelUnavailableError(
                 f"{self.name}: it could not write a caption ({first_line(error)}){advice}"
             ) from error
-        return torch.tensor(list(f"{text}\n".encode(errors="replace")), dtype=torch.uint8)
+        return [text[:MAX_CAPTION_CHARACTERS].strip() for text in texts]
 
     @torch.no_grad()
-    def _caption(self, network: Any, image: Image.Image) -> str:
-        inputs = self._inputs(image).to(network.device, dtype=network.dtype)
-        [tokens] = network.generate(
+    def _write(self, network: Any, images: Sequence[Image.Image]) -> list[str]:
+        inputs = self._inputs(list(images)).to(network.device, dtype=network.dtype)
+        rows = network.generate(
             **inputs, max_new_tokens=self._max_tokens, do_sample=False, num_beams=1
-        ).tolist()
-        # Most models repeat what they were asked. BLIP changes it, and continues it as a caption.
-        asked = inputs["input_ids"][0].tolist() if "input_ids" in inputs else []
-        if tokens[: len(asked)] == asked:
-            tokens = tokens[len(asked) :]
-        return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
+        )
+        asked = inputs.get("input_ids")
+        is_question = asked is not None and self._kind not in _CONTINUING
+        if is_question and rows[:, : asked.shape[1]].equal(asked):  # most models repeat it
+            rows = rows[:, asked.shape[1] :]
+        return list(self._tokenizer.batch_decode(rows, skip_special_tokens=True))
 
-    def _inputs(self, image: Image.Image) -> Any:
-        if not self._is_chat:
-            text = {"text": self.prompt} if self.prompt else {}
-            return self._processor(images=image, **text, return_tensors="pt")
-        content = [{"type": "image", "image": image}, {"type": "text", "text": self.prompt}]
-        return self._processor.apply_chat_template(
-            [{"role": "user", "content": content}],
-            add_generation_prompt=True,
-            tokenize=True,
-            return_dict=True,
-            return_tensors="pt",
+    def _inputs(self, images: list[Image.Image]) -> Any:
+        if self._is_chat:
+            asking = {"type": "text", "text": self.prompt}
+            return self._processor.apply_chat_template(
+                [
+                    [{"role": "user", "content": [{"type": "image", "image": each}, asking]}]
+                    for each in images
+                ],
+                add_generation_prompt=True,
+                tokenize=True,
+                return_dict=True,
+                return_tensors="pt",
+                processor_kwargs={"padding": len(images) > 1, "padding_side": "left"},
+            )
+        if not self.prompt:
+            return self._processor(images=images, return_tensors="pt")
+        # GIT's tokenizer would close the sentence that the model is to go on with.
+        is_git = self._kind == "git"
+        text = self._tokenizer.cls_token + self.prompt if is_git else self.prompt
+        options = {"add_special_tokens": False} if is_git else {}
+        return self._processor(
+            images=images, text=[text] * len(images), return_tensors="pt", **options
         )
 
 
-def _require_captioner(name: str, folder: Path) -> None:
-    config = read_json(folder / "config.json") if (folder / "config.json").is_file() else None
+def _within_limit(image: Image.Image) -> Image.Image:
+    scale = math.sqrt(_MOST_PIXELS / (image.width * image.height))
+    if scale >= 1:
+        return image
+    width, height = (max(int(side * scale), 1) for side in image.size)
+    return image.resize((width, height), Image.Resampling.BICUBIC)
+
+
+def _kind_of_captioner(name: str, folder: Path) -> str:
+    config = read_json(folder / CONFIG_FILE) if (folder / CONFIG_FILE).is_file() else None
     if not isinstance(config, dict):
         raise ModelUnavailableError(f"{name}: not a transformers model: it has no config.json")
     kind, known = config.get("model_type"), transformers.CONFIG_MAPPING
@@ -116,6 +135,7 @@ def _require_captioner(name: str, folder: Path) -> None:
         raise ModelUnavailableError(
             f"{name}: it has no model.safetensors. Other weights can run code, and are not loaded"
         )
+    return str(kind)
 
 
 def _processors(folder: Path) -> tuple[Any, Any]:
@@ -133,13 +153,11 @@ def _processors(folder: Path) -> tuple[Any, Any]:
 
 
 def _content_digest(folder: Path) -> str:
-    files = sorted(path for pattern in _FILES for path in folder.glob(pattern))
+    files = sorted(path for pattern in (_WEIGHTS, *_OTHER_FILES) for path in folder.glob(pattern))
     return digest(*file_digests(files).values())
 
 
 @functools.cache
-def _network(folder: Path, _content: str) -> Any:
-    # Most CPUs are slower in 16 bits than in 32.
-    dtype = torch.float32 if device().type == "cpu" else "auto"
-    model_class = transformers.AutoModelForImageTextToText
-    return load_pretrained(str(folder), None, model_class, dtype=dtype, **_NO_CODE)
+def _network(folder: Path, _content: str, device: str, precision: Precision) -> Any:
+    model_class, dtype = transformers.AutoModelForImageTextToText, getattr(torch, precision)
+    return load_pretrained(str(folder), None, model_class, dtype=dtype, **_NO_CODE).to(device)

@@ -51,7 +51,7 @@ class CorrectForm:
                     Kind.PICTURES,
                     f"For verify and thesis: up to {MOST_FILES} pictures, or one zip of up to "
                     f"{MAX_BYTES // 2**20} MB. A run checks {steps.MAX_PICTURES} at most. A "
-                    "caption whose picture is missing is made neutral.",
+                    "caption whose picture is missing stays as it is, and is listed.",
                     most=MOST_FILES,
                 )
             policy = gr.Radio(
@@ -75,8 +75,8 @@ class CorrectForm:
     def _run(self, run: Run) -> Work[str]:
         if (policy := run.form.fields["policy"]) not in list(Policy):
             raise InputError("There is no such policy. Reload the page.")
-        models, study = self._state.models, self._state.wait_for_study()
-        dataset, viewer = (study.dataset, study.viewer(run.request)) if study else (None, None)
+        models, viewer = self._state.models, self._state.viewer(run.request)
+        dataset = viewer.dataset
         folder = models.folder(models.default).path
         with closing(Worker(LIMITS)) as worker:
             wanted = yield from result_of(
@@ -84,8 +84,9 @@ class CorrectForm:
             )
             judged: dict[ImageId, ImageId] = {}  # the study's ids, by the file's
             if wanted and run.form.fields["place"] == _LOADED:
-                if dataset is None:
-                    raise InputError("No data set is loaded. Upload the pictures instead.")
+                dataset = viewer.require_dataset(
+                    "No data set is loaded. Upload the pictures instead."
+                )
                 images = _matched(wanted, dataset)
                 found = yield from result_of(
                     worker, steps.use_loaded_pictures, images, dataset.name
@@ -95,14 +96,14 @@ class CorrectForm:
                 found = yield from result_of(worker, steps.use_uploaded_pictures)
                 judged = _in_study(found, dataset)
             # The downloads tell of every picture that was judged, and cannot leave one out.
-            awaited = viewer.awaited() if viewer else set()
+            awaited = viewer.awaited()
             if (given_up := awaited & {*judged.values()}) and not run.insists:
                 return render("audit/awaited", count=len(given_up))
             shown = _in_study((yield from result_of(worker, steps.correct_captions)), dataset)
             hidden = {n for n, own in shown.items() if own in awaited and n not in judged}
             html = yield from result_of(worker, steps.correction_html, hidden)
         seen = {*judged.values(), *(own for n, own in shown.items() if n not in hidden)}
-        return html + (viewer.sees_captions_of(seen) if viewer else "")
+        return html + viewer.sees_captions_of(seen)
 
 
 def _matched(names: Mapping[ImageId, str], dataset: Dataset) -> dict[ImageId, DatasetImage]:

@@ -6,32 +6,28 @@ It goes in steps, since between them the server checks what a blind reviewer may
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-from PIL import Image
 
 from gnbias.base.errors import InputError
 from gnbias.base.outputs import write_json
 from gnbias.base.plurals import counted
 from gnbias.base.worker import report_step
-from gnbias.correction.dataset import (
-    CorrectedCaption,
-    CorrectedDataset,
-    Correcting,
-    correct_dataset,
-)
-from gnbias.correction.report import ChangesPage, write_changes
+from gnbias.correction.corrector import CorrectedSample, Corrector
+from gnbias.correction.dataset import write_corrected
+from gnbias.correction.findings import CorrectedDataset
+from gnbias.correction.report import changes_html, shown_examples, write_changes_page
 from gnbias.correction.results import Policy
+from gnbias.correction.settings import CorrectionSettings
 from gnbias.data.archives import ZipLimits, unpack
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset, DatasetImage
 from gnbias.data.ids import ImageId
 from gnbias.data.pictures.finder import PictureFinder
 from gnbias.data.pictures.images import PictureFolder
-from gnbias.models.folder import ModelFolder
+from gnbias.models.cache import MemoryCache
 from gnbias.reports.downloads import Download
 from gnbias.ui.upload_jobs import Form
 
@@ -46,12 +42,11 @@ Captions = dict[ImageId, list[str]]
 @dataclass
 class _Work:
     form: Form
-    correcting: Correcting
+    settings: CorrectionSettings
     dataset: Dataset
     wanted: list[ImageId]  # whose pictures could change a caption
-    found: list[ImageId] = field(default_factory=list)
+    found: int = 0  # of those
     place: str = ""  # where the pictures come from
-    page: ChangesPage = field(default_factory=ChangesPage)
     result: CorrectedDataset | None = None
 
 
@@ -68,10 +63,17 @@ def read_captions(form: Form, policy: Policy, models: Path) -> dict[ImageId, str
             raise InputError(
                 f"{source.path} is larger than {MAX_FILE_MEGABYTES} MB. {_USE_THE_COMMAND}"
             )
-        dataset = read_dataset(source, are_results=True, limit=MAX_CAPTIONS)
-    correcting = Correcting(ModelFolder(models), policy)
-    wanted = [n for n, each in dataset.captions.items() if any(map(correcting.needs_picture, each))]
-    _work = _Work(form, correcting, dataset, wanted)
+        dataset = read_dataset(source, are_results=True, limit=MAX_CAPTIONS, for_writing=True)
+    needs_picture = Corrector(policy, models).needs_picture
+    wanted = [n for n, each in dataset.captions.items() if any(map(needs_picture, each))]
+    folder = Path(tempfile.mkdtemp())  # which is deleted with the worker's others
+    settings = CorrectionSettings(
+        out=folder / f"corrected-{dataset.name}",
+        changes=folder / "changes.csv",
+        policy=policy,
+        models=models,
+    )
+    _work = _Work(form, settings, dataset, wanted)
     return {each: dataset.file_names.get(each, "") for each in wanted}
 
 
@@ -99,19 +101,7 @@ def use_uploaded_pictures() -> Captions:
                 dataset.file_names.get(n, n), dataset.splits.get(n, "")
             ),
         )
-    with _cache_of_this_worker():
-        return _found(_work.wanted, "the box “Pictures”" if files else "the uploaded files")
-
-
-@contextmanager
-def _cache_of_this_worker() -> Iterator[None]:
-    """A Parquet file's pictures are unpacked to the cache, where a visitor's must not stay."""
-    usual = os.environ.get("GNBIAS_CACHE", "")
-    os.environ["GNBIAS_CACHE"] = tempfile.mkdtemp()
-    try:
-        yield
-    finally:
-        os.environ["GNBIAS_CACHE"] = usual
+    return _found(_work.wanted, "the box “Pictures”" if files else "the uploaded files")
 
 
 def _gathered(files: Sequence[Path]) -> Path:
@@ -131,65 +121,64 @@ def _gathered(files: Sequence[Path]) -> Path:
 
 
 def _found(candidates: Sequence[ImageId], place: str) -> Captions:
-    """With no picture at all, every gender would go, and that would look like a finished run."""
     dataset, pictures = _work.dataset, PictureFinder(_work.dataset)
-    _work.found, _work.place = list(filter(pictures.is_there, candidates)), place
-    if _work.wanted and not _work.found:
+    holds_pictures = any(map(pictures.embedded, dataset.shards))
+    found = [each for each in candidates if holds_pictures or pictures.is_there(each)]
+    _work.found, _work.place = len(found), place
+    if _work.wanted and not found:
         name = dataset.file_names.get(_work.wanted[0], _work.wanted[0])
         raise InputError(
             f"None of the pictures that {dataset.name} needs, such as {name[:80]}, is in {place}. "
             "Upload them, or choose the policy neutral, which needs none."
         )
-    if len(_work.found) > MAX_PICTURES:
+    if len(found) > MAX_PICTURES:
         raise InputError(
-            f"These captions need {counted(len(_work.found), 'picture')} checked, and this page "
+            f"These captions need {counted(len(found), 'picture')} checked, and this page "
             f"checks {MAX_PICTURES} at most. {_USE_THE_COMMAND}"
         )
-    return {each: dataset.captions[each] for each in _work.found}
+    return {each: dataset.captions[each] for each in found}
 
 
 def correct_captions() -> Captions:
     """Gives the images that the report would show."""
-    total, done = len(_work.found), 0
+    checked = 0
 
-    def on_picture(captions: Sequence[CorrectedCaption], image: Image.Image) -> None:
-        nonlocal done
-        _work.page.keep(captions, image)
-        done += 1
-        report_step(f"Checked {done:,} of {counted(total, 'picture')}")
+    def on_sample(done: CorrectedSample) -> None:
+        nonlocal checked
+        if done.size:
+            checked += 1
+            report_step(f"Checked {checked:,} of {counted(_work.found, 'picture')}")
 
-    report_step("Loading the models" if total else "Rewriting the captions")
+    report_step("Loading the models" if _work.found else "Rewriting the captions")
     pictures = PictureFinder(_work.dataset)
-    result = correct_dataset(pictures, _work.correcting, on_picture=on_picture)
-    missing = {n: _without_folder(cause, pictures, n) for n, cause in result.missing.items()}
-    _work.result = replace(result, missing=missing)
-    shown = _work.page.shown(_work.result)
-    return {each.image_id: _work.dataset.captions[each.image_id] for each in shown}
+    # Nothing of a visitor's pictures is to stay on the server's disk.
+    result = _work.result = write_corrected(pictures, _work.settings, MemoryCache(), on_sample)
+    result.missing = {n: _without_folder(why, pictures, n) for n, why in result.missing.items()}
+    result.unchecked = [
+        each._replace(cause=_without_folder(each.cause, pictures, each.image_id))
+        for each in result.unchecked
+    ]
+    return {each.sample.id: list(each.sample.captions) for each in shown_examples(result)}
 
 
 def _without_folder(cause: str, pictures: PictureFinder, image_id: ImageId) -> str:
     with suppress(InputError):
-        cause = cause.replace(f"{pictures.path(image_id).parent}{os.sep}", "")
+        if isinstance(path := pictures.picture(image_id, None), Path):
+            cause = cause.replace(f"{path.parent}{os.sep}", "")
     return cause.removeprefix(f"{image_id}: ")
 
 
 def correction_html(hidden: Collection[ImageId]) -> str:
     """With its downloads. Neither the page nor its file shows the `hidden` images."""
-    result, page, name = _work.result, _work.page, _work.dataset.name
+    result, settings = _work.result, _work.settings
     assert result
-    report_step("Writing the corrected file")
-    page.hidden = hidden
-    page.facts = [f"The pictures are from {_work.place}."] if result.opened else []
-    with tempfile.TemporaryDirectory() as folder:
-        files = {
-            "Corrected captions": Path(folder, f"corrected-{name}"),
-            "Changes as CSV": Path(folder, "changes.csv"),
-            "HTML": Path(folder, "correction.html"),
-            "JSON": Path(folder, "correction.json"),
-        }
-        corrected, changes, html, figures = files.values()
-        result.write(corrected)
-        write_changes(result, changes)
-        page.write(result, html)
-        write_json(figures, result.as_json())
-        return page.html(result, [Download.of(label, path) for label, path in files.items()])
+    assert settings.changes
+    report_step("Writing the report")
+    facts = [f"The pictures are from {_work.place}."] if result.opened else []
+    html, figures = (settings.out.with_name(f"correction.{each}") for each in ("html", "json"))
+    write_changes_page(result, html, hidden=hidden, facts=facts)
+    write_json(figures, result.as_json())
+    files = {"Corrected captions": settings.out, "Changes as CSV": settings.changes}
+    files |= {"HTML": html, "JSON": figures}
+    downloads = [Download.of(label, path) for label, path in files.items()]
+    return changes_html(result, hidden=hidden, facts=facts, downloads=downloads)
