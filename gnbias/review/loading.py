@@ -172,7 +172,7 @@ def needing_detection(dataset: Dataset) -> set[ImageId]:
 
     A file of boxes that is only unreadable or missing must not start hours of detection.
     """
-    drawn = getattr(dataset.people, "as_drawn", dataset.people)
+    drawn = dataset.people_as_drawn
     if not (drawn or dataset.report.problems):
         return set(dataset.images)
     return {n.id for n in dataset.images.values() if n.id in drawn and not n.has_boxes}

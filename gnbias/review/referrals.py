@@ -5,7 +5,6 @@ Only who is to be looked at reaches the queue, and not what a model said of them
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box, Reason
@@ -18,7 +17,7 @@ from gnbias.data.pictures.finder import PictureFinder
 from gnbias.review import datasets
 from gnbias.review.database import Database
 from gnbias.review.items import closest_person, people_counts
-from gnbias.review.loading import Detector, detected_people, load_for_review
+from gnbias.review.loading import Detector, load_for_review
 from gnbias.review.plan import QueueReason, has_plan
 from gnbias.review.queue import send_to_review
 from gnbias.words.lexicon import Lexicon
@@ -109,13 +108,3 @@ def _unsure_boxes(correction: Correction) -> Iterator[Box]:
                 yield from (each.box for each in correction.evidence.people)
             else:
                 yield from referent.boxes
-
-
-class DoubtSender(Referrer):
-    def __init__(self, database: Database, pictures: PictureFinder) -> None:
-        super().__init__(database, pictures, detected_people)
-
-    def send(self, captions: Any, lexicon: Lexicon) -> Referred:
-        return super().send(
-            ((n.image_id, n.correction, n.size) for n in captions.captions), lexicon
-        )

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 import gnbias
-from gnbias.reports.stored import read_stored
-from tests.release.internals import _KINDS
+from tests.release.internals import read_findings
 from tests.release.support import (
     FREE,
     as_json,
@@ -94,7 +93,7 @@ def test_the_released_export_corrects_captions():
 )
 def test_saved_findings_open_whole(name):
     path = RELEASE / name
-    found = read_stored(_KINDS[path.stem], path, known_format=2)
+    found = read_findings(path)
     saved = without_version(read_json(path))
     assert_holds(as_json(found), saved, free={"format"})
 

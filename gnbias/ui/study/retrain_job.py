@@ -9,7 +9,7 @@ import psutil
 
 from gnbias.base.errors import InputError
 from gnbias.base.jobs import Job
-from gnbias.base.outputs import require_writable_folder
+from gnbias.base.outputs import require_writable_folder, scratch_folder
 from gnbias.base.paths import cache_folder
 from gnbias.base.progress import begin
 from gnbias.data.labels.export import read_export
@@ -52,8 +52,8 @@ def start_retraining(database_path: Path, base: Path, out: Path, *, classifier_o
 
     def work(job: Job) -> str:
         out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".gnbias-", dir=out.parent) as hidden:
-            unfinished = Path(hidden, out.name)
+        with scratch_folder(out.parent) as hidden:
+            unfinished = hidden / out.name
             job.call(_retrain, database_path, base, unfinished, classifier_only)
             job.commit("Finishing")
             unfinished.rename(out)
