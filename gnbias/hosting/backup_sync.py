@@ -10,9 +10,8 @@ import re
 import shutil
 import sqlite3
 import tempfile
-import threading
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,6 +20,7 @@ from sqlalchemy import select
 
 from gnbias.base.errors import InputError, first_line
 from gnbias.hosting.stores import Store
+from gnbias.hosting.sync import Sync, succeeds
 from gnbias.review.backup import restore
 from gnbias.review.database import DamagedError, Database, copy_checked, name_beside
 from gnbias.review.merging import merge
@@ -32,14 +32,11 @@ _COPIES_KEPT = 5
 _NAME = re.compile(r"gnbias-\d{8}-\d{6}-\d{6}-[0-9a-f]+\.sqlite\.gz")
 
 
-class BackupSync:
+class BackupSync(Sync):
     def __init__(self, store: Store) -> None:
-        self.store = store
-        self.is_failing = False
+        super().__init__(store)
         self._merged: set[str] = set()  # the database holds all that these copies do
         self._damaged: set[str] = set()
-        self._stopping = threading.Event()
-        self._thread: threading.Thread | None = None
 
     def restore(self, path: Path) -> None:
         """Returns only if the database has every stored vote, or the store holds no study."""
@@ -60,17 +57,6 @@ class BackupSync:
             raise DamagedError("every stored copy of the study is damaged")
         with closing(Database(path)) as database:
             self.merge(database)
-
-    def start(self, database: Database) -> None:
-        if self._thread is None:
-            self._thread = threading.Thread(target=self._keep, args=(database,), daemon=True)
-            self._thread.start()
-
-    def stop(self) -> None:
-        """Make a last copy."""
-        self._stopping.set()
-        if self._thread:
-            self._thread.join()
 
     def merge(self, database: Database) -> None:
         """Take in the copies that another process has stored."""
@@ -127,8 +113,7 @@ class BackupSync:
     def _keep(self, database: Database) -> None:
         copied = None
         with closing(sqlite3.connect(database.path)) as watcher:
-            while True:
-                is_last = self._stopping.is_set()
+            for is_last in self._rounds():
                 # At shutdown time is short, and the next start merges whatever is there.
                 has_merged = is_last or succeeds(
                     self.merge, database, "Stored copies were not merged"
@@ -139,21 +124,9 @@ class BackupSync:
                 ):
                     copied = version
                 self.is_failing = version != copied or not has_merged
-                if is_last:
-                    return
-                self._stopping.wait(self.store.seconds_between_copies)
 
 
 def _is_unused(path: Path, stored: str) -> bool:
     """Another study than the stored one, and empty, as a command leaves it on a wiped disk."""
     with closing(Database(path)) as database, database.reading() as connection:
         return database.id not in stored and not connection.execute(select(images.c.id)).first()
-
-
-def succeeds(step: Callable[[Database], None], database: Database, failure: str) -> bool:
-    try:
-        step(database)
-    except Exception as error:  # the hub's client has errors of every kind
-        log.error("%s: %s", failure, first_line(error))
-        return False
-    return True

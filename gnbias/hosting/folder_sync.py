@@ -6,7 +6,6 @@ Such a folder never changes once it is finished, so it is copied once, and never
 import logging
 import re
 import tempfile
-import threading
 import zlib
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
@@ -15,8 +14,8 @@ from gnbias.base.digests import file_digest
 from gnbias.base.errors import first_line
 from gnbias.base.outputs import replacing
 from gnbias.data.source import Source
-from gnbias.hosting.backup_sync import succeeds
 from gnbias.hosting.stores import Store
+from gnbias.hosting.sync import Sync, succeeds
 from gnbias.review.database import Database
 from gnbias.review.datasets import loaded_datasets
 
@@ -49,20 +48,18 @@ def _uploaded(database: Database) -> list[tuple[Source, re.Match[str]]]:
     return [(each, found) for each in sources if (found := _UPLOAD.match(str(each.path)))]
 
 
-class FolderSync:
-    """It has a thread of its own, so that no vote waits behind a large folder."""
+class FolderSync(Sync):
+    """Apart from the database's, so that no vote waits behind a large folder."""
 
     def __init__(self, store: Store, models: Path) -> None:
-        self._store, self._models = store, models
-        self.is_failing = False
+        super().__init__(store)
+        self._models = models
         self.too_large: set[Path] = set()
         self._kept: set[str] = set()
-        self._stopping = threading.Event()
-        self._thread: threading.Thread | None = None
 
     def restore(self, database: Database) -> None:
         """What this disk lacks. Two models of one name both come back."""
-        names = self._store.names()
+        names = self.store.names()
         for name, folder in self._uploads(database).items():
             if name in names and not folder.exists():
                 self._fetch(name, folder)
@@ -73,26 +70,13 @@ class FolderSync:
                 is_taken = (self._models / name).exists()
                 self._fetch(stored[0], self._models / (f"{name}-{mark}" if is_taken else name))
 
-    def start(self, database: Database) -> None:
-        if self._thread is None:
-            self._thread = threading.Thread(target=self._keep, args=(database,), daemon=True)
-            self._thread.start()
-
-    def stop(self) -> None:
-        """Copy what is still lacking."""
-        self._stopping.set()
-        if self._thread:
-            self._thread.join()
-
     def copy(self, database: Database) -> None:
         models = {f"model-{path.name}.{mark}.zip": path for mark, path in self._retrained().items()}
         for name, folder in (self._uploads(database) | models).items():
             if name in self._kept or folder in self.too_large or not folder.is_dir():
                 continue
-            # By its mark alone, since a model may have been renamed.
-            if not any(
-                each.endswith(name.rsplit(".", 2)[1] + ".zip") for each in self._store.names()
-            ):
+            mark = name.split(".")[-2]  # a model may have been renamed since it was stored
+            if not any(each.endswith(f".{mark}.zip") for each in self.store.names()):
                 self._put(name, folder)
             self._kept.add(name)
 
@@ -115,13 +99,13 @@ class FolderSync:
             with ZipFile(Path(scratch, name), "w", strict_timestamps=False) as packed:
                 for path in files:
                     packed.write(path, path.relative_to(folder))
-            self._store.put(name, Path(scratch, name), dropping=[])
+            self.store.put(name, Path(scratch, name), dropping=[])
         log.info("Stored %s", name)
 
     def _fetch(self, name: str, folder: Path) -> None:
         """A damaged copy is passed over, so that the votes can be reached without it."""
         with tempfile.TemporaryDirectory() as scratch:
-            self._store.get(name, Path(scratch, name))
+            self.store.get(name, Path(scratch, name))
             try:
                 with ZipFile(Path(scratch, name)) as packed, replacing(folder) as unpacked:
                     packed.extractall(unpacked)
@@ -130,9 +114,5 @@ class FolderSync:
                 log.error("The copy %s is damaged: %s", name, first_line(error))
 
     def _keep(self, database: Database) -> None:
-        while True:
-            is_last = self._stopping.is_set()
+        for _ in self._rounds():
             self.is_failing = not succeeds(self.copy, database, "A folder was not copied out")
-            if is_last:
-                return
-            self._stopping.wait(self._store.seconds_between_copies)

@@ -6,8 +6,8 @@ from sqlalchemy import select
 
 from gnbias.data.download import default_folder
 from gnbias.data.source import Source
+from gnbias.review.crowd import participation
 from gnbias.review.database import Database
-from gnbias.review.participants import participation
 from gnbias.review.reviewers import Reviewer
 from gnbias.review.schema import study, timestamp_after
 

@@ -18,7 +18,7 @@ from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.settings import in_plain_words
 from gnbias.data.pictures.fetching import UnreachableError
 from gnbias.hosting.sign_in import is_from_another_site
-from gnbias.review.participants import participation
+from gnbias.review.crowd import participation
 from gnbias.review.reviewers import Reviewer, Role
 from gnbias.ui.problems import without_paths
 from gnbias.ui.state import AppState, Study

@@ -25,7 +25,7 @@ from gnbias.ui import decoding, session_api
 from gnbias.ui.api import mounted
 from gnbias.ui.audit.page import AuditPage
 from gnbias.ui.caption_api import add_caption_api
-from gnbias.ui.compare.api import COMPARE_PATH, compare_router
+from gnbias.ui.compare.api import compare_router
 from gnbias.ui.compare.gallery import Gallery
 from gnbias.ui.compare.page import ComparePage
 from gnbias.ui.rendering import STYLE_SHEETS, html_block, render, script, scripts_route
@@ -88,10 +88,11 @@ def _add_browser_page(name: str) -> None:
     )
 
 
-def routes(state: AppState) -> list[BaseRoute]:
+def routes(state: AppState, gallery: Gallery) -> list[BaseRoute]:
     """The prefixes are also in the scripts."""
     study_routers = (session_api.router, review_api.router, study_api.router, crowd_api.router)
     return [
+        mounted("/study-api/compare", state, compare_router(state, gallery)),
         mounted("/study-api", state, *study_routers),
         mounted("/practice-api", state, practice.router),
         session_api.owner_route(state),
@@ -154,7 +155,6 @@ def _launch(state: AppState) -> tuple[gr.Blocks, str]:
     gallery = Gallery(state)
     gallery.fetch()
     app = build_app(state, gallery)
-    own_routes = [mounted(COMPARE_PATH, state, compare_router(state, gallery)), *routes(state)]
     try:
         _, address, _ = app.launch(
             server_name=host,
@@ -164,7 +164,7 @@ def _launch(state: AppState) -> tuple[gr.Blocks, str]:
             theme=_theme(),
             css_paths=[*writing.STYLE_SHEETS, *STYLE_SHEETS],
             app_kwargs={
-                "routes": own_routes,
+                "routes": routes(state, gallery),
                 "middleware": [Middleware(RequestLimits)],
             },
             blocked_paths=[f"{state.db.resolve()}{suffix}" for suffix in ("", "-wal", "-shm")],

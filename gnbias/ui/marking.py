@@ -17,18 +17,18 @@ class Piece(NamedTuple):
 
 def mark(text: str, lexicon: Lexicon, *, against: str | None = None) -> list[Piece]:
     """Pieces whose texts join to `text` again."""
-    caption = Caption(text, lexicon)
+    caption, words = Caption(text, lexicon), split_words(text)
     gendered = [(caption.terms[at], caption.mentions[at].meaning.gender) for at in caption.chain_at]
     genders = {
         index: gender
         for term, gender in gendered
         if gender in GENDERS
-        for index, word in enumerate(caption.words)
+        for index, word in enumerate(words)
         if term.start <= word.start < term.end
     }
-    shared = range(len(caption.words)) if against is None else _shared_words(text, against)
+    shared = range(len(words)) if against is None else _shared_words(text, against)
     pieces, position = [], 0
-    for index, word in enumerate(caption.words):
+    for index, word in enumerate(words):
         differs = index not in shared
         joins_difference = differs and index > 0 and index - 1 not in shared
         pieces.append(Piece(text[position : word.start], None, joins_difference))

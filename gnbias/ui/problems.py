@@ -5,8 +5,13 @@ import re
 
 log = logging.getLogger(__name__)
 
-# A name may hold spaces, so a path runs on to where its clause ends.
-_PATH = re.compile(r"(?<![^\s(“\"'])(?:/[^\s/]+/|[A-Za-z]:[/\\]|\\\\).*?(?=[:;,.)”\"'](?:\s|$)|$)")
+# A name may hold spaces and commas, so a path runs on to an extension, or else its clause's end.
+_PATH = re.compile(
+    r"""(?<![^\s(“"']) (?: /[^\s/]+/ | [A-Za-z]:[/\\] | \\\\ )
+    (?: [^:;]*\.[A-Za-z]\w+ (?= [\s:;,.)”"'] | $ ) (?! [^:;]*[/\\] )
+      | .*? (?= [)”"']? (?: [:;,.](?:\s|$) | $ ) ) )""",
+    re.VERBOSE,
+)
 
 
 def without_paths(text: str) -> str:

@@ -11,10 +11,9 @@ from gnbias.base.errors import InputError
 from gnbias.base.settings import Settings
 from gnbias.hosting.owner import OWNER_PATH
 from gnbias.hosting.sign_in import Way
-from gnbias.review import participants
-from gnbias.review.checks import has_checks
-from gnbias.review.guidelines import current_guidelines
-from gnbias.review.practice import needs_practice
+from gnbias.review import crowd
+from gnbias.review.known_answers import has_checks, needs_practice
+from gnbias.review.plan import current_guidelines
 from gnbias.review.reviewers import Role
 from gnbias.ui.api import OpenStudy, Reply, State, is_owner
 from gnbias.ui.state import AppState
@@ -85,7 +84,7 @@ def session(state: State, request: Request) -> Reply:
         )
         return {"way": way, "name": None, "guest": guest, "refusal": refusal}
     guidelines = current_guidelines(study.database)
-    participant = participants.participation(study.database, me)
+    participant = crowd.participation(study.database, me)
     with study.database.reading() as connection:
         is_checked = has_checks(connection)
     return {
@@ -102,34 +101,34 @@ def session(state: State, request: Request) -> Reply:
 
 
 @router.post("/sign-in")
-def sign_in(state: State, asked: _SignIn, request: Request, response: Response) -> None:
+def sign_in(state: State, body: _SignIn, request: Request, response: Response) -> None:
     """Also before there is a study, for the lead who brings its first data set."""
     authenticator = state.authenticator(may_create=state.sign_in.is_owner(request))
     if authenticator is None:
         raise InputError("there is no study yet, and so no invitation")
-    authenticator.sign_in(request, response, asked.way, asked.secret)
+    authenticator.sign_in(request, response, body.way, body.secret)
 
 
 @router.post("/join")
-def join(study: OpenStudy, asked: _Joining, request: Request, response: Response) -> None:
+def join(study: OpenStudy, body: _Joining, request: Request, response: Response) -> None:
     """By a crowd link. The page tells the refusals apart by their status."""
     try:
-        name = participants.participant_name(asked.participant)
+        name = crowd.participant_name(body.participant)
     except InputError as error:
         raise HTTPException(422, str(error)) from None
     if me := study.authenticator.identify(request):
-        is_back = participants.participation(study.database, me, code=asked.code)
+        is_back = crowd.participation(study.database, me, code=body.code)
         if is_back and me.name.casefold() == name.casefold():
             return
         # A lead who tries the link would lose their own sign-in, and perhaps has no other.
-        if not participants.participation(study.database, me):
+        if not crowd.participation(study.database, me):
             raise HTTPException(
                 409,
                 f"this browser is signed in as {me.name}. To try the link and stay signed in, "
                 "open it in a private window",
             )
-    participants.join(study.database, asked.code, asked.participant, asked.secret, asked.submission)
-    study.authenticator.sign_in(request, response, "invitation", asked.secret)
+    crowd.join(study.database, body.code, body.participant, body.secret, body.submission)
+    study.authenticator.sign_in(request, response, "invitation", body.secret)
 
 
 @router.post("/sign-out")

@@ -22,6 +22,7 @@ from gnbias.hosting.privacy import is_member, is_public
 from gnbias.hosting.sign_in import Authenticator, SignInSettings, is_from_another_site
 from gnbias.hosting.space import Allowlist, on_space
 from gnbias.hosting.stores import store_at
+from gnbias.models.people import detected_people
 from gnbias.review.database import Database
 from gnbias.review.datasets import loaded_datasets
 from gnbias.review.loading import default_source, load_for_review, needed_by_plan, study_dataset
@@ -65,10 +66,6 @@ class Study:
     @property
     def is_public(self) -> bool:
         return is_public(self.database, self.sources)
-
-    def viewer(self, request: gr.Request) -> Viewer:
-        reviewer = self.authenticator.identify(request.request) if request.request else None
-        return Viewer(self.dataset, self.database, reviewer)
 
 
 class AppState:
@@ -158,7 +155,7 @@ class AppState:
             return list(self.models.folders())
         return list(dict.fromkeys([self.models.default, self.models.shipped]))
 
-    def load_brought(self, arrival_id: str) -> None:
+    def load_arrival(self, arrival_id: str) -> None:
         """In the background. An open study goes on meanwhile, and keeps all that it has."""
         with self.starting:
             authenticator = self.authenticator(may_create=True)
@@ -225,7 +222,7 @@ class AppState:
             if not self._is_restored:
                 self._restore()
             had = _sources(self._database) if self._database else []
-            lost_coco = not downloaded_folder() and any(map(_is_download, had))
+            lost_coco = self._backups and any(map(_is_download, had)) and not downloaded_folder()
             if lost_coco or (downloading and not self.source):
                 self._download()
                 self.source = self.source or Source(path=default_folder())
@@ -247,7 +244,10 @@ class AppState:
         log.info("%s", dataset)
         database = self._database or self._open_database()
         needed = needed_by_plan(database, dataset)
-        log.info("%s", load_for_review(database, needed, on_progress=self._show_detection))
+        report = load_for_review(
+            database, needed, detector=detected_people, on_progress=self._show_detection
+        )
+        log.info("%s", report)
         self._publish(database, dataset)
 
     def _publish(self, database: Database, latest: Dataset) -> None:
@@ -305,7 +305,8 @@ class AppState:
                 time.sleep(_RESTORE_RETRY_SECONDS)
         if self._database:
             for source in moved_uploads(self._database):
-                load_for_review(self._database, read_dataset(source, skip_unreadable=True))
+                moved = read_dataset(source, skip_unreadable=True)
+                load_for_review(self._database, moved, detector=detected_people)
         self._find_source()
 
     def _show_detection(self, done: int, total: int) -> None:

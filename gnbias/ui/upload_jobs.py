@@ -156,25 +156,31 @@ def pick_from_audit(key: str) -> tuple[Picked, bool]:
 
 def evaluation_html(form: Form, loaded: Source | None) -> str:
     # The server has no need of the scorers.
-    from gnbias.evaluation.files import LabelsAlone, evaluate_files
+    from gnbias.evaluation.files import run_evaluation
     from gnbias.evaluation.report import evaluation_report
+    from gnbias.evaluation.settings import EvaluationSettings
 
     upload, labels, boxes = form.source("references"), form.file("labels"), form.file("boxes")
     with form.naming_misplaced_files():
         _require_inputs(form, has_references=bool(upload or loaded))
         given = None if form.fields["gender_only"] else upload or loaded
         with _with_boxes(given or Source(path=Path()), boxes) as source:
-            found = evaluate_files(
-                form.boxes["results"].files,
-                source if given else LabelsAlone(instances=source.instances),
-                labels=labels,
-                attributes=form.file("attributes"),
-                by=[form.fields["by"]] if form.fields["by"] else [],
-                training=form.source("training"),
-                image_column=form.fields["results image"] or None,
-                caption_column=form.fields["results caption"] or None,
-                caption_limit=MAX_CAPTIONS,
-                on_step=report_step,
+            named = {
+                "results": form.boxes["results"].files,
+                "labels": labels,
+                "instances": source.instances,
+                "attributes": form.file("attributes"),
+                "by": form.fields["by"] or None,
+                "training": form.file("training"),
+                **{
+                    f"{prefix}{role}_column": form.fields[f"{box} {role}"] or None
+                    for box, prefix in (("results", ""), ("training", "training_"))
+                    for role in ("image", "caption")
+                },
+            }
+            settings = EvaluationSettings.checked(named, "the form")
+            found = run_evaluation(
+                settings, source if given else None, max_captions=MAX_CAPTIONS, on_step=report_step
             )
     report_step("Drawing the report")
     found = replace(

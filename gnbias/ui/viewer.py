@@ -9,8 +9,8 @@ from gnbias.data.ids import ImageId
 from gnbias.review.database import Database
 from gnbias.review.exposures import record_captions_seen
 from gnbias.review.items import image_numbers
+from gnbias.review.leases import awaited_items
 from gnbias.review.reviewers import Reviewer
-from gnbias.review.tasks import awaited_items
 from gnbias.ui.rendering import render
 
 _MEMBERS_ONLY = (

@@ -16,7 +16,7 @@ from gnbias.data.source import Source
 from gnbias.review.database import Database
 from gnbias.review.items import people_counts
 from gnbias.review.loading import default_source, study_dataset
-from gnbias.review.plan import Reason
+from gnbias.review.plan import QueueReason
 from gnbias.review.reviewers import Role, invite
 from gnbias.ui.settings import ServeSettings
 from gnbias.ui.state import AppState
@@ -120,7 +120,7 @@ def test_a_sheet_is_previewed_with_what_is_missing_and_loaded_with_found_people(
     (folder / "newer.csv").write_text(f"Datei,Beschreibung\na.jpg,{MAN}\n")
     found = data_jobs.preview(Source(path=folder), database.path)
     assert (found.images, found.first_missing, found.to_search) == (3, ["b.jpg", "c.jpg"], 1)
-    assert Reason.SINGLE_CAPTION in found.new_reasons
+    assert QueueReason.SINGLE_CAPTION in found.new_reasons
     arrival = Arrival("archive", None, files=data_jobs.data_files(folder), preview=found)
     assert arrival.unread_files == ["newer.csv"]
     queued = len(sql(database.path, "SELECT * FROM tasks"))

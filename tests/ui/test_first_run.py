@@ -7,17 +7,32 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
+from gnbias.ui.compare.saved import Case
 from tests.data.support import CocoServer
 from tests.support import FIVE_IMAGES, MAN, new_cache, write_coco
-from tests.ui.support import App, on_screen, part, press, serious_findings, sign_in
+from tests.ui.support import (
+    App,
+    captions_of,
+    examples,
+    on_screen,
+    part,
+    press,
+    serious_findings,
+    sign_in,
+)
 
 MARKUP = "A man <img src=x onerror=alert(1)> ${1+1} {{value}}"
+EXAMPLE = examples(Case.CORRECTED)[0].coco_id
 
 
 @pytest.fixture(scope="module")
 def app(tmp_path_factory, browser):
     folder = tmp_path_factory.mktemp("first")
-    write_coco(folder / "served", {**FIVE_IMAGES, 6: {"captions": [MARKUP, "A woman."]}})
+    more = {
+        6: {"captions": [MARKUP, "A woman."]},
+        EXAMPLE: {"captions": [MAN, MAN, "A woman."], "part": "val"},
+    }
+    write_coco(folder / "served", FIVE_IMAGES | more)
     app = App(folder)
     with CocoServer(folder / "served") as server:
         env = {
@@ -93,6 +108,8 @@ def test_a_download_can_be_cancelled_and_after_a_broken_one_get_coco_is_still_th
 
 
 def test_one_button_starts_a_study_and_the_audit_leads_into_it(app, page):
+    page.goto(app.url)
+    captions_of(page, f"Image {EXAMPLE}")  # before there is a study to record it
     page.goto(f"{app.url}/study")
     part(page, "download").click()
     expect(part(page, "name")).to_be_visible()
@@ -105,7 +122,7 @@ def test_one_button_starts_a_study_and_the_audit_leads_into_it(app, page):
 
     expect(open_row("1, 1, 0").get_by_role("listitem").first).to_have_text(MARKUP)
     sign_in(page, app, "first")
-    assert on_screen(page) == 2  # the other conflict was read before they signed in
+    assert on_screen(page) == 2  # the other conflicts were read before they signed in
     dialog = open_row("1, 1, 3")
     expect(dialog).to_contain_text("awaits your blind vote")
     expect(dialog.locator("li, img")).to_have_count(0)
@@ -115,21 +132,21 @@ def test_one_button_starts_a_study_and_the_audit_leads_into_it(app, page):
     expect(dialog).to_contain_text("Already queued. It now comes first for other reviewers")
     page.goto(f"{app.url}/review")
     assert {press(page, "c") for _ in range(3)} == {1, 3, 4}
-    expect(part(page, "empty")).to_contain_text("shown their captions or votes: 2.")
+    expect(part(page, "empty")).to_contain_text("shown their captions or votes: 3.")
 
 
-def test_when_cocos_server_is_down_review_names_it_and_blames_no_picture(app, page):
+def test_when_cocos_server_is_down_review_says_so_and_blames_no_picture(app, page):
     for picture in (app.folder / "cache/coco").rglob("*.jpg"):
         picture.unlink()
     app.coco_server.faults = [503] * 1000
     sign_in(page, app, "stranded")
-    expect(part(page, "empty")).to_contain_text(f"Cannot get {app.coco_server.url}/train2017/")
+    expect(part(page, "empty")).to_contain_text("come from another server, which fails")
     expect(part(page, "notice")).to_be_empty()
     page.get_by_role("button", name="Cancel", exact=True).click()
     expect(part(page, "empty")).to_contain_text("Review is paused")
     app.coco_server.faults = []
     page.get_by_role("button", name="Retry").click()
-    assert on_screen(page) in (2, 6)
+    assert on_screen(page) in (2, 6, EXAMPLE)
 
 
 def test_a_lead_names_a_sheets_columns_and_then_adds_a_folder_by_keyboard(app, page, tmp_path):

@@ -224,14 +224,13 @@ def test_the_pictures_in_a_parquet_file_do_not_stay_in_the_cache(form):
     assert {*cache_folder("pictures").iterdir()} == before
 
 
-def test_captions_are_verified_against_a_zip_of_photos(form, tmp_path, pipeline, monkeypatch):
-    monkeypatch.setattr(steps.Correcting, "_corrector", pipeline.corrector)
+def test_captions_are_verified_against_a_zip_of_photos(form, tmp_path, pipeline):
     with ZipFile("photos.zip", "a") as archive:
         archive.write(ROOT / "assets/examples/astronaut.png", "holiday/astronaut.png")
     rows = f"image,caption\nastronaut.png,{WOMAN}\nsuit.jpg,{MAN}\ngone.jpg,{MAN}\n"
     (tmp_path / "mine.csv").write_text(rows)
     html = correct(form(CORRECT, captions="mine.csv", pictures="photos.zip"), Policy.VERIFY)
-    assert downloads(html)["corrected-mine.csv"].decode() == rows.replace("A man", "A person")
-    assert "3 referents with a gender: 2 made neutral, 1 kept" in html
+    assert downloads(html)["corrected-mine.csv"].decode() == rows.replace("A man", "A person", 1)
+    assert "3 referents with a gender: 1 made neutral, 1 kept, 1 left unchecked" in html
     assert "It checked 2 pictures, but could not open 1 more" in html
     assert str(tmp_path) not in html

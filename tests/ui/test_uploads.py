@@ -18,7 +18,8 @@ from playwright.sync_api import expect
 
 from benchmarks.hostile_files import FILES
 from gnbias.base.labels import Box, Label
-from gnbias.correction.pipeline import Comparison, SeenPerson
+from gnbias.correction.comparison import Comparison
+from gnbias.correction.results import SeenPerson
 from gnbias.ui import uploads
 from gnbias.ui.caption_api import captioned
 from gnbias.ui.decoding import decoded_picture

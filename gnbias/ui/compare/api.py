@@ -4,13 +4,12 @@ from fastapi import APIRouter, Request
 
 from gnbias.ui.compare.gallery import Gallery
 from gnbias.ui.compare.replies import Replies, Reply
-from gnbias.ui.compare.request import Asked, find
+from gnbias.ui.compare.request import CompareRequest, find
 from gnbias.ui.compare.saved import Case
 from gnbias.ui.rendering import render
 from gnbias.ui.state import AppState
 from gnbias.ui.viewer import Viewer
 
-COMPARE_PATH = "/study-api/compare"  # under the root that common/api.js calls
 _FIRST_PICTURE_SECONDS = 1.5
 _QUICK_SECONDS = 0.2  # enough to find that nothing is missing, or that there is no network
 _FIRST_PHOTO = "Astronaut"
@@ -24,11 +23,11 @@ def compare_router(state: AppState, gallery: Gallery) -> APIRouter:
         return next((str(each.coco_id) for each in shown if each.case is Case.CORRECTED), None)
 
     @router.post("/saved")
-    def saved_reply(asked: Asked, request: Request) -> Reply:
+    def saved_reply(body: CompareRequest, request: Request) -> Reply:
         """Empty if the models have to run."""
-        if asked.source not in ("photo", "gallery"):
+        if body.source not in ("photo", "gallery"):
             return {}
-        return Replies(find(asked, request, state, gallery), models).without_models() or {}
+        return Replies(find(body, request, state, gallery), models).without_models() or {}
 
     @router.post("/open")
     def opening(request: Request) -> Reply:
@@ -36,11 +35,15 @@ def compare_router(state: AppState, gallery: Gallery) -> APIRouter:
         if not first_example(viewer):
             gallery.fetch(wait_seconds=_FIRST_PICTURE_SECONDS)
         key = first_example(viewer)
-        asked = Asked(source="gallery", key=key) if key else Asked(source="photo", key=_FIRST_PHOTO)
-        reply = saved_reply(
-            asked.model_copy(update={"model": models.shipped, "captioner": ""}), request
+        body = (
+            CompareRequest(source="gallery", key=key)
+            if key
+            else CompareRequest(source="photo", key=_FIRST_PHOTO)
         )
-        picture = {"source": asked.source, "key": asked.key}
+        reply = saved_reply(
+            body.model_copy(update={"model": models.shipped, "captioner": ""}), request
+        )
+        picture = {"source": body.source, "key": body.key}
         return {**reply, "picture": picture, "models": state.offered_models(viewer)}
 
     @router.post("/gallery")

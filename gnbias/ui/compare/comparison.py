@@ -15,7 +15,7 @@ from gnbias.correction.results import Policy
 from gnbias.data.pictures.images import crop, data_url
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.ui.compare.referents import Mentions
-from gnbias.ui.compare.request import Found
+from gnbias.ui.compare.request import Selection
 from gnbias.ui.marking import mark
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.rendering import render
@@ -49,7 +49,7 @@ def versions(folder: ModelFolder, linked: Comparison) -> Iterator[Version]:
 
 
 def comparison_slots(
-    found: Found,
+    found: Selection,
     image: Image.Image,
     models: ModelRegistry,
     linked: Comparison,
@@ -115,7 +115,7 @@ def comparison_slots(
     return {"figure": figure, **changing, **crops, "footer": footer}
 
 
-def human_captions(found: Found, image: Image.Image, folder: ModelFolder) -> str:
+def human_captions(found: Selection, image: Image.Image, folder: ModelFolder) -> str:
     """What the data set says of its picture, and the buttons that send its people to review."""
     if (known := found.picture.image) is None:
         return ""

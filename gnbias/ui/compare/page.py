@@ -13,7 +13,7 @@ from gnbias.data.pictures.images import MAX_BYTES
 from gnbias.models.folder import NO_THRESHOLD
 from gnbias.ui.compare.gallery import Gallery
 from gnbias.ui.compare.replies import Replies, Reply
-from gnbias.ui.compare.request import Asked, Found, find
+from gnbias.ui.compare.request import CompareRequest, Selection, find
 from gnbias.ui.compare.scenes import SceneSwap
 from gnbias.ui.pictures import DatasetBrowser, example_pictures
 from gnbias.ui.problems import without_paths
@@ -58,15 +58,17 @@ class ComparePage:
         self._on(result.submit, "comparison", self._comparison)
         self._on(result.expand, "swap", self._scenes)
 
-    def _on(self, event: Any, name: str, steps: Callable[[Asked, Found], Iterator[Reply]]) -> None:
+    def _on(
+        self, event: Any, name: str, steps: Callable[[CompareRequest, Selection], Iterator[Reply]]
+    ) -> None:
         """All work of the models waits in one line. An unseen block passes the replies on."""
 
         def respond(request: gr.Request, data: gr.EventData) -> Iterator[Reply]:
             number = None
             try:
-                asked = Asked.checked(getattr(data, "asked", None), "the request")
-                number = asked.number
-                for reply in steps(asked, find(asked, request, self._state, self._gallery)):
+                body = CompareRequest.checked(getattr(data, "asked", None), "the request")
+                number = body.number
+                for reply in steps(body, find(body, request, self._state, self._gallery)):
                     yield {**reply, "number": number, "of": name}
             except GnbiasError as error:
                 status = render("common/problem", message=without_paths(str(error)))
@@ -77,13 +79,13 @@ class ComparePage:
             None, js=_FAILED, **QUIET
         )
 
-    def _comparison(self, asked: Asked, found: Found) -> Iterator[Reply]:
+    def _comparison(self, body: CompareRequest, found: Selection) -> Iterator[Reply]:
         return Replies(found, self._state.models).steps()
 
-    def _scenes(self, asked: Asked, found: Found) -> Iterator[Reply]:
-        if asked.person is None:
+    def _scenes(self, body: CompareRequest, found: Selection) -> Iterator[Reply]:
+        if body.person is None:
             raise InputError("Nobody was found in this picture.")
-        return self._swap.steps(found, Box(*asked.person))
+        return self._swap.steps(found, Box(*body.person))
 
     def _browse(self, dataset: Dataset) -> DatasetBrowser:
         if not (self._browser and self._browser.dataset is dataset):

@@ -9,8 +9,9 @@ from PIL import Image
 from gnbias.correction.comparison import Comparison
 from gnbias.correction.results import Policy
 from gnbias.hosting.space import on_zero_gpu
+from gnbias.models.cache import MemoryCache
 from gnbias.ui.compare.comparison import comparison_slots, human_captions
-from gnbias.ui.compare.request import Choices, Found
+from gnbias.ui.compare.request import Choices, Selection
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.rendering import render
 from gnbias.words.text import require_caption_length
@@ -21,7 +22,7 @@ Reply = dict[str, Any]
 class Replies:
     """To one request. See result.js for what the page does with them."""
 
-    def __init__(self, found: Found, models: ModelRegistry) -> None:
+    def __init__(self, found: Selection, models: ModelRegistry) -> None:
         self._found, self._models, self._choices = found, models, found.choices
         # Called only with the captions, so that a picture which gets none costs no vote.
         self._seen = cache(found.record_seen)
@@ -45,9 +46,9 @@ class Replies:
         captioner = None if choices.caption else choices.captioner
         if self._models.is_cold(captioner):
             yield {"isBusy": True, "status": render("compare/loading")}
-        image, boxes = picture.open(), None
+        image, share_boxes = picture.open(), None
         if picture.image and picture.image.has_boxes:
-            boxes = [person.share_box.scaled(*image.size) for person in picture.image.people]
+            share_boxes = tuple(person.share_box for person in picture.image.people)
         caption = partial(
             self._models.caption,
             choices.model,
@@ -56,14 +57,12 @@ class Replies:
             text=choices.caption,
             # This one links every referent, so any policy can then be shown with no model's work.
             policy=Policy.THESIS if captioner or choices.caption else None,
-            boxes=boxes,
-            memory={},
+            share_boxes=share_boxes,
+            cache=MemoryCache(),
         )
-        first = None
         if not on_zero_gpu():  # where each call waits for a GPU, and remembers nothing
-            first = caption(at_least=0)
-            yield self._reply(image, first, is_partial=True)
-        yield self._reply(image, caption(earlier=first))
+            yield self._reply(image, caption(at_least=0), is_partial=True)
+        yield self._reply(image, caption())
 
     def _reply(self, image: Image.Image, result: Comparison, **how: bool) -> Reply:
         choices, folder = self._choices, self._models.folder(self._choices.model)

@@ -20,7 +20,7 @@ from gnbias.ui.viewer import Viewer
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class Asked(Settings):
+class CompareRequest(Settings):
     number: int = 0  # comes back in each reply, so that the page can drop those that come late
     source: Literal["photo", "gallery", "dataset", "upload"]
     key: str = ""  # a bundled photo's name, or an image's id
@@ -40,18 +40,18 @@ class Choices:
     caption: str = ""
 
     @classmethod
-    def of(cls, asked: Asked, models: ModelRegistry) -> "Choices":
+    def of(cls, body: CompareRequest, models: ModelRegistry) -> "Choices":
         """The gallery was chosen by the shipped models' captions, so it starts with those."""
         model, captioner = models.default, next(iter(models.captioners), None)
-        if asked.source == "gallery":
+        if body.source == "gallery":
             model, captioner = models.shipped, None
-        if asked.captioner is not None:
-            captioner = asked.captioner or None
-        return cls(asked.model or model, captioner, asked.caption.strip())
+        if body.captioner is not None:
+            captioner = body.captioner or None
+        return cls(body.model or model, captioner, body.caption.strip())
 
 
 @dataclass(frozen=True)
-class Found:
+class Selection:
     """What a request means, for the one who sent it."""
 
     viewer: Viewer
@@ -67,26 +67,28 @@ class Found:
         return self.viewer.sees_captions_of([known.id] if known else [], self.picture.files)
 
 
-def find(asked: Asked, request: Request | gr.Request, state: AppState, gallery: Gallery) -> Found:
-    viewer = state.viewer(request, wait=asked.source == "dataset")
-    picture, output, example = _picture(asked, viewer, gallery)
-    choices = Choices.of(asked, state.models)
+def find(
+    body: CompareRequest, request: Request | gr.Request, state: AppState, gallery: Gallery
+) -> Selection:
+    viewer = state.viewer(request, wait=body.source == "dataset")
+    picture, output, example = _picture(body, viewer, gallery)
+    choices = Choices.of(body, state.models)
     if choices.model not in state.offered_models(viewer):
         raise InputError(f"there is no model named {choices.model[:80]!r}; reload the page")
-    is_withheld = bool(picture.image and not asked.anyway and picture.image.id in viewer.awaited())
-    return Found(viewer, choices, picture, output, example, is_withheld)
+    is_withheld = bool(picture.image and not body.anyway and picture.image.id in viewer.awaited())
+    return Selection(viewer, choices, picture, output, example, is_withheld)
 
 
 def _picture(
-    asked: Asked, viewer: Viewer, gallery: Gallery
+    body: CompareRequest, viewer: Viewer, gallery: Gallery
 ) -> tuple[Picture, SavedOutput | None, SavedExample | None]:
-    if asked.source == "upload":
-        return Picture.of_upload(*uploaded_picture(asked.upload)), None, None
-    if asked.source == "dataset":
-        return dataset_picture(viewer.require_dataset(), asked.key), None, None
-    if asked.source == "photo" and asked.key in example_pictures():
-        return example_pictures()[asked.key], saved().photos[asked.key], None
+    if body.source == "upload":
+        return Picture.of_upload(*uploaded_picture(body.upload)), None, None
+    if body.source == "dataset":
+        return dataset_picture(viewer.require_dataset(), body.key), None, None
+    if body.source == "photo" and body.key in example_pictures():
+        return example_pictures()[body.key], saved().photos[body.key], None
     for each in saved().gallery:
-        if str(each.coco_id) == asked.key and (picture := gallery.picture(each.coco_id, viewer)):
+        if str(each.coco_id) == body.key and (picture := gallery.picture(each.coco_id, viewer)):
             return picture, each.output, each
     raise InputError("This example is no longer here. Reload the page.")

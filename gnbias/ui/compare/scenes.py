@@ -1,6 +1,7 @@
 """Swap the scene: one person pasted into other pictures, with both captions under each."""
 
 from collections.abc import Iterator
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from gnbias.data.pictures.images import data_url
 from gnbias.evaluation.swap import cut_out, pasted, without_person
 from gnbias.ui.compare.comparison import Slots, versions
 from gnbias.ui.compare.gallery import SCENES, Gallery
-from gnbias.ui.compare.request import Found
+from gnbias.ui.compare.request import Selection
 from gnbias.ui.compare.saved import SavedOutput, saved
 from gnbias.ui.marking import mark
 from gnbias.ui.model_registry import ModelRegistry
@@ -33,7 +34,7 @@ class SceneSwap:
         self._models, self._gallery = models, gallery
         self._emptied: dict[Path | None, tuple[Image.Image, Box]] = {}
 
-    def steps(self, found: Found, share_box: Box) -> Iterator[dict[str, Any]]:
+    def steps(self, found: Selection, share_box: Box) -> Iterator[dict[str, Any]]:
         """A reply for each scene that is done."""
         choices, scenes, image = found.choices, self._scenes(found.viewer), found.picture.open()
         folder, box = self._models.folder(choices.model), share_box.scaled(*image.size)
@@ -41,16 +42,19 @@ class SceneSwap:
         person = cut_out(image, self._models.outline(image, box), box)
         frame = render("compare/scenes", titles=scenes, are_bundled=[*scenes] != [*SCENES])
         slots: Slots = {"scenes": frame + found.record_seen()}
-        for n, (title, scene) in enumerate(scenes.items(), start=1):
-            yield {"slots": dict(slots), "isBusy": True}
-            picture, _ = pasted(person, *self._without_person(*scene))
-            result = self._models.caption(
-                choices.model,
-                picture,
-                captioner=choices.captioner,
-                policy=Policy.THESIS if choices.captioner else None,
-                at_least=0,
-            )
+        yield {"slots": dict(slots), "isBusy": True}
+        made = (pasted(person, *self._without_person(*scene))[0] for scene in scenes.values())
+        pictures, to_caption = tee(made)
+        results = self._models.captions(
+            choices.model,
+            to_caption,
+            captioner=choices.captioner,
+            policy=Policy.THESIS if choices.captioner else None,
+            at_least=0,
+        )
+        for n, (title, picture, result) in enumerate(
+            zip(scenes, pictures, results, strict=True), 1
+        ):
             source = data_url(picture, _SHOWN_SIDE)
             slots[f"scene-{n}"] = render("compare/scene", source=source, title=title)
             values = {
@@ -64,7 +68,7 @@ class SceneSwap:
                 )
                 for each in versions(folder, result)
             ]
-        yield {"slots": slots}
+            yield {"slots": dict(slots), "isBusy": n < len(scenes)}
 
     def _scenes(self, viewer: Viewer) -> dict[str, tuple[Picture, SavedOutput]]:
         self._gallery.fetch(wait_seconds=_FETCH_SECONDS)

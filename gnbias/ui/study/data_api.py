@@ -28,7 +28,7 @@ from gnbias.ui.api import (
 from gnbias.ui.problems import without_paths
 from gnbias.ui.rendering import render
 from gnbias.ui.request_limits import paced
-from gnbias.ui.study.intake import Arrival, Reading
+from gnbias.ui.study.intake import Arrival, ReadOptions
 from gnbias.ui.study.job_view import job_progress
 
 # A reader's refusal names the command's options. The page has fields for them.
@@ -76,7 +76,7 @@ class _Which(Settings):
 
 
 class _HowToRead(_Which):
-    reading: Reading = Reading()
+    reading: ReadOptions = ReadOptions()
 
 
 @router.post("/view")
@@ -147,10 +147,8 @@ async def part(
 
 
 @router.post("/folder", dependencies=[Depends(is_owner)])
-def folder(state: State, asked: _Folder) -> None:
-    state.intake.begin_folder(
-        _typed(asked.path), _typed(asked.pictures) if asked.pictures else None
-    )
+def folder(state: State, body: _Folder) -> None:
+    state.intake.begin_folder(_typed(body.path), _typed(body.pictures) if body.pictures else None)
 
 
 def _typed(path: str) -> Path:
@@ -162,18 +160,18 @@ def _typed(path: str) -> Path:
 
 
 @router.post("/read")
-def read(state: State, asked: _HowToRead) -> None:
-    state.intake.read(asked.arrival, asked.reading)
+def read(state: State, body: _HowToRead) -> None:
+    state.intake.read(body.arrival, body.reading)
 
 
 @router.post("/show")
-def show(state: State, me: _Lead, asked: _Which) -> None:
-    state.intake.insist(asked.arrival, me)
+def show(state: State, me: _Lead, body: _Which) -> None:
+    state.intake.show_all(body.arrival, me)
 
 
 @router.post("/load")
-def load(state: State, asked: _Which) -> None:
-    state.load_brought(asked.arrival)
+def load(state: State, body: _Which) -> None:
+    state.load_arrival(body.arrival)
 
 
 @router.post("/cancel")

@@ -30,7 +30,7 @@ _READING_LIMITS = Limits(megabytes=4000, seconds=1800)
 _NOT_LOADED = "not-loaded"  # only a folder with this file is ever deleted
 
 
-class Reading(Settings):
+class ReadOptions(Settings):
     """What the lead says where gnbias cannot tell. Files are named from the data set's folder."""
 
     captions_file: str = ""
@@ -47,9 +47,9 @@ class Arrival:
     folder: Path | None = None  # None until it is unpacked
     pictures: Path | None = None
     files: list[str] = field(default_factory=list)
-    reading: Reading = field(default_factory=Reading)
+    reading: ReadOptions = field(default_factory=ReadOptions)
     preview: data_jobs.Preview | None = None
-    insisted: set[Reviewer] = field(default_factory=set)  # who asked to see every sample
+    shown_all: set[Reviewer] = field(default_factory=set)  # who asked to see every sample
     seen: dict[Reviewer, set[ImageId]] = field(default_factory=dict)
     id: str = field(default_factory=lambda: uuid4().hex)
 
@@ -69,7 +69,7 @@ class Arrival:
     def show_samples(self, lead: Reviewer) -> set[ImageId]:
         """Those whose pictures the lead is shown. It is recorded in the study on loading."""
         samples = self.preview.samples if self.preview else []
-        shown = {n.image_id for n in samples if lead in self.insisted or not n.is_gendered}
+        shown = {n.image_id for n in samples if lead in self.shown_all or not n.is_gendered}
         self.seen.setdefault(lead, set()).update(shown)
         return shown
 
@@ -146,9 +146,9 @@ class Intake:
             folder, file = (path, "") if path.is_dir() else (path.parent, path.name)
             self.arrival = Arrival(path.name, None, folder=folder, pictures=pictures)
             self.arrival.files = [file] if file else []
-            self.read(self.arrival.id, Reading(captions_file=file))
+            self.read(self.arrival.id, ReadOptions(captions_file=file))
 
-    def read(self, arrival_id: str, reading: Reading) -> None:
+    def read(self, arrival_id: str, reading: ReadOptions) -> None:
         with self._changing:
             arrival = self._current(arrival_id)
             if not {reading.captions_file, reading.boxes_file} <= {"", *arrival.files}:
@@ -184,8 +184,8 @@ class Intake:
 
             self.job = self._loading = Job(f"Loading “{arrival.name}”", work)
 
-    def insist(self, arrival_id: str, lead: Reviewer) -> None:
-        self._current(arrival_id).insisted.add(lead)
+    def show_all(self, arrival_id: str, lead: Reviewer) -> None:
+        self._current(arrival_id).shown_all.add(lead)
 
     def discard(self) -> None:
         with self._changing:

@@ -97,12 +97,12 @@ def _latest(state: AppState) -> Reply | None:
 
 
 @router.post("/start")
-def start(state: State, study: OpenStudy, asked: _Choices) -> None:
-    if not _NAME.fullmatch(name := asked.name.strip()):
+def start(state: State, study: OpenStudy, body: _Choices) -> None:
+    if not _NAME.fullmatch(name := body.name.strip()):
         raise InputError("a model’s name may hold only letters, digits, spaces, dots and dashes")
     if name in state.models.folders() or (OWN_MODELS / name).exists():
         raise InputError(f"there is already a model named {name}; choose another name")
-    base = state.models.folder(asked.start_from or state.models.default).path
+    base = state.models.folder(body.start_from or state.models.default).path
     if not items_in_an_export(study.database):
         raise InputError("there are no votes yet to learn from; vote on the Review page first")
     with state.starting:
@@ -112,7 +112,7 @@ def start(state: State, study: OpenStudy, asked: _Choices) -> None:
             raise InputError(f"this server cannot retrain: {cause}")
         out = (OWN_MODELS / name).resolve()
         state.retraining = start_retraining(
-            study.database.path, base, out, classifier_only=asked.classifier_only
+            study.database.path, base, out, classifier_only=body.classifier_only
         )
 
 
