@@ -81,9 +81,14 @@ def read_bytes(path: Path, *, limit: int = MAX_TEXT_BYTES, max_rows: int | None 
 
 
 def decoded(data: bytes, source: object) -> CharsetMatch:
-    """`str` gives the text, less any byte-order mark. With no threshold, odd text is still text."""
+    """`str` gives the text, less any byte-order mark."""
     match = from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        data,
+        cp_isolation=_ENCODINGS,
+        steps=1,
+        chunk_size=64,  # a header or keys say more than captions, which may be all emoji
+        threshold=math.inf,  # odd text is still text
+        preemptive_behaviour=False,
     ).best()
     if match is None:
         raise InputError(f"{source}: not text in UTF-8, UTF-16 or Windows-1252")

@@ -16,7 +16,7 @@ from gnbias.base.digests import digest
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box
 from gnbias.base.plurals import counted
-from gnbias.data.captions.cleaning import Shard
+from gnbias.data.captions.shards import Shard
 from gnbias.data.ids import ImageId, ImageIndex
 from gnbias.data.pictures.fetching import fetch_picture
 from gnbias.data.pictures.images import stored_size
@@ -100,10 +100,6 @@ class Dataset:
     report: ReadReport = ReadReport()
     shards: Sequence[Shard] = ()  # its caption files, for writing them again
 
-    @property
-    def parts(self) -> Sequence[Shard]:
-        return self.shards
-
     @classmethod
     def of_captions(cls, name: str, captions: Mapping[ImageId, Sequence[str]]) -> Self:
         """One that is made in memory, and has no pictures."""
@@ -114,7 +110,8 @@ class Dataset:
         columns = ", ".join(f"{role} from {name!r}" for role, name in self.report.columns.items())
         how = "; ".join(filter(None, [self.report.layout, columns]))
         counts = f"{counted(len(self.table), 'caption')} of {counted(len(self.ids), 'image')}"
-        return " ".join([f"{self.name}: {counts}{f' ({how})' * bool(how)}.", *self.report.notes])
+        first = f"{self.name}: {counts} ({how})." if how else f"{self.name}: {counts}."
+        return " ".join([first, *self.report.notes])
 
     @cached_property
     @collector_paused()

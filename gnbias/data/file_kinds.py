@@ -41,8 +41,9 @@ def kinds_of(path: Path) -> list[Kind]:
         Kind.LABELS: has_labels,
     }
     found = [kind for kind, holds in tests.items() if holds]
-    may_be_attributes = has_labels or not found
-    return found + [Kind.ATTRIBUTES] * (may_be_attributes and _passes(_has_attributes, path))
+    if (has_labels or not found) and _passes(_has_attributes, path):
+        found.append(Kind.ATTRIBUTES)
+    return found
 
 
 def _passes(test: Callable[[Path], object], path: Path) -> bool:

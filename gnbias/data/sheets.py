@@ -39,7 +39,7 @@ IsHeader = Callable[[Sequence[str]], bool]
 
 
 @dataclass(frozen=True)
-class Table:
+class Sheet:
     path: Path
     names: Sequence[str]
     column: Callable[[int], Any]  # a pyarrow array, or a list of JSON values
@@ -53,7 +53,7 @@ class Table:
     def texts(self, column: int) -> pa.Array:
         return as_texts(self.column(column))
 
-    def only(self, rows: Mask) -> "Table":
+    def only(self, rows: Mask) -> "Sheet":
         def column(number: int) -> Any:
             values = self.column(number)
             if isinstance(values, list):
@@ -62,7 +62,7 @@ class Table:
 
         return self if rows.all() else replace(self, column=column, numbers=self.numbers[rows])
 
-    def without(self, rows: Mask, what: str) -> "Table":
+    def without(self, rows: Mask, what: str) -> "Sheet":
         """With a note of them."""
         return replace(self.only(~rows), notes=(*self.notes, *note(what, rows, self.where)))
 
@@ -87,7 +87,8 @@ def note(what: str, rows: Mask, where: Callable[[int], str]) -> list[str]:
     count = int(rows.sum())
     if not count:
         return []
-    return [f"{what}: {count:,} ({'the first is ' * (count > 1)}{where(int(rows.argmax()))})."]
+    first = where(int(rows.argmax()))
+    return [f"{what}: {count:,} (the first is {first})." if count > 1 else f"{what}: 1 ({first})."]
 
 
 @lru_cache(maxsize=4096)
@@ -141,7 +142,7 @@ def repaired(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def json_table(path: Path, entries: Sequence[Any]) -> Table:
+def json_table(path: Path, entries: Sequence[Any]) -> Sheet:
     """A column for each key."""
     if set(map(type, entries)) - {dict}:
         number = next(n for n, each in enumerate(entries, 1) if not isinstance(each, dict))
@@ -152,12 +153,12 @@ def json_table(path: Path, entries: Sequence[Any]) -> Table:
         key = keys[number]
         return [each.get(key) for each in entries]
 
-    return Table(path, keys, column, np.arange(1, len(entries) + 1), "entry")
+    return Sheet(path, keys, column, np.arange(1, len(entries) + 1), "entry")
 
 
 def text_table(
     file: DataFile, is_header: IsHeader, names_for: Callable[[Rows], list[str] | None] | None = None
-) -> tuple[Table, Dialect]:
+) -> tuple[Sheet, Dialect]:
     """The header is the first row that `is_header` accepts, and it settles the separator.
 
     `names_for` is given the first rows of a sheet that has none, and may name its columns.
@@ -244,7 +245,7 @@ def _require_closed_quotes(data: bytes, dialect: Dialect, path: Path) -> None:
         raise InputError(f"{path}: row {row}: a quote is never closed")
 
 
-def _swallowed(table: Table, dialect: Dialect) -> list[str]:
+def _swallowed(table: Sheet, dialect: Dialect) -> list[str]:
     """Two stray quotes, which look like one cell of several lines."""
     if not table.names:
         return []
@@ -297,7 +298,7 @@ def _too_many_empty_cells(path: Path) -> InputError:
     )
 
 
-def _under_header(path: Path, names: list[str], header: int, columns: list[pa.Array]) -> Table:
+def _under_header(path: Path, names: list[str], header: int, columns: list[pa.Array]) -> Sheet:
     """Without empty rows, or the headers of sheets that were joined end to end."""
     body = [each[header + 1 :] for each in columns]
     numbers = np.arange(len(body[0])) + header + 2
@@ -306,7 +307,7 @@ def _under_header(path: Path, names: list[str], header: int, columns: list[pa.Ar
     if len(names) > 1 and beyond.any():
         raise _too_many_cells(path, numbers[beyond.argmax()])
     same = [as_mask(pc.equal(each, name)) for each, name in zip(body, names, strict=False)]
-    table = Table(path, names, body.__getitem__, numbers)
+    table = Sheet(path, names, body.__getitem__, numbers)
     return table.only(np.any(filled, axis=0) & ~np.all(same, axis=0))
 
 
@@ -316,7 +317,7 @@ def is_workbook(file: DataFile) -> bool:
     return file.data.startswith(b"PK\3\4")
 
 
-def workbook_table(file: DataFile, is_header: IsHeader) -> tuple[Table, str, str]:
+def workbook_table(file: DataFile, is_header: IsHeader) -> tuple[Sheet, str, str]:
     """The sheet that has such a header, or else the first; its title; and its path in the zip."""
     sheets = {key: rows for key, rows in _worksheets(file) if any(rows)}
     if not sheets:

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.base.files import read_bytes, read_json
+from gnbias.base.files import decoded, read_bytes, read_json
 from gnbias.base.outputs import replacing, require_unused
 
 
@@ -39,3 +39,12 @@ def test_an_output_folder_must_be_new_or_empty_and_possible(tmp_path):
         require_unused(tmp_path)
     with pytest.raises(InputError, match="cannot be created"):
         require_unused(tmp_path / "file" / "out")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize(
+    "odd", ["€", "™", "piñata – “big”", "naïve £5 20°", "é" * 6000], ids=range(5)
+)
+def test_a_few_odd_characters_do_not_mislead(encoding, odd):
+    text = f"image,caption\n1,A man holds a sign that says {odd}\n"
+    assert str(decoded(text.encode(encoding), "a")) == text

@@ -1,9 +1,21 @@
-"""A stand-in for COCO's server, on loopback."""
+"""A stand-in for COCO's server, on loopback, and a short way to write a data set."""
 
 import io
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from gnbias.data.captions import samples
+
+
+def write_dataset(dataset, rewrite, out):
+    """`rewrite` is given each image's id with each of its captions."""
+    stream = (
+        replace(each, captions=tuple(rewrite(each.id, text) for text in each.captions))
+        for each in samples.samples(dataset)
+    )
+    return samples.write_dataset(dataset, stream, out)
 
 
 class CocoServer(ThreadingHTTPServer):

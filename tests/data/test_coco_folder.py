@@ -7,10 +7,11 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.reading import caption_files, read_dataset, write_dataset
+from gnbias.data.captions.reading import caption_files, read_dataset
 from gnbias.data.dataset import Split
 from gnbias.data.pictures.finder import PictureFinder
 from gnbias.data.pictures.images import crop, open_image
+from tests.data.support import write_dataset
 from tests.support import BOX, FIVE_IMAGES, MAN, write_coco
 
 

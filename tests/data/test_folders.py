@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.reading import caption_files, check_readable, read_dataset, write_dataset
+from gnbias.data.captions.reading import caption_files, check_readable, read_dataset
 from gnbias.data.source import Source
+from tests.data.support import write_dataset
 
 
 def make(root, files):

@@ -1,10 +1,12 @@
+import io
+
 import numpy as np
 import pytest
 from PIL import Image
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box
-from gnbias.data.pictures.images import as_jpeg, crop, open_image
+from gnbias.data.pictures.images import as_jpeg, crop, exif_orientation, open_image
 
 GREY = np.tile(np.linspace(0, 255, 64).astype(np.uint8), (32, 1))
 CLEAN = Image.fromarray(GREY).convert("RGB")
@@ -41,6 +43,7 @@ def test_transparency_is_white(tmp_path):
     assert open_image(tmp_path / "a.png").getpixel((0, 0)) == (255, 255, 255)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_unreadable_pictures_name_the_cause(tmp_path):
     Image.effect_noise((200, 200), 50).save(tmp_path / "whole.jpg")
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "whole.jpg").read_bytes()[:3000])
@@ -82,3 +85,13 @@ def test_a_browser_gets_the_pixels_alone(tmp_path):
     sent = as_jpeg(open_image(tmp_path / "a.jpg"), 15)
     assert b"secret" not in sent
     assert open_image(sent).size == (15, 10)
+
+
+@pytest.mark.parametrize("before", [0, 5000, 60_000])
+def test_a_rotation_is_found_wherever_its_tag_stands(before):
+    exif, jpeg = Image.Exif(), io.BytesIO()
+    exif[274] = 6
+    Image.new("RGB", (3, 2)).save(jpeg, "JPEG", exif=exif)
+    comment = b"\xff\xfe" + (before + 4).to_bytes(2) + b"\xff\xda" + bytes(before)
+    content = jpeg.getvalue()[:2] + comment + jpeg.getvalue()[2:]
+    assert (exif_orientation(content), open_image(content).size) == (6, (2, 3))

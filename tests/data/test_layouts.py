@@ -14,8 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.reading import caption_files, read_dataset, write_dataset
+from gnbias.data.captions.reading import caption_files, read_dataset
 from gnbias.data.source import Source
+from tests.data.support import write_dataset
 
 MAN, DOGS = "a man, in a café", "two dogs run"
 EXPECTED = {"12": [MAN], "b.jpg": [DOGS]}
@@ -222,8 +223,9 @@ def test_a_workbook_keeps_its_other_cells(tmp_path):
             "2 images",
         ),
         ('[{"image": 1, "text": "a \\ud83d"}]', {"1": ["a ?"]}, "1 caption of 1 image "),
+        ('{"1": "a man, ASSISTANT: Jo"}', {"1": ["a man, ASSISTANT: Jo"]}, "1 caption of 1 image "),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_is_odd_is_read_and_reported(read, text, captions, note):
     dataset = read(text)
@@ -291,6 +293,10 @@ def test_results_are_the_models_captions_and_never_peoples(read, name):
         assert read(text, are_results=True).captions == {"1": ["mine"]}
     with pytest.raises(InputError, match=r"several .* 'caption', 'blip2'"):
         read("image,caption,blip2\n1,a man rows,a woman rows\n", are_results=True)
+
+
+def test_a_models_prompt_is_no_part_of_its_caption(read):
+    assert read('{"1": "Describe him. ASSISTANT: a"}', are_results=True).captions == {"1": ["a"]}
 
 
 def test_a_null_or_endless_result_costs_only_itself(read):

@@ -1,16 +1,9 @@
-"""Captions as a layout's reader gives them, and what is then done to those of every layout."""
+"""From the captions of any layout to clean ones, by image, with each image's id and split."""
 
-import ast
-import json
-import re
 import string
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,102 +12,18 @@ from numpy.typing import NDArray
 
 from gnbias.base.errors import InputError
 from gnbias.base.files import TOO_MANY_DIGITS
-from gnbias.data.data_file import DataFile
-from gnbias.data.ids import COCO_NAME, PICTURE_SUFFIX, ROUNDED_NUMBER, SHEET_NUMBER, ImageId
-from gnbias.data.pictures.embedded import EmbeddedPictures
-from gnbias.data.sheets import TEXT, Mask, as_mask, matching, note, repaired
+from gnbias.data.captions.cells import bare_captions
+from gnbias.data.captions.shards import Captions, Places
+from gnbias.data.ids import COCO_NAME, PICTURE_SUFFIX, ROUNDED_NUMBER, SHEET_NUMBER
+from gnbias.data.sheets import TEXT, as_mask, matching, note
 from gnbias.words.text import MAX_CAPTION_CHARACTERS, require_caption_length
 
-MAX_BYTES = 4 * 2**30
-MAX_ROWS = 20_000_000
-_MAX_UPLOAD_BYTES = 2**28
 _MAX_DIGITS = 4300  # Python's limit for a number in JSON, so that all layouts agree
 
-# What a model's chat template or tokenizer leaves in its output. Python and pyarrow both run these.
-_CHAT_MARKER = r"\bASSISTANT:|\[/INST\]|<\|im_start\|>assistant|</think>"
-_TOKEN = (
-    r"</?s>|<\|\w+\|>|<(?i:pad|start|end|bos|eos|sos|image|end_of_turn)>"
-    r"|\[(?:CLS|SEP|PAD)\]|\b(?:start|end)seq\b"
-)
-_SPECIAL_TOKEN = rf"(?s:^.*(?:{_CHAT_MARKER}))|{_TOKEN}"
-_TOKEN_SIGNS = ("<", "[", "seq", "ASSISTANT:")
-_PROMPT = re.compile(rf"(.*)((?:{_CHAT_MARKER})\s*)", re.ASCII | re.DOTALL)
-_TOKENS = re.compile(rf"((?:\s*+(?:{_TOKEN}))+\s*)", re.ASCII)
-_LITERAL = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_LIST_IN_CELL = rf"^\[(?:[\s\xa0]*(?:{_LITERAL})\s*,?)*\s*\]$"
 _FOOTER = r"(?i)^(?:```|(?:grand )?totals?:?$|sum:?$|mean:?$|average:?$)"
 _SPLITS = {"training": "train", "restval": "train", "testing": "test"}
 _SPLITS |= dict.fromkeys(["validation", "valid", "dev"], "val")
 SPLIT_NAMES = {"train": "train", "val": "val", "test": "test", **_SPLITS}
-
-Places = NDArray[np.intp]
-
-
-class NoCaptionsError(InputError):
-    """The file holds something else, so a folder's reader may pass it over."""
-
-
-class Request(NamedTuple):
-    """What a reader is asked for."""
-
-    image_column: str | None = None
-    caption_column: str | None = None
-    are_results: bool = False
-    limit: int | None = None
-    for_writing: bool = False
-
-
-class CaptionFile(DataFile):
-    def __init__(self, path: Path, request: Request) -> None:
-        if request.limit:  # a caption may take several lines, and a sheet may have empty ones
-            super().__init__(path, _MAX_UPLOAD_BYTES, min(3 * request.limit + 1000, MAX_ROWS))
-        else:
-            super().__init__(path, MAX_BYTES, MAX_ROWS)
-        self.request = request
-
-
-@dataclass(frozen=True)
-class Captions:
-    """As a file has them. The arrays are pyarrow's, with an item for each caption."""
-
-    path: Path
-    layout: str
-    names: pa.Array  # of the images
-    texts: pa.Array  # null where there is none
-    where: Callable[[int], str]  # such as "row 7"
-    # From new texts, by their place in `texts`, to the new content of the files that they are in.
-    write: Callable[[Mapping[int, str]], Mapping[Path, bytes]]
-    columns: Mapping[str, str] = field(default_factory=dict)
-    file_names: pa.Array | None = None
-    splits: pa.Array | None = None
-    notes: Sequence[str] = ()
-    credit: Mapping[str, str] = field(default_factory=dict)
-    rows: Places | None = None  # in the file's table, if it has one
-    embedded: EmbeddedPictures | None = None
-
-
-@dataclass
-class Shard:
-    """Caption files that are read and written together. Most layouts have one."""
-
-    paths: Sequence[Path]
-    read: Callable[[], Captions]
-    split: str = ""  # as its name or its folder says
-    folder: str = ""  # that its pictures' names start from, within the data set's
-    # The ids that another shard has too, and what they became.
-    renamed: dict[str, ImageId] = field(default_factory=dict)
-    embedded: EmbeddedPictures | None = None
-
-    @cached_property
-    def captions(self) -> Captions:
-        return self.read()
-
-    def release(self) -> None:
-        """Free the files' contents, which are large. They are read again if they are needed."""
-        vars(self).pop("captions", None)
-
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "captions"}
 
 
 @dataclass(frozen=True)
@@ -136,7 +45,7 @@ def grouped(captions: Captions, *, are_results: bool, for_writing: bool = False)
     A caption that is too long is cut here, but its sample has it whole.
     """
     notes = list(captions.notes)
-    texts, origin = _cleaned(captions, notes)
+    texts, origin = bare_captions(captions, notes, are_results=are_results)
 
     def where(place: int) -> str:
         return captions.where(origin[place])
@@ -191,84 +100,6 @@ def _factorized(values: pa.Array) -> tuple[pa.Array, Places]:
     """Each value once, in order, and each item's place among those."""
     encoded = values.dictionary_encode()
     return encoded.dictionary, np.asarray(encoded.indices, dtype=np.intp)
-
-
-def _cleaned(captions: Captions, notes: list[str]) -> tuple[pa.Array, Places]:
-    """With a caption for each item of a list in a cell, and without special tokens."""
-    texts, origin = captions.texts.fill_null(""), np.arange(len(captions.texts))
-    is_list = matching(texts, _LIST_IN_CELL, "[")
-    if is_list.any():
-        cells = texts.filter(is_list).to_pylist()
-        lists = [[_unquoted(each) for each in re.findall(_LITERAL, cell)] or [""] for cell in cells]
-        counts = np.ones(len(texts), np.intp)
-        counts[is_list] = list(map(len, lists))
-        origin = origin.repeat(counts)
-        items = pa.array([text for each in lists for text in each], TEXT)
-        texts = pc.replace_with_mask(texts.take(origin), pa.array(is_list[origin]), items)
-    has_token = matching(texts, _SPECIAL_TOKEN, *_TOKEN_SIGNS)
-    if has_token.any():
-        marked = texts.filter(has_token)
-        token = re.findall(_SPECIAL_TOKEN, marked[0].as_py(), re.ASCII)[0]
-        example = re.split(r"\s|(?=[<\[])", token)[-1]
-        what = f"Captions from which special tokens such as {example!r} were removed"
-        notes += note(what, has_token, lambda place: captions.where(origin[place]))
-        bare = pc.replace_substring_regex(marked, rf"(?:\s*(?:{_SPECIAL_TOKEN}))+\s*", " ")
-        texts = pc.replace_with_mask(texts, pa.array(has_token), pc.utf8_trim_whitespace(bare))
-    return texts, origin
-
-
-def _unquoted(literal: str) -> str:
-    """The text of a string in JSON's or Python's notation."""
-    if "\\" in literal:
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
-                return repaired(parse(literal))
-    return literal[1:-1]
-
-
-def is_bare(texts: pa.Array) -> Mask:
-    """Which are one caption, with nothing around it."""
-    is_blank = as_mask(pc.equal(texts, "")) | as_mask(pc.utf8_is_space(texts))
-    has_more = matching(texts, f"{_LIST_IN_CELL}|{_SPECIAL_TOKEN}", *_TOKEN_SIGNS)
-    return ~(is_blank | has_more)
-
-
-def texts_in(text: str) -> tuple[list[str], list[str]]:
-    """The captions and the prompts that `rewritten` would replace."""
-    captions, prompts = list[str](), list[str]()
-
-    def add(found: list[str], each: str) -> str:
-        found.append(each)
-        return each
-
-    rewritten(text, partial(add, captions), partial(add, prompts))
-    return captions, prompts
-
-
-def rewritten(
-    text: str, new_caption: Callable[[str], str], new_prompt: Callable[[str], str]
-) -> tuple[str, int]:
-    """A file's text with its captions and prompts replaced, and how many captions changed."""
-    changed = 0
-
-    def caption(old: str) -> str:
-        nonlocal changed
-        prompt, marker = start.groups() if (start := _PROMPT.match(old)) else ("", "")
-        pieces = _TOKENS.split(old[len(prompt + marker) :])
-        pieces[::2] = [new_caption(each) if each.strip() else each for each in pieces[::2]]
-        new = "".join([new_prompt(prompt) if prompt.strip() else prompt, marker, *pieces])
-        changed += new != old
-        return new
-
-    def literal(match: re.Match[str]) -> str:
-        old = _unquoted(match[0])
-        if (new := caption(old)) == old:
-            return match[0]
-        is_json = match[0][0] == '"'
-        return json.dumps(new, ensure_ascii="\\u" in match[0]) if is_json else repr(new)
-
-    is_list = text.startswith("[") and matching(pa.array([text]), _LIST_IN_CELL)[0]
-    return re.sub(_LITERAL, literal, text) if is_list else caption(text), changed
 
 
 def ids_of(names: pa.Array, path: Path) -> list[str]:
@@ -340,7 +171,8 @@ def _splits(
     values, places = _factorized(written)
     names = [SPLIT_NAMES.get(each.lower(), each) for each in values.to_pylist()]
     if not SPLIT_NAMES.keys() & set(names):
-        notes += ["The splits are not used, as none is train, val or test."] * any(names)
+        if any(names):
+            notes.append("The splits are not used, as none is train, val or test.")
         return blanks(size)
     # An image in two splits goes to the later one, lest a test image be trained on.
     order = ["", *sorted(set(names) - {"", "train", "val", "test"}), "train", "val", "test"]

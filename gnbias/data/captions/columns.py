@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.cleaning import Captions, NoCaptionsError, Places, Request
-from gnbias.data.sheets import TEXT, IsHeader, Table, plain, repaired
+from gnbias.data.captions.shards import Captions, NoCaptionsError, Places, ReadOptions
+from gnbias.data.sheets import TEXT, IsHeader, Sheet, plain, repaired
 
 # Case, spaces and punctuation do not matter. Names before a semicolon outrank those after it;
 # a table with several of one rank is refused.
@@ -68,14 +68,16 @@ def has_column(names: Sequence[str], *roles: str) -> bool:
 
 def listed(names: Sequence[str]) -> str:
     shown = [repr(name[:40]) for name in names if name]
-    return ", ".join(shown[:_COLUMNS_NAMED] + ["…"] * (len(shown) > _COLUMNS_NAMED)) or "none"
+    if len(shown) > _COLUMNS_NAMED:
+        shown[_COLUMNS_NAMED:] = ["…"]
+    return ", ".join(shown) or "none"
 
 
-def caption_header(request: Request) -> IsHeader:
+def caption_header(options: ReadOptions) -> IsHeader:
     def is_header(cells: Sequence[str]) -> bool:
         wanted = [
-            (request.image_column, IMAGE_ROLES),
-            (request.caption_column, ("caption", "prediction")),
+            (options.image_column, IMAGE_ROLES),
+            (options.caption_column, ("caption", "prediction")),
         ]
         return all(
             columns_named(n, cells) if n else has_column(cells, *roles) for n, roles in wanted
@@ -89,34 +91,35 @@ def columns_named(name: str, names: Sequence[str]) -> list[int]:
     return exact or [n for n, each in enumerate(names) if plain(each) == plain(name) != ""]
 
 
-def _chosen(table: Table, name: str, option: str) -> list[int]:
+def chosen_column(table: Sheet, name: str, option: str) -> int:
+    """The one that the user named with `option`."""
     found = columns_named(name, table.names)
     if len(found) != 1:
         raise NoCaptionsError(
             f"{table.path}: {option} is {name!r}, but {'several' if found else 'none'} of its "
             f"columns have that name: {listed(table.names)}"
         )
-    return found
+    return found[0]
 
 
-def _several(table: Table, columns: Sequence[int], role: str) -> InputError:
+def _several(table: Sheet, columns: Sequence[int], role: str) -> InputError:
     return InputError(
         f"{table.path}: several columns could be the {role}: "
         f"{listed([table.names[n] for n in columns])}. Choose one with --{role}-column"
     )
 
 
-def _caption_columns(table: Table, request: Request) -> list[int]:
-    if request.caption_column:
-        return _chosen(table, request.caption_column, "--caption-column")
+def _caption_columns(table: Sheet, options: ReadOptions) -> list[int]:
+    if options.caption_column:
+        return [chosen_column(table, options.caption_column, "--caption-column")]
     written, predicted = (columns_for(role, table.names) for role in ("caption", "prediction"))
-    found = predicted or written if request.are_results else written or predicted
+    found = predicted or written if options.are_results else written or predicted
     spellings = [plain(table.names[n]) for n in found]
     if len({each.rstrip("0123456789") for each in spellings}) > 1 or len(set(spellings)) < len(
         found
     ):
         raise _several(table, found, "caption")
-    if request.are_results and found and not predicted:
+    if options.are_results and found and not predicted:
         # Scoring people's captions in place of a model's would look like a perfect model.
         others = [n for n in range(min(len(table.names), 100)) if n not in found]
         if rivals := [n for n in others if _may_be_output(table, n)]:
@@ -124,7 +127,7 @@ def _caption_columns(table: Table, request: Request) -> list[int]:
     return sorted(found, key=lambda n: (len(plain(table.names[n])), plain(table.names[n])))
 
 
-def _may_be_output(table: Table, column: int) -> bool:
+def _may_be_output(table: Sheet, column: int) -> bool:
     name = table.names[column]
     if _NOT_OUTPUT.search(plain(name)) or has_column([name], *IMAGE_ROLES):
         return False
@@ -135,10 +138,10 @@ def _may_be_output(table: Table, column: int) -> bool:
     return len(sentences) * 2 >= len(texts) > 0
 
 
-def _image_columns(table: Table, request: Request) -> tuple[list[int], list[int]]:
+def _image_columns(table: Sheet, options: ReadOptions) -> tuple[list[int], list[int]]:
     """The column of ids, and that of file names if there are both."""
-    if request.image_column:
-        return _chosen(table, request.image_column, "--image-column"), []
+    if options.image_column:
+        return [chosen_column(table, options.image_column, "--image-column")], []
     ids, files, others = (columns_for(role, table.names) for role in IMAGE_ROLES)
     if len(files) > 1:  # a name and a path of the same files are no choice
         texts = {n: table.texts(n) for n in files}
@@ -154,7 +157,7 @@ def _image_columns(table: Table, request: Request) -> tuple[list[int], list[int]
 
 
 def captions_in(
-    table: Table, request: Request, layout: str, write: Callable[[Mapping[Cell, str]], bytes]
+    table: Sheet, options: ReadOptions, layout: str, write: Callable[[Mapping[Cell, str]], bytes]
 ) -> Captions:
     """`write` gives the file's content with other texts in these cells."""
     path, names = table.path, table.names
@@ -163,16 +166,16 @@ def captions_in(
         return Captions(
             path, layout, nothing, nothing, table.where, lambda _: {}, notes=table.notes
         )
-    columns = _caption_columns(table, request)
+    columns = _caption_columns(table, options)
     if not columns and {"bbox", "segmentation"} & set(names):
         raise NoCaptionsError(
             f"{path}: this is an instances file, with boxes and no captions; "
             "give it as the instances file (--instances), beside a captions file"
         )
-    image, files = _image_columns(table, request)
+    image, files = _image_columns(table, options)
     # Beside "caption" in JSON, "id" is that caption's own, as it is in COCO.
     is_own_id = table.unit == "entry" and [names[n] for n in image + columns] == ["id", "caption"]
-    found = {"image": image and (request.image_column or not is_own_id), "caption": columns}
+    found = {"image": image and (options.image_column or not is_own_id), "caption": columns}
     if lacking := [role for role, has in found.items() if not has]:
         raise NoCaptionsError(
             f"{path}: no column is known as the {' or the '.join(lacking)}. Its columns are: "
@@ -208,7 +211,7 @@ def captions_in(
     )
 
 
-def _cells(table: Table, columns: list[int]) -> tuple[pa.Array, Places, Callable[[int], Cell]]:
+def _cells(table: Sheet, columns: list[int]) -> tuple[pa.Array, Places, Callable[[int], Cell]]:
     """The texts of these columns, row by row; the row of each; and where each is in the file."""
     parts = [_items(table, each) for each in columns]
     texts, rows, items = parts[0]
@@ -230,7 +233,7 @@ def _cells(table: Table, columns: list[int]) -> tuple[pa.Array, Places, Callable
     return texts, rows, cell
 
 
-def _items(table: Table, column: int) -> tuple[pa.Array, Places, Places]:
+def _items(table: Sheet, column: int) -> tuple[pa.Array, Places, Places]:
     """A column's texts, the row of each, and its place in that row's list, or -1."""
     values = table.column(column)
     rows, items = np.arange(len(values)), np.full(len(values), -1)
@@ -254,7 +257,7 @@ def _items(table: Table, column: int) -> tuple[pa.Array, Places, Places]:
         for row, value in enumerate(values)
         for item, text in (enumerate(value) if value and type(value) is list else [(-1, value)])
     ]
-    texts = [checked_text(text, table.path, table.where, row) for text, row, _ in found]
+    texts = [_checked_text(text, table.path, table.where, row) for text, row, _ in found]
     rows, items = np.array([each[1:] for each in found], np.intp).reshape(-1, 2).T
     return text_array(texts), rows, items
 
@@ -263,7 +266,7 @@ def _is_text(values: pa.Array) -> bool:
     return values.type in (pa.string(), TEXT)
 
 
-def checked_text(value: Any, path: Path, where: Callable[[int], str], row: int) -> str | None:
+def _checked_text(value: Any, path: Path, where: Callable[[int], str], row: int) -> str | None:
     """None for a missing caption, which pandas writes as NaN."""
     if type(value) is str:
         return value

@@ -14,14 +14,9 @@ import pyarrow.compute as pc
 
 from gnbias.base.collector import collector_paused
 from gnbias.base.errors import InputError
-from gnbias.data.captions.cleaning import (
-    Grouped,
-    NoCaptionsError,
-    Request,
-    Shard,
-    grouped,
-)
+from gnbias.data.captions.cleaning import Grouped, grouped
 from gnbias.data.captions.formats import coco_folder, imagefolder, plain_folder, read_file, sidecars
+from gnbias.data.captions.shards import NoCaptionsError, ReadOptions, Shard
 from gnbias.data.dataset import Dataset, ReadReport
 from gnbias.data.ids import ImageId, is_url
 from gnbias.data.labels.instances import Instances, with_instances
@@ -56,17 +51,19 @@ def read_dataset(
     path, is_folder = source.path, source.path.is_dir()
     _check_options(source)
     limit = None if is_folder else limit
-    request = Request(source.image_column, source.caption_column, are_results, limit, for_writing)
+    options = ReadOptions(
+        source.image_column, source.caption_column, are_results, limit, for_writing
+    )
     if not is_folder:
-        shard = Shard([path], partial(read_file, path, request))
-        found = _joined(source, request, [shard], skipping=False)
+        shard = Shard([path], partial(read_file, path, options))
+        found = _joined(source, options, [shard], skipping=False)
     elif coco_folder.caption_files(path):
         found = coco_folder.read(
-            source, request, skip_unreadable=skip_unreadable, with_boxes=with_boxes
+            source, options, skip_unreadable=skip_unreadable, with_boxes=with_boxes
         )
     else:
-        shards = _shards(source, request)
-        found = _joined(source, request, shards, skipping=skip_unreadable and len(shards) > 1)
+        shards = _shards(source, options)
+        found = _joined(source, options, shards, skipping=skip_unreadable and len(shards) > 1)
     if found.table.empty and not (skip_unreadable and is_folder):
         raise InputError(" ".join([f"{path}: it holds no captions.", *found.report.notes])[:-1])
     if limit and len(found.table) > limit:
@@ -87,14 +84,14 @@ def check_readable(source: Source | Path) -> None:
         raise InputError(f"{path}: no such folder or file")
     _check_options(source)
     if path.is_dir() and not (coco_folder.caption_files(path) or plain_folder.candidates(path)):
-        _shards(source, Request())
+        _shards(source, ReadOptions())
 
 
-def _shards(source: Source, request: Request) -> list[Shard]:
+def _shards(source: Source, options: ReadOptions) -> list[Shard]:
     fault = None
     for layout in _FOLDER_LAYOUTS:
         try:
-            if shards := layout.shards(source, request):
+            if shards := layout.shards(source, options):
                 return list(shards)
         except NoCaptionsError as error:
             fault = error
@@ -119,14 +116,16 @@ def _no_data_set(folder: Path) -> InputError:
     return InputError(cause)
 
 
-def _joined(source: Source, request: Request, shards: list[Shard], *, skipping: bool) -> Dataset:
+def _joined(
+    source: Source, options: ReadOptions, shards: list[Shard], *, skipping: bool
+) -> Dataset:
     """One data set of all the shards."""
     read, problems, notes, reports = list[tuple[Shard, Grouped]](), [], [], []
     for shard in shards:
         try:
             captions = shard.captions
             own = grouped(
-                captions, are_results=request.are_results, for_writing=request.for_writing
+                captions, are_results=options.are_results, for_writing=options.for_writing
             )
         except InputError as error:
             problems.append(str(error))
@@ -138,7 +137,7 @@ def _joined(source: Source, request: Request, shards: list[Shard], *, skipping: 
         name = f"{relative_path(source, captions.path)}: " if len(shards) > 1 else ""
         notes += [name + each for each in own.notes]
         shard.embedded = captions.embedded
-        if shard.paths[0].is_file() and not request.for_writing:  # a pipe is read only once
+        if shard.paths[0].is_file() and not options.for_writing:  # a pipe is read only once
             shard.release()
     shards, found = [shard for shard, _ in read], _kept_apart(read, notes)
     layouts, columns, credits = zip(*reports, strict=True)
@@ -146,7 +145,7 @@ def _joined(source: Source, request: Request, shards: list[Shard], *, skipping: 
     is_folder = source.path.is_dir()
     folder = PictureFolder(
         source.images or (source.path if is_folder else source.path.parent),
-        allows_absolute=not (is_folder or request.limit or source.images),
+        allows_absolute=not (is_folder or options.limit or source.images),
     )
     file_names, splits = _Column(found.ids, found.file_names), _Column(found.ids, found.splits)
     homes = np.arange(len(read)).repeat([len(each.ids) for _, each in read])[found.origin]
@@ -315,12 +314,3 @@ def write_dataset(dataset: Dataset, rewrite: Callable[[ImageId, str], str], out:
         for each in samples.samples(dataset)
     )
     return samples.write_dataset(dataset, stream, out)
-
-
-def captions_as_written(dataset: Dataset) -> dict[ImageId, list[str]]:
-    from gnbias.data.captions.samples import samples
-
-    found = defaultdict(list)
-    for each in samples(dataset):
-        found[each.id] += [text for text in each.captions if len(text) <= MAX_CAPTION_CHARACTERS]
-    return dict(found)

@@ -10,8 +10,10 @@ import numpy as np
 
 from gnbias.base.errors import InputError
 from gnbias.base.outputs import replacing, require_place_for_copy
-from gnbias.data.captions.cleaning import Shard, grouped, is_bare, rewritten, texts_in
+from gnbias.data.captions.cells import is_bare, rewritten, texts_in
+from gnbias.data.captions.cleaning import grouped
 from gnbias.data.captions.reading import relative_path
+from gnbias.data.captions.shards import Shard
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId
 from gnbias.data.pictures.finder import PictureFinder

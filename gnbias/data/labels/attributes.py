@@ -7,11 +7,11 @@ from pathlib import Path
 
 from gnbias.base.collector import collector_paused
 from gnbias.base.errors import InputError
-from gnbias.data.captions.columns import columns_named, listed
+from gnbias.data.captions.columns import chosen_column, columns_named, listed
 from gnbias.data.ids import ImageIndex, whole_number
 from gnbias.data.labels.export import PersonKey
 from gnbias.data.labels.sheets import as_typed, people_table, person_columns, person_in, rows_of
-from gnbias.data.sheets import Table
+from gnbias.data.sheets import Sheet
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def read_attributes(path: Path, by: Sequence[str], index: ImageIndex) -> Attribu
         )
     if not by:
         raise InputError(f"{path}: choose a column with --by. It has: {listed(table.names)}")
-    columns = dict.fromkeys(_column(table, name) for name in by)
+    columns = dict.fromkeys(chosen_column(table, name, "--by") for name in by)
     numbers = table.numbers.tolist()
     if not numbers:
         raise InputError(" ".join([f"{path}: no rows under the header.", *table.notes])[:-1])
@@ -56,17 +56,7 @@ def read_attributes(path: Path, by: Sequence[str], index: ImageIndex) -> Attribu
     return Attributes(path.name, values, notes)
 
 
-def _column(table: Table, name: str) -> int:
-    found = columns_named(name, table.names)
-    if len(found) != 1:
-        raise InputError(
-            f"{table.path}: --by is {name!r}, but {'several' if found else 'none'} of its columns "
-            f"have that name: {listed(table.names)}"
-        )
-    return found[0]
-
-
-def _spelled_alike(table: Table, column: int, notes: list[str]) -> list[str]:
+def _spelled_alike(table: Sheet, column: int, notes: list[str]) -> list[str]:
     """Dark and dark are one group, and so are 1 and 1.0. The first spelling names it."""
     texts = table.texts(column).to_pylist()
     firsts: dict[str | int, str] = {}

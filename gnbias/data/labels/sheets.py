@@ -20,7 +20,7 @@ from gnbias.data.captions.columns import IMAGE_ROLES, columns_for, has_column, l
 from gnbias.data.captions.formats.json_records import entries
 from gnbias.data.data_file import DataFile
 from gnbias.data.ids import ROUNDED_NUMBER, whole_number
-from gnbias.data.sheets import IsHeader, Table, matching, plain
+from gnbias.data.sheets import IsHeader, Sheet, matching, plain
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +104,7 @@ def is_answer(text: str) -> bool:
     return plain(text) in _ANSWERS
 
 
-def people_table(path: Path, has_the_rest: IsHeader) -> Table:
+def people_table(path: Path, has_the_rest: IsHeader) -> Sheet:
     """A sheet with a row for each person. Its header names the image, and `has_the_rest`."""
 
     def is_header(cells: Sequence[str]) -> bool:
@@ -118,7 +118,7 @@ def people_table(path: Path, has_the_rest: IsHeader) -> Table:
     return _of_one_person(table)
 
 
-def _of_one_person(table: Table) -> Table:
+def _of_one_person(table: Sheet) -> Sheet:
     """Zhao, Wang and Russakovsky's sheet has a row for each image, and lists its people's `skin`.
 
     Where it lists several, the other cells sum them up, and are no one person's.
@@ -133,12 +133,12 @@ def _of_one_person(table: Table) -> Table:
     return table.without(are_several, "Left out, as 'skin' lists several people")
 
 
-def rows_of(table: Table, columns: Mapping[str, int]) -> list[dict[str, str]]:
+def rows_of(table: Sheet, columns: Mapping[str, int]) -> list[dict[str, str]]:
     cells = {role: table.texts(column).to_pylist() for role, column in columns.items()}
     return [dict(zip(cells, each, strict=True)) for each in zip(*cells.values(), strict=True)]
 
 
-def _table(file: DataFile, is_header: IsHeader) -> Table:
+def _table(file: DataFile, is_header: IsHeader) -> Sheet:
     if sheets.is_workbook(file):
         return sheets.workbook_table(file, is_header)[0]
     if not file.json:
@@ -178,7 +178,7 @@ def _without_mturk_prefixes(names: Sequence[str]) -> list[str]:
     return ["label" if name in likely else each for name, each in zip(names, inputs, strict=True)]
 
 
-def person_columns(table: Table) -> dict[str, int]:
+def person_columns(table: Sheet) -> dict[str, int]:
     """Those that say whom a row is about, by role. It is empty if none names the image."""
     names = _without_mturk_prefixes(table.names)
     ids, files, others = (columns_for(role, names) for role in IMAGE_ROLES)
@@ -191,19 +191,22 @@ def person_columns(table: Table) -> dict[str, int]:
     return _one_each(table, found) if found["image"] else {}
 
 
-def _columns(table: Table, with_details: bool) -> dict[str, int]:
+def _columns(table: Sheet, with_details: bool) -> dict[str, int]:
     names = _without_mturk_prefixes(table.names)
     if not (has_column(names, *IMAGE_ROLES) and has_column(names, "label")):
         raise InputError(
             f"{table.path}: no header row with the columns image_id and label. "
             f"Its columns are: {listed(table.names)}"
         )
-    roles = ["label", "size rank", *_BOX, "worker", *["note", "seconds"] * with_details]
-    roles += _QUEUE * has_column(names, "in sample")
+    roles = ["label", "size rank", *_BOX, "worker"]
+    if with_details:
+        roles += ["note", "seconds"]
+    if has_column(names, "in sample"):
+        roles += _QUEUE
     return person_columns(table) | _one_each(table, {n: columns_for(n, names) for n in roles})
 
 
-def _one_each(table: Table, found: Mapping[str, list[int]]) -> dict[str, int]:
+def _one_each(table: Sheet, found: Mapping[str, list[int]]) -> dict[str, int]:
     for role, columns in found.items():
         if len(columns) > 1 and role != "worker":
             first, second = (table.names[n] for n in columns[:2])
@@ -215,7 +218,7 @@ def _one_each(table: Table, found: Mapping[str, list[int]]) -> dict[str, int]:
     return {role: columns[0] for role, columns in found.items() if columns}
 
 
-def _with_labels(table: Table, label: int) -> Table:
+def _with_labels(table: Sheet, label: int) -> Sheet:
     """Without the rows that give no label, each kind with a note."""
     rejections = {"assignmentstatus": "(?i)^rejected$", "reject": "."}
     names = enumerate(map(plain, table.names))

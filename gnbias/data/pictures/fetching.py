@@ -88,7 +88,7 @@ def fetch(
             raise UnreachableError(f"{coco_address()}: not an http or https address") from None
         except httpx.HTTPError as error:
             failures = 0 if file_size(part) > before else failures + 1
-            if failures > len(_WAITS) * retries:
+            if failures > (len(_WAITS) if retries else 0):
                 raise UnreachableError(
                     f"cannot get {url} ({first_line(error)}). If you are offline, "
                     "point gnbias at a local COCO folder with --data DIR"

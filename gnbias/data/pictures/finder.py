@@ -5,13 +5,12 @@ from pathlib import Path, PurePosixPath
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Box
-from gnbias.data.captions.cleaning import Shard
 from gnbias.data.captions.reading import ShardPictures, matched_ids, read_dataset
+from gnbias.data.captions.shards import Shard
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId, path_in
 from gnbias.data.labels.instances import UprightPeople
 from gnbias.data.pictures.embedded import EmbeddedPictures
-from gnbias.data.pictures.fetching import fetch_picture
 from gnbias.data.source import Source
 
 
@@ -97,13 +96,6 @@ class PictureFinder:
         with suppress(InputError, OSError):
             return self.home(image_id)[0].on_demand or self.path(image_id).is_file()
         return False
-
-    def file(self, image_id: ImageId) -> Path:
-        """`path`, fetched first if the data set gets its pictures on demand."""
-        path = self.path(image_id)
-        if self.home(image_id)[0].on_demand:
-            fetch_picture(path)
-        return path
 
     def share_boxes(
         self, image_id: ImageId, embedded: bytes | None = None

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 import os
 import posixpath
 import warnings
@@ -28,7 +27,8 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF")
 _UNREADABLE = (OSError, ValueError, Image.DecompressionBombError)
 _MASK_FILL = (128, 128, 128)
 _FOLDERS_DEEP = 3
-_JPEG_START_BYTES = 4096  # EXIF comes first, or after a short JFIF segment
+_JPEG_START_BYTES = 8192  # room for a usual colour profile
+_JPEG_STOPS = (b"\xff\xda", b"\xff\xe1")  # the pixels, and EXIF or XMP
 
 register_heif_opener()
 # MAX_PIXELS takes its place. Set once, since `catch_warnings` is not safe in threads.
@@ -141,13 +141,20 @@ def stored_size(source: Path | bytes) -> tuple[int, int] | None:
 def exif_orientation(source: Path | bytes) -> int:
     """From 1, which is upright or unknown, to 8."""
     with suppress(*_UNREADABLE), _as_file(source) as file:
-        start = file.read(_JPEG_START_BYTES)
-        if start.startswith(b"\xff\xd8") and b"Exif\0" not in start and b"ns.adobe" not in start:
+        if _is_untagged_jpeg(file.read(_JPEG_START_BYTES)):
             return 1  # known far sooner than Pillow would know it
         exif = Image.open(file, formats=_FORMATS).getexif()
         orientation = exif.get(ExifTags.Base.Orientation, 1)
         return int(orientation) if orientation in range(2, 9) else 1
     return 1
+
+
+def _is_untagged_jpeg(start: bytes) -> bool:
+    """Whether its pixels begin before any segment for EXIF or XMP."""
+    at = 2
+    while (marker := start[at : at + 2]).startswith(b"\xff") and marker not in _JPEG_STOPS:
+        at += 2 + int.from_bytes(start[at + 2 : at + 4])
+    return start.startswith(b"\xff\xd8") and marker == _JPEG_STOPS[0]
 
 
 def as_viewed(image: Image.Image) -> Image.Image:
@@ -168,11 +175,8 @@ def crop(image: Image.Image, box: Box, mask: NDArray[np.bool_] | None = None) ->
     if mask is not None:
         stencil = Image.fromarray(mask).resize(image.size, Image.Resampling.NEAREST)
         image = Image.composite(image, Image.new("RGB", image.size, _MASK_FILL), stencil)
-    left = min(max(math.floor(box.x), 0), image.width - 1)
-    top = min(max(math.floor(box.y), 0), image.height - 1)
-    right = min(max(math.ceil(box.x + box.w), left + 1), image.width)
-    bottom = min(max(math.ceil(box.y + box.h), top + 1), image.height)
-    return image.crop((left, top, right, bottom))
+    x, y, w, h = box.pixels_in(*image.size)
+    return image.crop((x, y, x + w, y + h))
 
 
 def as_jpeg(image: Image.Image, longest_side: int) -> bytes:

@@ -6,7 +6,6 @@ a file in another layout, and add it to the list below. Those of folders are lis
 
 from pathlib import Path
 
-from gnbias.data.captions.cleaning import CaptionFile, Captions, Request
 from gnbias.data.captions.formats import (
     coco,
     json_dict,
@@ -18,11 +17,12 @@ from gnbias.data.captions.formats import (
     text_sheet,
     workbook,
 )
+from gnbias.data.captions.shards import CaptionFile, Captions, ReadOptions
 
 # The most particular first. What is none of these is read as a text sheet.
 _LAYOUTS = [parquet, workbook, coco, karpathy, llava, lmms_eval, json_dict, json_records]
 
 
-def read_file(path: Path, request: Request) -> Captions:
-    file = CaptionFile(path, request)
+def read_file(path: Path, options: ReadOptions) -> Captions:
+    file = CaptionFile(path, options)
     return next(filter(None, (each.read(file) for each in _LAYOUTS)), None) or text_sheet.read(file)

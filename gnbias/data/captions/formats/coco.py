@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.cleaning import CaptionFile, Captions, NoCaptionsError
 from gnbias.data.captions.formats.json_records import captions_at
+from gnbias.data.captions.shards import CaptionFile, Captions, NoCaptionsError
 from gnbias.data.sheets import as_mask, as_texts, json_table, matching
 
 _LONGEST_CREDIT = 300

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from gnbias.base.errors import InputError
 from gnbias.base.files import read_text
-from gnbias.data.captions.cleaning import CaptionFile, Captions, Request, Shard, grouped, ids_of
+from gnbias.data.captions.cleaning import grouped, ids_of
 from gnbias.data.captions.formats import coco, karpathy
+from gnbias.data.captions.shards import CaptionFile, Captions, ReadOptions, Shard
 from gnbias.data.dataset import Dataset, ReadReport, Split, as_table
 from gnbias.data.ids import ImageId, ImageIndex, is_picture_name, whole_number
 from gnbias.data.labels.instances import Extracts, Instances, extracted, with_instances
@@ -38,7 +39,9 @@ def _annotation_file(root: Path, stem: str) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
-def read(source: Source, request: Request, *, skip_unreadable: bool, with_boxes: bool) -> Dataset:
+def read(
+    source: Source, options: ReadOptions, *, skip_unreadable: bool, with_boxes: bool
+) -> Dataset:
     root, problems, notes = source.path, list[str](), list[str]()
     captions: dict[ImageId, list[str]] = {}
     folders: dict[ImageId, Path] = {}
@@ -60,8 +63,8 @@ def read(source: Source, request: Request, *, skip_unreadable: bool, with_boxes:
         nested = root / "images" / part
         folder = (nested if nested.is_dir() else root / part).resolve()
         with skipping():
-            shard = Shard([path], partial(_captions, path, request))
-            found = extracted(path, "captions", partial(_extract, shard, request), request)
+            shard = Shard([path], partial(_captions, path, options))
+            found = extracted(path, "captions", partial(_extract, shard, options), options)
             if twice := next(filter(captions.__contains__, found["ids"]), None):
                 raise InputError(f"{path}: the image id {twice} is also in the training captions")
             captions.update(zip(found["ids"], found["captions"], strict=True))
@@ -113,8 +116,8 @@ class _Pictures:
         return self.folders[image_id] / self.names[image_id]
 
 
-def _captions(path: Path, request: Request) -> Captions:
-    return _read(CaptionFile(path, request))
+def _captions(path: Path, options: ReadOptions) -> Captions:
+    return _read(CaptionFile(path, options))
 
 
 def _read(file: CaptionFile) -> Captions:
@@ -125,11 +128,11 @@ def _read(file: CaptionFile) -> Captions:
     return found
 
 
-def _extract(shard: Shard, request: Request, path: Path) -> Extracts:
+def _extract(shard: Shard, options: ReadOptions, path: Path) -> Extracts:
     """Every listed image, also one without captions."""
-    file = CaptionFile(path, request)
+    file = CaptionFile(path, options)
     read, images = _read(file), file.json[0].get("images")
-    if request.for_writing:
+    if options.for_writing:
         shard.captions = read
     if not isinstance(images, list):
         raise InputError(f'{path}: not a COCO file: it has no "images" list')
@@ -139,7 +142,7 @@ def _extract(shard: Shard, request: Request, path: Path) -> Extracts:
     listed = dict(zip(ids_of(ids, path), bare, strict=True))
     if "" in listed or "" in bare:
         raise InputError(f'{path}: an image has no "{"id" if "" in listed else "file_name"}"')
-    found = grouped(read, are_results=request.are_results, for_writing=request.for_writing)
+    found = grouped(read, are_results=options.are_results, for_writing=options.for_writing)
     captions: dict[ImageId, list[str]] = {each: [] for each in found.ids.to_pylist()}
     lists = list(captions.values())
     for place, text in zip(found.image.tolist(), found.texts.to_pylist(), strict=True):
@@ -184,7 +187,7 @@ def _from_lists(lists: list[Path], index: ImageIndex) -> dict[ImageId, str]:
 
 
 def _extract_splits(path: Path) -> Extracts:
-    file = CaptionFile(path, Request(are_results=True))  # which keeps images without sentences
+    file = CaptionFile(path, ReadOptions(are_results=True))  # which keeps images without sentences
     if (read := karpathy.read(file)) is None:
         raise InputError(f'{path}: not Karpathy\'s file: it has no "images" with a "cocoid"')
     found = grouped(read, are_results=True)

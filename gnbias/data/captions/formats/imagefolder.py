@@ -4,23 +4,24 @@ import re
 from functools import partial
 from pathlib import Path
 
-from gnbias.data.captions.cleaning import SPLIT_NAMES, Request, Shard
+from gnbias.data.captions.cleaning import SPLIT_NAMES
 from gnbias.data.captions.formats import read_file
+from gnbias.data.captions.shards import ReadOptions, Shard
 from gnbias.data.source import Source
 
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
-def shards(source: Source, request: Request) -> list[Shard]:
+def shards(source: Source, options: ReadOptions) -> list[Shard]:
     root = source.path
     found = [p for up in ("", "*/", "data/*/") for name in _METADATA for p in root.glob(up + name)]
     found = found or [*root.glob("data/*.parquet"), *root.glob("*-of-*.parquet")]
-    return [file_shard(root, path, request) for path in sorted(found)]
+    return [file_shard(root, path, options) for path in sorted(found)]
 
 
-def file_shard(root: Path, path: Path, request: Request) -> Shard:
+def file_shard(root: Path, path: Path, options: ReadOptions) -> Shard:
     """In the split that its name or its folder's says, as train-00000.parquet does."""
     relative = path.relative_to(root)
     words = re.findall("[a-z]+", relative.as_posix().lower())
     split = next((SPLIT_NAMES[each] for each in words[::-1] if each in SPLIT_NAMES), "")
-    return Shard([path], partial(read_file, path, request), split, "/".join(relative.parts[:-1]))
+    return Shard([path], partial(read_file, path, options), split, "/".join(relative.parts[:-1]))

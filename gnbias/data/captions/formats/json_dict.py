@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Any
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.cleaning import CaptionFile, Captions
 from gnbias.data.captions.columns import IMAGE_ROLES, Cell, caption_header, captions_in, has_column
+from gnbias.data.captions.shards import CaptionFile, Captions
 from gnbias.data.data_file import JsonPath
 from gnbias.data.ids import is_picture_name
 from gnbias.data.sheets import json_table
@@ -25,8 +25,8 @@ def read(file: CaptionFile) -> Captions | None:
     paths, records = zip(*_records(file.json), strict=True)
     table = replace(json_table(file.path, records), unit="value")
     is_plain = _VALUE in table.names
-    request = file.request._replace(
-        image_column=_KEY, caption_column=_VALUE if is_plain else file.request.caption_column
+    options = file.options._replace(
+        image_column=_KEY, caption_column=_VALUE if is_plain else file.options.caption_column
     )
 
     def place(cell: Cell) -> JsonPath:
@@ -36,12 +36,12 @@ def read(file: CaptionFile) -> Captions | None:
     def write(changes: Mapping[Cell, str]) -> bytes:
         return file.with_json({place(cell): text for cell, text in changes.items()})
 
-    return captions_in(table, request, "a JSON object of images", write)
+    return captions_in(table, options, "a JSON object of images", write)
 
 
 def _fits(file: CaptionFile) -> bool:
     first = dict(islice(file.json[0].items(), 20))
-    if not first or caption_header(file.request)(list(first)):
+    if not first or caption_header(file.options)(list(first)):
         return False
     if all(key.isdecimal() or is_picture_name(key) or "/" in key for key in first):
         return True

@@ -6,10 +6,10 @@ That covers COCO's results, BLIP's files, LLaVA's answers and Hugging Face's met
 from collections.abc import Mapping
 from typing import Any
 
-from gnbias.data.captions.cleaning import CaptionFile, Captions
 from gnbias.data.captions.columns import Cell, captions_in, has_column
+from gnbias.data.captions.shards import CaptionFile, Captions
 from gnbias.data.data_file import DataFile, JsonPath
-from gnbias.data.sheets import Table, json_table
+from gnbias.data.sheets import Sheet, json_table
 
 
 def read(file: CaptionFile) -> Captions | None:
@@ -37,7 +37,7 @@ def first_entry(file: DataFile) -> dict[str, Any]:
     return found[0] if found and isinstance(found[0], dict) else {}
 
 
-def captions_at(file: CaptionFile, start: JsonPath, table: Table, layout: str) -> Captions:
+def captions_at(file: CaptionFile, start: JsonPath, table: Sheet, layout: str) -> Captions:
     """Of the table of the objects that `start` leads to."""
 
     def write(changes: Mapping[Cell, str]) -> bytes:
@@ -48,4 +48,4 @@ def captions_at(file: CaptionFile, start: JsonPath, table: Table, layout: str) -
             }
         )
 
-    return captions_in(table, file.request, layout, write)
+    return captions_in(table, file.options, layout, write)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.cleaning import CaptionFile, Captions
 from gnbias.data.captions.columns import Cell, captions_in
 from gnbias.data.captions.formats.json_records import entries, first_entry
+from gnbias.data.captions.shards import CaptionFile, Captions
 from gnbias.data.data_file import JsonPath
 from gnbias.data.sheets import json_table
 
@@ -18,7 +18,7 @@ def read(file: CaptionFile) -> Captions | None:
     if not isinstance(sentences, list) or not all(type(each) is dict for each in sentences):
         return None
     try:
-        records = [_record(image, file.request.image_column) for image in images]
+        records = [_record(image, file.options.image_column) for image in images]
     except (KeyError, TypeError, AttributeError):
         raise InputError(
             f'{file.path}: in Karpathy\'s layout each image has "sentences", each with its "raw"'
@@ -32,7 +32,7 @@ def read(file: CaptionFile) -> Captions | None:
             values[*sentence, "tokens"] = re.sub(r"[^\w\s]", "", text.lower()).split()
         return file.with_json(values)
 
-    return captions_in(json_table(file.path, records), file.request, "Karpathy's JSON", write)
+    return captions_in(json_table(file.path, records), file.options, "Karpathy's JSON", write)
 
 
 def _record(image: dict[str, Any], image_column: str | None) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.cleaning import CaptionFile, Captions
 from gnbias.data.captions.columns import Cell, captions_in
 from gnbias.data.captions.formats.json_records import entries, first_entry
+from gnbias.data.captions.shards import CaptionFile, Captions
 from gnbias.data.sheets import json_table
 
 
@@ -36,8 +36,8 @@ def read(file: CaptionFile) -> Captions | None:
             }
         )
 
-    request = file.request._replace(caption_column="gpt")
-    return captions_in(table, request, "LLaVA's conversations", write)
+    options = file.options._replace(caption_column="gpt")
+    return captions_in(table, options, "LLaVA's conversations", write)
 
 
 def _answers(conversation: Any) -> dict[int, Any]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gnbias.data.captions.cleaning import CaptionFile, Captions
 from gnbias.data.captions.columns import Cell, captions_in
 from gnbias.data.captions.formats.json_records import entries, first_entry
+from gnbias.data.captions.shards import CaptionFile, Captions
 from gnbias.data.data_file import JsonPath
 from gnbias.data.sheets import json_table
 
@@ -30,8 +30,8 @@ def read(file: CaptionFile) -> Captions | None:
                     values[*start, row, *path] = text
         return file.with_json(values)
 
-    request = file.request._replace(caption_column=file.request.caption_column or _RESPONSES)
-    return captions_in(table, request, "an lmms-eval log", write)
+    options = file.options._replace(caption_column=file.options.caption_column or _RESPONSES)
+    return captions_in(table, options, "an lmms-eval log", write)
 
 
 def _flattened(sample: Any) -> Any:

@@ -7,15 +7,17 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.cleaning import CaptionFile, Captions, grouped
+from gnbias.data.captions.cleaning import grouped
 from gnbias.data.captions.columns import Cell, captions_in, has_column
+from gnbias.data.captions.shards import CaptionFile, Captions
 from gnbias.data.pictures.embedded import EmbeddedPictures, open_parquet
-from gnbias.data.sheets import TEXT, Table, note
+from gnbias.data.sheets import TEXT, Sheet, note
 
 
 def read(file: CaptionFile) -> Captions | None:
@@ -46,8 +48,8 @@ def read(file: CaptionFile) -> Captions | None:
         f"{n} (pictures)" if n in pictures and _names_files(schema, pictures) else n
         for n in schema.names
     ]
-    table = Table(path, names, column, np.arange(1, size + 1))
-    found = captions_in(table, file.request, "Parquet", partial(_write, path))
+    table = Sheet(path, names, column, np.arange(1, size + 1))
+    found = captions_in(table, file.options, "Parquet", partial(_write, path))
     return _with_pictures(found, pictures[0]) if pictures else found
 
 
@@ -61,28 +63,21 @@ def _is_picture(kind: pa.DataType) -> bool:
 
 def _with_pictures(found: Captions, column: str) -> Captions:
     """Rows with one name and different pictures are different images, each known by its row."""
-    assert found.rows is not None
-    pictures = EmbeddedPictures(found.path, column, {})
+    pictures, rows = EmbeddedPictures(found.path, column, {}), np.asarray(found.rows)
     images = grouped(found, are_results=True)
-    rows = found.rows[images.origin]
-    if len(np.unique(rows)) > len(images.ids):
-        first_rows: dict[int, dict[bytes | None, int]] = defaultdict(dict)
-        pairs = list(zip(images.image.tolist(), rows.tolist(), strict=True))
-        for image, row in pairs:
-            first_rows[image].setdefault(pictures.digests[row], row)
-        names, is_renamed = found.names.to_pylist(), np.zeros(len(found.names), np.bool_)
-        for place, (image, row) in zip(images.origin.tolist(), pairs, strict=True):
-            if len(first_rows[image].keys() - {None}) > 1:
-                names[place] = f"{found.path.stem}-{first_rows[image][pictures.digests[row]] + 1}"
-                is_renamed[place] = True
+    if len(np.unique(rows[images.origin])) > len(images.ids):
+        cells = pd.DataFrame({"image": images.image, "row": rows[images.origin]}, images.origin)
+        cells["picture"] = [pictures.digests[row] for row in cells["row"]]
+        cells = cells[cells.groupby("image")["picture"].transform("nunique") > 1]
+        firsts = cells.groupby(["image", "picture"], dropna=False)["row"].transform("min")
+        names = np.array(found.names.to_pylist(), object)
+        names[firsts.index] = [f"{found.path.stem}-{row + 1}" for row in firsts]
         what = "Captions whose image is named by its row, as another picture has the same name"
-        notes = [*found.notes, *note(what, is_renamed, found.where)]
-        found = replace(found, names=pa.array(names, TEXT), notes=notes)
+        notes = note(what, np.isin(np.arange(len(names)), firsts.index), found.where)
+        found = replace(found, names=pa.array(names, TEXT), notes=[*found.notes, *notes])
         images = grouped(found, are_results=True)
-        assert found.rows is not None
-        rows = found.rows[images.origin]
-    firsts = rows[np.unique(images.image, return_index=True)[1]]
-    pictures.rows = dict(zip(images.ids.to_pylist(), firsts.tolist(), strict=True))
+    first_cells = images.origin[np.unique(images.image, return_index=True)[1]]
+    pictures.rows = dict(zip(images.ids.to_pylist(), rows[first_cells].tolist(), strict=True))
     return replace(found, embedded=pictures)
 
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.cleaning import NoCaptionsError, Request, Shard
 from gnbias.data.captions.columns import listed
 from gnbias.data.captions.formats.imagefolder import file_shard
+from gnbias.data.captions.shards import NoCaptionsError, ReadOptions, Shard
 from gnbias.data.ids import is_picture_name
 from gnbias.data.source import Source
 
@@ -27,10 +27,10 @@ def candidates(root: Path) -> list[Path]:
     return list(filter(Path.is_file, found)) if len(found) <= _MAX_CANDIDATES else []
 
 
-def shards(source: Source, request: Request) -> list[Shard]:
+def shards(source: Source, options: ReadOptions) -> list[Shard]:
     root, found, faults = source.path, [], []
     for path in candidates(root):
-        shard = file_shard(root, path, request)
+        shard = file_shard(root, path, options)
         try:
             if len(shard.captions.texts):
                 found.append(shard)

@@ -11,8 +11,9 @@ import numpy as np
 
 from gnbias.base.errors import InputError
 from gnbias.base.progress import track
-from gnbias.data.captions.cleaning import SPLIT_NAMES, Captions, Request, Shard
+from gnbias.data.captions.cleaning import SPLIT_NAMES
 from gnbias.data.captions.columns import text_array
+from gnbias.data.captions.shards import Captions, ReadOptions, Shard
 from gnbias.data.data_file import DataFile
 from gnbias.data.ids import is_picture_name
 from gnbias.data.pictures.images import files_under
@@ -23,7 +24,7 @@ _MAX_BYTES, _MAX_LINES = 2**20, 10_000
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 
 
-def shards(source: Source, request: Request) -> list[Shard]:
+def shards(source: Source, options: ReadOptions) -> list[Shard]:
     files = list(files_under(source.path))
     pictures = defaultdict(list)
     for name in filter(is_picture_name, files):
@@ -59,7 +60,7 @@ def _read(root: Path, named: Mapping[str, list[str]], notes: list[str]) -> Capti
             by_file[root / files[row]][places[row]] = text
         return {path: _with_lines(_file(path), lines) for path, lines in by_file.items()}
 
-    splits = [SPLIT_NAMES.get(each.partition("/")[0].lower(), "") * ("/" in each) for each in files]
+    splits = [SPLIT_NAMES.get(each.partition("/")[0].lower(), "") for each in files]
     return Captions(
         root,
         ".txt files beside the pictures",

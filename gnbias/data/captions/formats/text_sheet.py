@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.cleaning import CaptionFile, Captions, Request
 from gnbias.data.captions.columns import Cell, caption_header, captions_in
+from gnbias.data.captions.shards import CaptionFile, Captions, ReadOptions
 from gnbias.data.ids import PICTURE_SUFFIX
 from gnbias.data.sheets import Dialect, Rows, text_table
 
@@ -17,26 +17,26 @@ _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
 def read(file: CaptionFile) -> Captions:
-    request, has_names = file.request, caption_header(file.request)
+    options, has_names = file.options, caption_header(file.options)
 
     def is_header(cells: Sequence[str]) -> bool:
         # The row "1,2,a man" is none, even if the user asks for the columns 1 and 2.
-        return has_names(cells) and not (_is_numbered(request) and _numbers([list(cells)]))
+        return has_names(cells) and not (_is_numbered(options) and _numbers([list(cells)]))
 
     table, dialect = text_table(file, is_header, _numbers)
     if table.names[:2] == ["1", "2"]:
         columns = [table.texts(n)[:50].to_pylist() for n in range(len(table.names))]
         image, text = (str(each[0]) if len(each) == 1 else None for each in _guessed(columns))
-        request = request._replace(
-            image_column=request.image_column or image,
-            caption_column=request.caption_column or text,
+        options = options._replace(
+            image_column=options.image_column or image,
+            caption_column=options.caption_column or text,
         )
     layout = f"a sheet with {_SEPARATOR_NAMES[dialect.separator]}"
-    return captions_in(table, request, layout, partial(_write, file, dialect))
+    return captions_in(table, options, layout, partial(_write, file, dialect))
 
 
-def _is_numbered(request: Request) -> bool:
-    return (request.image_column or request.caption_column or "").isdecimal()
+def _is_numbered(options: ReadOptions) -> bool:
+    return (options.image_column or options.caption_column or "").isdecimal()
 
 
 def _numbers(rows: Rows) -> list[str] | None:

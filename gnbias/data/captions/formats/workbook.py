@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from functools import partial
 from xml.sax.saxutils import escape
 
-from gnbias.data.captions.cleaning import CaptionFile, Captions
 from gnbias.data.captions.columns import Cell, caption_header, captions_in
+from gnbias.data.captions.shards import CaptionFile, Captions
 from gnbias.data.sheets import is_workbook, workbook_table
 
 _ROW_OR_CELL = re.compile(
@@ -24,9 +24,9 @@ _FORMULA_LIST = "calcChain.xml"
 def read(file: CaptionFile) -> Captions | None:
     if not is_workbook(file):
         return None
-    table, title, member = workbook_table(file, caption_header(file.request))
+    table, title, member = workbook_table(file, caption_header(file.options))
     layout = f"the sheet {title!r} of a workbook"
-    return captions_in(table, file.request, layout, partial(_write, file, member))
+    return captions_in(table, file.options, layout, partial(_write, file, member))
 
 
 def _write(file: CaptionFile, member: str, changes: Mapping[Cell, str]) -> bytes:
