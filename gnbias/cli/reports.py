@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from gnbias.base.errors import InputError
-from gnbias.base.outputs import require_writable_file, require_writable_folder
+from gnbias.base.outputs import FileKind, require_writable_file, require_writable_folder
 from gnbias.cli.options import (
     AsJson,
     BaselinePolicy,
@@ -232,10 +232,11 @@ def _check_outputs(
         raise InputError("--html, --tables and --save each need a name of their own")
     if tables:
         require_writable_folder(tables)
-    for path in filter(None, (html, save)):
-        if path.is_dir() or path.resolve() in read:
-            raise InputError(f"{path}: this is a folder or an input; name another file")
-        require_writable_file(path)
+    for path, kind in ((html, FileKind.HTML), (save, FileKind.FINDINGS)):
+        if path and path.resolve() in read:
+            raise InputError(f"{path}: this is an input; name another file")
+        if path:
+            require_writable_file(path, kind)
 
 
 def _write(

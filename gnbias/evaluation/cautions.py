@@ -46,7 +46,7 @@ def label_warnings(
                 for person in sheet.people.get(image_id, ())
                 if person.annotation_id is not None
                 and person.is_largest
-                and image_id not in references.dataset.people
+                and image_id not in references.dataset.people_as_drawn
             ]
         ):
             yield (

@@ -12,6 +12,7 @@ from gnbias.base.plurals import people
 from gnbias.data.ids import ImageId, as_json
 from gnbias.evaluation.gender import RATE_NAMES, Intervals, hit_table, paired_rates, rate_intervals
 from gnbias.evaluation.outcomes import answer_table
+from gnbias.models.classifier import labels_at
 from gnbias.models.folder import NO_THRESHOLD
 from gnbias.reports.stored import read_stored
 from gnbias.reports.tables import Plot, ReportTable, Row, Section
@@ -36,11 +37,7 @@ class Answers:
         object.__setattr__(self, "image_ids", [as_json(str(each)) for each in self.image_ids])
 
     def outcomes(self, threshold: float | None = None) -> pd.DataFrame:
-        import torch  # which reading saved findings does without
-
-        from gnbias.models.classifier import labels_at
-
-        said = labels_at(torch.tensor(self.probabilities), threshold or self.threshold)
+        said = labels_at(self.probabilities, threshold or self.threshold)
         return answer_table(self.labels, said, self.image_ids)
 
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from gnbias.audit.findings import File
 from gnbias.base.digests import stable_sort_key
 from gnbias.base.errors import InputError
+from gnbias.base.paths import File
 from gnbias.base.plurals import counted
 from gnbias.correction.results import Policy
 from gnbias.data.captions.reading import matched_ids, read_dataset
@@ -22,6 +22,7 @@ from gnbias.data.labels.export import Export, read_export
 from gnbias.data.labels.instances import Instances, with_instances
 from gnbias.data.pictures.images import PictureFolder
 from gnbias.data.source import Source
+from gnbias.evaluation.captioning import captioned_systems
 from gnbias.evaluation.cautions import detector_warnings
 from gnbias.evaluation.evaluate import evaluate_systems
 from gnbias.evaluation.java import require_spice, started_meteor
@@ -32,6 +33,7 @@ from gnbias.evaluation.references import References
 from gnbias.evaluation.results import Evaluation
 from gnbias.evaluation.settings import EvaluationSettings
 from gnbias.evaluation.systems import System, check_roles, system_of
+from gnbias.models.captioners.protocol import captioner_of
 from gnbias.words.lexicon import Lexicon
 
 log = logging.getLogger(__name__)
@@ -42,8 +44,7 @@ def evaluate_results(results: File | Sequence[File] = (), **settings: Any) -> Ev
 
     The keywords are the options of `gnbias evaluate`, such as `references`, `labels` and `by`.
     """
-    given = {"results": results, **settings}
-    return run_evaluation(EvaluationSettings.checked(given, "evaluate_results"))
+    return run_evaluation(EvaluationSettings.of({"results": results, **settings}))
 
 
 def run_evaluation(
@@ -66,10 +67,9 @@ def run_evaluation(
         inputs = _Inputs(settings, references, max_captions)
         systems, answers, truth = inputs.systems, inputs.answers, inputs.references
         if models:
-            from gnbias.evaluation.captioning import Captioning  # needs torch
-
-            captioning = Captioning(models, truth, captioner, settings.policy)
-            ours, classified = captioning.systems(swap_people=settings.swap)
+            ours, classified = captioned_systems(
+                models, truth, captioner, settings.policy, swap_people=settings.swap
+            )
             systems, answers = [*ours, *systems], {classified.source: classified, **answers}
         if (models or names_pictures) if settings.link is None else settings.link:
             systems = with_links(systems, truth, settings.model_folder(), inputs.cautions)
@@ -298,31 +298,7 @@ def _with_written_captions(dataset: Dataset, *, has_labels: bool) -> Dataset:
     return dataset.with_captions({image_id: [""] for image_id in written})
 
 
-# Until the API, training, rescore and the Results page have moved to run_evaluation.
-def captioner_of(given: Any, prompt: str | None, max_tokens: int | None) -> Any:
-    if not isinstance(given, str):
-        return given
-    from gnbias.models.captioners.hub import HubCaptioner
-
-    return HubCaptioner(given, prompt=prompt, max_tokens=max_tokens)
-
-
-class LabelsAlone(NamedTuple):
-    images: Path | None = None
-    instances: Path | None = None
-
-
-def evaluate_files(results: Sequence[Path], references: Any, **given: Any) -> Evaluation:
-    names = {"with_lic": "lic", "swap_people": "swap", "links": "link"}
-    given = {names.get(name, name): value for name, value in given.items()}
-    more = {
-        "max_captions": given.pop("caption_limit", None),
-        "on_step": given.pop("on_step", log.info),
-    }
-    if isinstance(references, LabelsAlone):
-        given, references = given | references._asdict(), None
-    if isinstance(source := given.get("training"), Source):
-        given["training"], given["training_image_column"] = source.path, source.image_column
-        given["training_caption_column"] = source.caption_column
-    given["models"] = getattr(given.get("models"), "path", None)
-    return run_evaluation(EvaluationSettings(results=tuple(results), **given), references, **more)
+# Until training has moved to run_evaluation.
+def evaluate_files(_: object, references: Dataset, **given: Any) -> Evaluation:
+    more = {"swap": given["swap_people"], "lic": given["with_lic"], "style": given["style"]}
+    return run_evaluation(EvaluationSettings(models=given["models"].path, **more), references)

@@ -39,7 +39,7 @@ class GivenLabels:
         by_image: dict[ImageId, dict[int | None, Label]] = {}
         strangers = []
         for (image_id, annotation_id), label in export.labels.items():
-            boxes = dataset.people.get(image_id)
+            boxes = dataset.people_as_drawn.get(image_id)
             if boxes is None or annotation_id in (None, *(each.annotation_id for each in boxes)):
                 by_image.setdefault(image_id, {})[annotation_id] = label
             else:
@@ -85,7 +85,10 @@ def person_name(image_id: ImageId, annotation_id: int | None) -> str:
 def _people(
     image_id: ImageId, labels: dict[int | None, Label], export: Export, dataset: Dataset
 ) -> list[LabelledPerson]:
-    sizes = {each.annotation_id: each.share_box.area for each in dataset.people.get(image_id, ())}
+    sizes = {
+        each.annotation_id: each.share_box.area
+        for each in dataset.people_as_drawn.get(image_id, ())
+    }
     if None in labels and (first := next(iter(sizes), None)) is not None and first in labels:
         if labels[None] is not labels[first]:
             raise InputError(

@@ -149,10 +149,10 @@ def _of_the_largest(
     found = {}
     for image_id, people in by_image.items():
         keys: list[int | None] = [None]
-        if len(people) == 1 and image_id not in dataset.people:
+        if len(people) == 1 and image_id not in dataset.people_as_drawn:
             keys = list(people)
         elif set(people) != {None}:  # boxes are slow to read, and seldom needed
-            keys += [each.annotation_id for each in dataset.people.get(image_id, ())[:1]]
+            keys += [each.annotation_id for each in dataset.people_as_drawn.get(image_id, ())[:1]]
         given = {people[key] for key in keys if key in people}
         if len(given) > 1:
             raise InputError(

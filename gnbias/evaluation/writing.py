@@ -1,8 +1,9 @@
 """Any findings as a report on disk."""
 
-from gnbias.audit.findings import Audit, File
+from gnbias.audit.findings import Audit
 from gnbias.audit.report import audit_report
 from gnbias.base.errors import InputError
+from gnbias.base.paths import File
 from gnbias.evaluation.before_after import Retraining, retraining_report
 from gnbias.evaluation.report import evaluation_report
 from gnbias.evaluation.results import Evaluation

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import astuple
 from operator import attrgetter
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from gnbias.base.outputs import replacing, require_writable_file
+from gnbias.base.paths import File
 from gnbias.base.version import __version__
 from gnbias.data.sheets import write_csv
 from gnbias.reports.intervals import Estimate
@@ -26,7 +26,6 @@ from gnbias.reports.terms import Glossary, Term
 if TYPE_CHECKING:
     from gnbias.reports.downloads import Download
 
-File = str | PathLike[str]
 TEMPLATES = Path(__file__).parent
 STYLE_SHEETS = [TEMPLATES / "colours.css", TEMPLATES / "report.css", TEMPLATES / "changes.css"]
 _templates = templates_in(TEMPLATES)

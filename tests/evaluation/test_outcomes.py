@@ -13,7 +13,6 @@ from gnbias.base.labels import Label
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.labels.export import read_export
 from gnbias.evaluation.evaluate import evaluate_systems
-from gnbias.evaluation.files import evaluate_results
 from gnbias.evaluation.labels import GivenLabels
 from gnbias.evaluation.references import References
 from gnbias.evaluation.report import evaluation_report
@@ -152,7 +151,15 @@ def test_options_that_cannot_work_are_refused(sheet, results, options, cause):
     labels = sheet("l.csv", "id,label,team,blank", *(f"{n},male,t{n}," for n in range(1, 61)))
     given = {"labels": labels, **options, "attributes": options.get("attributes") and labels}
     with pytest.raises(InputError, match=cause):
-        evaluate_results(results(*[MAN] * 60), **given)
+        gnbias.evaluate_results(results(*[MAN] * 60), **given)
+
+
+@pytest.mark.parametrize("option", ["--html", "--save"])
+def test_an_output_that_would_replace_another_kind_of_file_is_refused_first(sheet, option):
+    notes = sheet("notes.txt", "my notes")
+    printed = run("evaluate", "absent.csv", "--labels", "absent.csv", option, notes, status=1)
+    assert "notes.txt" in printed.err
+    assert notes.read_text() == "my notes"
 
 
 def test_a_text_about_a_man_and_a_woman_is_mixed_and_not_neutral(sheet, results):
