@@ -20,7 +20,6 @@ from gnbias.data.download import downloaded_folder
 from gnbias.data.ids import ImageId
 from gnbias.data.joining import joined
 from gnbias.data.source import Source
-from gnbias.models.people import detected_people
 from gnbias.reports.stored import read_stored
 from gnbias.review import datasets
 from gnbias.review.database import Database
@@ -98,7 +97,7 @@ def load_for_review(
     changes: Mapping[str, object] | None = None,
     *,
     lexicon: Lexicon | None = None,
-    detector: Detector | None = detected_people,
+    detector: Detector | None = None,
     detected: Mapping[ImageId, Detection] | None = None,
     classifier: Callable[[Dataset], Sequence[ImageId]] | None = None,
     on_progress: OnProgress = lambda done, total: None,

@@ -17,12 +17,13 @@ from gnbias.data.download import fetch_missing
 from gnbias.data.ids import ImageId
 from gnbias.data.pictures.images import data_url, files_under, open_image, stored_size
 from gnbias.data.source import Source
-from gnbias.models.people import People, detected_people
+from gnbias.models.people import detected_people
 from gnbias.review.database import Database
 from gnbias.review.datasets import loaded_datasets, require_same_pictures
 from gnbias.review.items import people_counts
 from gnbias.review.loading import (
     SINGLE_CAPTION_REASONS,
+    Detection,
     LoadReport,
     has_single_captions,
     load_for_review,
@@ -125,7 +126,7 @@ def preview(source: Source, database_path: Path) -> Preview:
     )
 
 
-def find_people(source: Source, database_path: Path) -> dict[ImageId, People | None]:
+def find_people(source: Source, database_path: Path) -> dict[ImageId, Detection]:
     """Nothing is stored in the study, so this can be cancelled. The cache keeps what was found."""
     dataset = read_dataset(source, skip_unreadable=True)
     with closing(Database(database_path)) as database:
@@ -139,9 +140,7 @@ def find_people(source: Source, database_path: Path) -> dict[ImageId, People | N
     return {image.id: people for image, people in zip(here, found, strict=True)}
 
 
-def store(
-    source: Source, database_path: Path, detected: Mapping[ImageId, People | None]
-) -> LoadReport:
+def store(source: Source, database_path: Path, detected: Mapping[ImageId, Detection]) -> LoadReport:
     begin("Adding it to the study")
     dataset = read_dataset(source, skip_unreadable=True)
     with closing(Database(database_path)) as database:
