@@ -111,9 +111,9 @@ class UprightPeople(Mapping[ImageId, tuple[Person, ...]]):
         return image_id in self.as_drawn and self.orientation(image_id) is not None
 
     def __getitem__(self, image_id: ImageId) -> tuple[Person, ...]:
-        if image_id not in self:
+        if (orientation := self.orientation(image_id)) is None:
             raise KeyError(image_id)
-        if (orientation := self.orientation(image_id)) not in _FLIPS:
+        if orientation not in _FLIPS:
             return self.as_drawn[image_id]
         _, width, height = self._file(image_id).frames[image_id]
         return tuple(
@@ -141,15 +141,17 @@ class UprightPeople(Mapping[ImageId, tuple[Person, ...]]):
         if not self.as_drawn.get(image_id):
             return 1
         if image_id not in self._orientations:
-            picture, found = content or self._picture_path(image_id), 1
-            if (turn := exif_orientation(picture)) > 1 and (size := stored_size(picture)):
-                _, width, height = self._file(image_id).frames[image_id]
-                if turn not in _FLIPS or width == height or size[0] == size[1]:
-                    found = 0
-                elif (width > height) == (size[0] > size[1]):
-                    found = turn
-            self._orientations[image_id] = found or None
+            picture = content or self._picture_path(image_id)
+            self._orientations[image_id] = self._drawn_in(image_id, picture)
         return self._orientations[image_id]
+
+    def _drawn_in(self, image_id: ImageId, picture: Path | bytes) -> int | None:
+        if (turn := exif_orientation(picture)) == 1 or not (size := stored_size(picture)):
+            return 1
+        _, width, height = self._file(image_id).frames[image_id]
+        if turn not in _FLIPS or width == height or size[0] == size[1]:
+            return None
+        return turn if (width > height) == (size[0] > size[1]) else 1
 
     def _file(self, image_id: ImageId) -> Instances:
         return next(each for each in self._files if image_id in each.frames)

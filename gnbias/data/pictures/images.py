@@ -128,7 +128,7 @@ def open_image(
 
 
 def _as_file(source: Path | bytes) -> BinaryIO:
-    return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+    return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb", buffering=0)
 
 
 def stored_size(source: Path | bytes) -> tuple[int, int] | None:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -107,8 +107,14 @@ class _Pictures:
     folders: Mapping[ImageId, Path]
     names: Mapping[ImageId, str]
     elsewhere: PictureFolder | None
+    found: dict[ImageId, Path] = field(default_factory=dict)  # the boxes ask too
 
     def __call__(self, image_id: ImageId) -> Path:
+        if image_id not in self.found:
+            self.found[image_id] = self._find(image_id)
+        return self.found[image_id]
+
+    def _find(self, image_id: ImageId) -> Path:
         if image_id not in self.names:
             raise InputError(f'image {image_id} is not listed under "images"')
         if self.elsewhere:
