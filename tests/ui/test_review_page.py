@@ -1,12 +1,21 @@
 import json
+import re
 import zipfile
+from contextlib import closing
 from uuid import uuid4
 
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from gnbias.review.backup import back_up, restore
+from gnbias.review.database import Database
+from gnbias.review.plan import current_guidelines, default_guidelines, set_guidelines
+from gnbias.review.reviewers import ExclusionReason, invitation_url, invite, revoke
+from gnbias.review.votes import set_exclusion
 from gnbias.ui.pictures import example_pictures
+from gnbias.ui.rendering import render
+from tests.review.support import sql
 from tests.support import MAN, WOMAN, gnbias, write_coco
 from tests.ui.support import App, on_screen, part, press, serious_findings, sign_in, upload
 
@@ -30,6 +39,23 @@ def app(tmp_path_factory, browser):
     app.start("--data", "my coco", with_hub=False)
     yield app
     app.kill()
+
+
+@pytest.fixture
+def study(app):
+    with closing(Database(app.folder / "db/gnbias.sqlite")) as database:
+        yield database
+
+
+def open_study(page, app):
+    page.goto(f"{app.url}/study")
+    part(page, "name").fill("lead")
+    page.keyboard.press("Enter")
+
+
+def come_back_to(page):
+    """So that it does not wait for its next look at the server."""
+    page.evaluate("dispatchEvent(new Event('focus'))")
 
 
 def votes_of(app, reviewer, *columns):
@@ -164,9 +190,7 @@ def test_undo_takes_back_the_last_action_also_after_a_reload_and_notes_are_kept(
 def test_a_lead_invites_adjudicates_and_downloads_and_text_stays_text(app, page, browser):
     name = f"={uuid4().hex} {MARKUP}"
     page.emulate_media(color_scheme="dark")
-    page.goto(f"{app.url}/study")
-    part(page, "name").fill("lead")
-    page.keyboard.press("Enter")
+    open_study(page, app)
     page.get_by_label("Invite by name").fill(name)
     page.keyboard.press("Enter")
     link = part(page, "links").get_by_role("textbox").input_value()
@@ -219,9 +243,7 @@ def test_a_lead_invites_adjudicates_and_downloads_and_text_stays_text(app, page,
 
 
 def test_a_lead_invites_a_list_of_names_and_gets_their_links_as_a_sheet(app, page, browser):
-    page.goto(f"{app.url}/study")
-    part(page, "name").fill("lead")
-    page.keyboard.press("Enter")
+    open_study(page, app)
     page.get_by_label("Or many reviewers").fill("Zoë\nLEAD\nAbe")
     with page.expect_download() as download:
         page.get_by_role("button", name="Make their links").press("Enter")
@@ -255,6 +277,94 @@ def test_an_unreadable_picture_is_passed_over_and_only_the_log_names_it(app, pag
         path.write_bytes(whole)
 
 
+def test_open_pages_notice_a_restore_and_never_call_its_dropped_votes_saved(app, page, study):
+    sign_in(page, app, "restored")
+    press(page, "m")
+    all_saved(page)
+    back_up(study, app.folder / "backup")
+    for _ in range(3):
+        press(page, "f")
+    all_saved(page)
+    lead = page.context.new_page()
+    lead.goto(f"{app.url}/study")
+    answers = part(lead, "reviewers").get_by_role("row").filter(has_text="restored")
+    expect(answers.locator("[data-label=Answers]")).to_have_text("4")
+
+    restore(app.folder / "backup", study.path)
+    come_back_to(lead)
+    expect(part(lead, "restored")).to_be_visible()
+    expect(answers.locator("[data-label=Answers]")).to_have_text("1")
+    for notices in (come_back_to, type(page).reload):
+        notices(page)
+        expect(part(page, "restored")).to_contain_text("which lacks 3 votes of yours")
+        expect(part(page, "progress")).to_have_text(re.compile("^1 of"))
+        expect(part(page, "saved")).to_have_text("New votes saved")
+    for _ in range(3):
+        press(page, "f")
+    all_saved(page)
+    expect(part(page, "restored")).to_be_empty()
+
+
+def test_an_exclusion_and_a_revocation_stop_the_page_and_say_so(app, browser, study):
+    with browser.new_context() as other_browser:
+        guest = other_browser.new_page()
+        guest.goto(invitation_url(app.url, invite(study, "stopped")))
+        part(guest, "accept").click()
+        on_screen(guest)
+        set_exclusion(study, "stopped", ExclusionReason.OTHER)
+        guest.keyboard.press("m")
+        expect(part(guest, "stopped")).to_have_text("The study’s lead has ended your part in it.")
+        expect(part(guest, "stage")).to_be_hidden()
+        assert serious_findings(guest) == []
+        set_exclusion(study, "stopped", None)
+        come_back_to(guest)
+        on_screen(guest)
+        revoke(study, "stopped")
+        guest.keyboard.press("m")
+        expect(part(guest, "sign-in-problem")).to_contain_text("has revoked this invitation")
+        expect(part(guest, "stage")).to_be_hidden()
+
+
+def test_captions_that_a_browser_showed_before_the_study_cost_the_vote(app, page):
+    sign_in(page, app, "read it before")
+    first = on_screen(page)
+    marker = render("common/seen", seen={"files": [f"{first:012d}.jpg"]})
+    page.evaluate(
+        """async (innerHTML) => {
+            const { noteSeen } = await import("/gnbias-scripts/common/seen.js");
+            noteSeen(Object.assign(document.createElement("div"), { innerHTML }));
+        }""",
+        marker,
+    )
+    come_back_to(page)
+    expect(part(page, "notice")).to_contain_text("so they go to other reviewers")
+    assert on_screen(page) != first
+    page.reload()
+    assert on_screen(page) != first
+
+
+def test_a_draft_does_not_hide_another_leads_change_even_after_a_reload(app, page, study):
+    open_study(page, app)
+    text, status = (
+        page.get_by_label("Guidelines, version"),
+        page.locator("[data-status=guidelines]"),
+    )
+    for theirs, choice, kept, told in [
+        ("Theirs.", "Replace it with mine", "Mine.", "asked to accept"),
+        (MARKUP, "Keep it, and drop mine", MARKUP, "Your change was dropped"),
+    ]:
+        text.fill("Mine.")
+        set_guidelines(study, theirs)
+        page.reload()
+        page.get_by_role("button", name="Save as a new version").click()
+        expect(page.get_by_role("dialog")).to_contain_text(f"Guidelines: {theirs}")
+        page.get_by_role("button", name=choice).click()
+        expect(status).to_contain_text(told)
+        expect(text).to_have_value(kept)
+        assert current_guidelines(study).text == kept
+    set_guidelines(study, default_guidelines())
+
+
 def test_the_database_is_not_served(app, page):
     for path in (
         f"gradio_api/file={app.folder}/db/gnbias.sqlite",
@@ -275,9 +385,7 @@ def test_an_unreadable_file_and_a_missing_hub_are_named_and_the_app_goes_on(app,
 
 def test_a_lead_makes_a_crowd_link_and_a_participant_earns_the_code(app, page, browser):
     """Last, since its check item would be mixed into the other tests' work."""
-    page.goto(f"{app.url}/study")
-    part(page, "name").fill("lead")
-    page.keyboard.press("Enter")
+    open_study(page, app)
     page.get_by_role("button", name="Add people").click()
     page.locator("[data-known]").first.get_by_role("button", name="Appears female").click()
     expect(part(page, "known")).to_contain_text("Check items: 1")
@@ -287,11 +395,10 @@ def test_a_lead_makes_a_crowd_link_and_a_participant_earns_the_code(app, page, b
     page.keyboard.press("Enter")
     link = page.get_by_role("textbox", name=f"Address of “{MARKUP}”").input_value()
 
-    # The header makes the app treat this browser as one from another machine.
     phone = {"viewport": {"width": 390, "height": 664}}
-    with browser.new_context(**phone, extra_http_headers={"x-real-ip": "127.0.0.1"}) as other:
+    with browser.new_context(**phone) as other:
         guest = other.new_page()
-        guest.goto(f"{link}&PROLIFIC_PID=abc123&STUDY_ID=1")
+        guest.goto(f"{link}&PROLIFIC_PID=abc123&STUDY_ID=1&SESSION_ID=s1")
         expect(part(guest, "accept")).to_be_focused()
         guest.keyboard.press("Enter")
         headings = ["Right", "That is fine", "Not quite", "Skipped", "Right"]
@@ -323,6 +430,9 @@ def test_a_lead_makes_a_crowd_link_and_a_participant_earns_the_code(app, page, b
     page.get_by_role("button", name="Refresh").click()
     row = part(page, "reviewers").get_by_role("row").filter(has_text="participant:abc123")
     expect(row).to_contain_text("0 right, 1 wrong")
+    assert sql(app.folder / "db/gnbias.sqlite", "SELECT submission_id FROM participants") == [
+        ("s1",)
+    ]
     row.get_by_role("button", name="Exclude").click()
     page.get_by_role("button", name="Wrong answers on check items").click()
     expect(page.locator("[data-status~=exclude]")).to_contain_text("is excluded, with 2 votes")
