@@ -156,7 +156,7 @@ def by_invitation(database: Database, code: str) -> Reviewer | None:
 
 def invitation_refusal(database: Database, code: str) -> str:
     """Why this code signs nobody in."""
-    query = select(reviewers).where(hashed(code) == _ENDED)
+    query = select(reviewers).where(reviewers.c.ended_invitation_hash == hashed(code))
     with database.reading() as connection:
         theirs = connection.execute(query).first()
     if theirs is None:

@@ -21,7 +21,8 @@ from sqlalchemy import (
 
 metadata = MetaData()
 # For statements that are built once, since building one costs more than running it.
-ME, ITEM_IDS = bindparam("me", type_=Integer), bindparam("item_ids", expanding=True)
+ME = bindparam("me", type_=Integer)
+ITEM_IDS = bindparam("item_ids", type_=Integer, expanding=True)
 
 
 def timestamp(*, minutes_ago: float = 0) -> str:
@@ -68,7 +69,7 @@ images = Table(
     Column("captions", JSON, nullable=False),
     Column("name", Text, nullable=False, server_default=""),  # its id in the data set
     Column("detected", Boolean, nullable=False, server_default="0"),  # its boxes are the detector's
-    Column("file_size", Integer),
+    Column("file_size", Integer),  # written before revision 0006
     Column("thumbnail", LargeBinary),  # a few pixels, to know the picture again
     Column("checksum", Integer),  # of the file
     Index("images_by_name", "name", unique=True),
