@@ -29,7 +29,7 @@ class Amendment(Settings):
         }
         if not unseen:
             return None
-        heading = "This would replace what your page does not show, perhaps from another lead."
+        heading = "Your page did not show this, which another lead may have set:"
         lines = [
             f"{_TITLES.get(name) or name}: {_in_words(value)}" for name, value in unseen.items()
         ]
