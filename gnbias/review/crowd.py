@@ -294,8 +294,8 @@ def finish(database: Database, reviewer: Reviewer, *, passed: Collection[int] = 
         was_asked = exists().where(handouts.c.reviewer_id == reviewer.id)
         if answers <= {Answer.SKIP} and (answers or connection.scalar(select(was_asked))):
             raise InputError(
-                "you have answered none of your pictures, so there is no code. Press Undo to answer "
-                "those that you skipped, or return the task on the site that sent you here"
+                "you have answered none of your pictures, so there is no code. Press Undo to "
+                "answer those that you skipped, or return the task on the site that sent you here"
             )
         theirs = participants.update().where(participants.c.reviewer_id == reviewer.id)
         first_time = theirs.where(participants.c.finished_at.is_(None))

@@ -29,9 +29,6 @@ class QueueReason(StrEnum):
     ALL = "all"
 
 
-Reason = QueueReason  # until its users have moved
-
-
 class People(StrEnum):
     """Whom to queue, of an image that a reason picks."""
 

@@ -26,7 +26,6 @@ from gnbias.ui.rendering import render
 from gnbias.ui.review.pictures import crop_url
 from gnbias.ui.study import retrain_api
 from gnbias.ui.study.edits import ONE_AT_A_TIME, Amendment, conflict_over_person
-from gnbias.ui.uploads import without_folders
 
 router = APIRouter(dependencies=[Depends(is_lead)])
 router.include_router(retrain_api.router)
@@ -165,10 +164,7 @@ def export(study: OpenStudy, me: Me, asked: _ExportChoice) -> Response:
     """In a worker, since it reads and writes the whole data set's captions."""
     with tempfile.TemporaryDirectory() as scratch, closing(Worker()) as worker:
         out = Path(scratch) / "export"
-        try:
-            exported = worker.call(export_database, study.database.path, out, asked.min_votes)
-        except InputError as error:
-            raise InputError(without_folders(error, str(out))) from None
+        exported = worker.call(export_database, study.database.path, out, asked.min_votes)
         packed = Path(shutil.make_archive(str(out), "zip", out)).read_bytes()
     record_seen(study.database, me, Seen.EXPORT, exported.item_ids)
     return Response(packed, media_type="application/zip")
