@@ -45,7 +45,8 @@ def grouped(captions: Captions, *, are_results: bool, for_writing: bool = False)
     A caption that is too long is cut here, but its sample has it whole.
     """
     notes = list(captions.notes)
-    texts, origin = bare_captions(captions, notes, are_results=are_results)
+    # The writer puts special tokens back, so it has nothing to say of them.
+    texts, origin = bare_captions(captions, [] if for_writing else notes, are_results=are_results)
 
     def where(place: int) -> str:
         return captions.where(origin[place])
