@@ -9,8 +9,6 @@ from typing import Annotated
 
 import typer
 
-from gnbias.base.errors import InputError
-from gnbias.base.outputs import require_unused, require_writable_folder
 from gnbias.cli.options import (
     AsJson,
     CaptionColumn,
@@ -21,10 +19,8 @@ from gnbias.cli.options import (
     RecipeFile,
     Tables,
 )
-from gnbias.data.source import Source
 from gnbias.models.folder import CAPTIONERS, LINKER, ModelFolder, Part
-from gnbias.training.recipe import Step, read_recipe
-from gnbias.words.lexicon import Lexicon
+from gnbias.training.recipe import OptionalStep
 
 app = typer.Typer(help="Train models into a new, complete model folder.", no_args_is_help=True)
 
@@ -46,6 +42,7 @@ PhrasesFile = Annotated[
 
 
 def retrain(
+    context: typer.Context,
     export: Annotated[Path, typer.Argument(metavar="EXPORT", help="An export, or a label sheet.")],
     out: NewFolder,
     data: Data = None,
@@ -68,44 +65,28 @@ def retrain(
     tables: Tables = None,
 ) -> None:
     """Turn reviewed labels into a new model folder, and report what they changed."""
-    from gnbias.data.labels.export import read_export
+    from gnbias.training.settings import RetrainingSettings
 
-    base, settings = ModelFolder(models), read_recipe(recipe) if recipe else None
-    source = _source(data, images, image_column, caption_column)
-    require_unused(out)
-    if tables:
-        require_writable_folder(tables)
-    labels = read_export(export)  # so that a bad one is refused before torch is imported
+    settings = RetrainingSettings.of({k: v for k, v in context.params.items() if k != "as_json"})
 
     from gnbias.evaluation.before_after import retraining_report, verdicts
     from gnbias.reports.stored import VERSION
-    from gnbias.reports.writing import print_report, write_tables
-    from gnbias.training.retrain import retrain_into
+    from gnbias.reports.writing import print_report
+    from gnbias.training.retrain import run_retraining
 
-    found = retrain_into(
-        out,
-        source,
-        labels,
-        base=base,
-        recipe=settings,
-        seeds=seeds,
-        max_test=max_test,
-        classifier_only=classifier_only,
-    )
-    report = retraining_report(found)
-    if tables:
-        write_tables(report, tables)
+    found = run_retraining(settings)
     if as_json:
         for each in verdicts(found):
             typer.echo(each.text, err=True)
         typer.echo(json.dumps(asdict(found) | VERSION))
         return
-    print_report(report)
+    print_report(retraining_report(found))
     typer.echo(f"\nThis report is also in {out / 'report.html'}")
     _say_how_to_see(out)
 
 
 def reproduce(
+    context: typer.Context,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or an unfinished run's.")],
     data: Data = None,
     images: ImagesFolder = None,
@@ -113,7 +94,8 @@ def reproduce(
     caption_column: CaptionColumn = None,
     recipe: RecipeFile = "shipped",
     skip: Annotated[
-        list[Step] | None, typer.Option(help="Leave this step out. May be given several times.")
+        list[OptionalStep] | None,
+        typer.Option(help="Leave this step out. May be given several times."),
     ] = None,
     swap: Annotated[
         int, typer.Option(metavar="N", min=0, help="People in the context-swap test.")
@@ -121,29 +103,27 @@ def reproduce(
     phrases: PhrasesFile = None,
 ) -> None:
     """Run the thesis's experiments by a recipe, from a data set to one report. It resumes."""
-    settings, source = read_recipe(recipe), _source(data, images, image_column, caption_column)
+    from gnbias.training.settings import ReproductionSettings
+
+    settings = ReproductionSettings.of(context.params)
 
     from gnbias.reports.writing import print_report
-    from gnbias.training.reproduce import reproduce_into
+    from gnbias.training.reproduce import run_reproduction
 
-    if report := reproduce_into(
-        out, source, settings, skip=skip or [], swap_people=swap, phrases=phrases
-    ):
+    if report := run_reproduction(settings):
         print_report(report)
         typer.echo(f"\nThis report is also in {out / 'report.html'}, with plots.")
         _say_how_to_see(out / "models")
 
 
-def _source(
-    data: Path | None, images: Path | None, image_column: str | None, caption_column: str | None
-) -> Source:
-    from gnbias.data.download import downloaded_folder
+def _train(**options: object) -> ModelFolder:
+    from gnbias.training.settings import TrainingSettings
 
-    if (path := data or downloaded_folder()) is None:
-        raise InputError("name a data set with --data PATH, or get COCO with `gnbias download`")
-    return Source(
-        path=path, images=images, image_column=image_column, caption_column=caption_column
-    )
+    settings = TrainingSettings.of(options)
+
+    from gnbias.training.train import run_training
+
+    return run_training(settings)
 
 
 def _say_how_to_see(out: Path) -> None:
@@ -152,6 +132,7 @@ def _say_how_to_see(out: Path) -> None:
 
 def _command(parts: Sequence[Part]) -> Callable[..., None]:
     def train(
+        context: typer.Context,
         out: NewFolder,
         data: Data = None,
         images: ImagesFolder = None,
@@ -165,26 +146,7 @@ def _command(parts: Sequence[Part]) -> Callable[..., None]:
         lexicon: LexiconFile = None,
         phrases: PhrasesFile = None,
     ) -> None:
-        if phrases and Part.CLASSIFIER not in parts:
-            raise InputError("--phrases is for the classifier and the linker")
-
-        from gnbias.data.labels.export import read_export
-
-        settings, base = read_recipe(recipe), ModelFolder(models)
-        words, export = (
-            Lexicon.read(lexicon) if lexicon else None,
-            read_export(labels) if labels else None,
-        )
-        source = _source(data, images, image_column, caption_column)
-        require_unused(out)
-
-        from gnbias.training.dataset import read_training_data
-        from gnbias.training.train import train_into
-
-        ready = read_training_data(
-            source, export, needs_people=Part.CLASSIFIER in parts, phrases=phrases
-        )
-        folder = train_into(out, ready, settings, parts, base=base, lexicon=words)
+        folder = _train(**context.params, parts=parts)
         for part in parts:
             typer.echo(folder.summary(part))
         typer.echo(f"The loss curves are in {out / 'report.html'}")
@@ -203,6 +165,7 @@ app.command("classifier", help="Train the classifier; reviewed labels override t
 
 @app.command()
 def linker(
+    context: typer.Context,
     out: NewFolder,
     phrases: PhrasesFile,
     data: Data = None,
@@ -213,13 +176,5 @@ def linker(
     models: ModelsFolder = None,
 ) -> None:
     """Train the linker, which finds the person whom a caption's words mean."""
-    settings, base = read_recipe(recipe), ModelFolder(models)
-    source = _source(data, images, image_column, caption_column)
-    require_unused(out)
-
-    from gnbias.training.dataset import read_training_data
-    from gnbias.training.train import train_into
-
-    ready = read_training_data(source, phrases=phrases)
-    typer.echo(train_into(out, ready, settings, [], base=base, with_linker=True).summary(LINKER))
+    typer.echo(_train(**context.params, linker=True).summary(LINKER))
     _say_how_to_see(out)

@@ -33,8 +33,9 @@ from gnbias.models.folder import Part, Trained
 from gnbias.models.networks import Lazy
 from gnbias.models.pretrained import pinned
 from gnbias.models.settings import EncoderSettings
+from gnbias.training.checkpoints import checkpoint_of
 from gnbias.training.features import View, image_features, view_keys
-from gnbias.training.loop import Checkpoints, History, Task, TunedEncoder, fit, shuffled_batches
+from gnbias.training.loop import History, Task, TunedEncoder, fit, shuffled_batches
 from gnbias.training.recipe import CaptionerRecipe, Schedule
 from gnbias.training.refining import lesson, refining_task
 from gnbias.training.self_critical import self_critical_task
@@ -49,7 +50,7 @@ _BATCHES_SORTED_TOGETHER = 16
 
 
 @dataclass(frozen=True)
-class Pictures:
+class EncodedImages:
     """Readable images, with their features and the captions to learn."""
 
     images: list[DatasetImage]
@@ -59,7 +60,7 @@ class Pictures:
     @classmethod
     def encoded(
         cls, images: Sequence[DatasetImage], captions: Sequence[list[str]], encoder: EncoderSettings
-    ) -> "Pictures":
+    ) -> "EncodedImages":
         rows = image_features(images, encoder, "Encoding images")
         kept = [n for n, row in enumerate(rows) if row is not None]
         return cls(
@@ -100,7 +101,6 @@ class CaptionerTraining:
         """`images` replace the recipe's choice. Without validation, the last epoch wins."""
         recipe = recipe.model_copy(update={"encoder": pinned(recipe.encoder)})
         self.recipe, self.seed, self.lexicon, self.export = recipe, seed, lexicon, export
-        self.checkpoints = Checkpoints()
         self._labels = export.labels_by_image() if export else {}
         self.training = self._pictures(
             images or chosen_images(dataset, Split.TRAIN, recipe.max_images)
@@ -174,9 +174,9 @@ class CaptionerTraining:
         captioner.network.adapt_to(sample)
         return captioner
 
-    def _pictures(self, images: Sequence[DatasetImage]) -> Pictures:
+    def _pictures(self, images: Sequence[DatasetImage]) -> EncodedImages:
         captions = [corrected(image, self._labels, self.lexicon) for image in images]
-        return Pictures.encoded(images, captions, self.recipe.encoder)
+        return EncodedImages.encoded(images, captions, self.recipe.encoder)
 
 
 class _Stages:
@@ -234,7 +234,7 @@ class _Stages:
             return
         if self._recipe.tuning:
             self._pictures, self._validation = (
-                Pictures.encoded(each.images, each.captions, captioner.settings.encoder)
+                EncodedImages.encoded(each.images, each.captions, captioner.settings.encoder)
                 for each in (self._pictures, self._validation)
             )
         task = self_critical_task(captioner, self._pictures.rows, self._tokens, recipe)
@@ -264,7 +264,7 @@ class _Stages:
             name=f"{self._part}, {stage}",
             seed=self._training.seed,
             validate=validate if len(self._references) > 1 else None,  # CIDEr needs a corpus
-            checkpoint=self._training.checkpoints.path(self._run) if self._is_resumable else None,
+            checkpoint=checkpoint_of(self._run) if self._is_resumable else None,
         )
 
 
@@ -274,7 +274,7 @@ class NextWord:
     def __init__(
         self,
         captioner: ConvCapCaptioner,
-        pictures: Pictures,
+        pictures: EncodedImages,
         tokens: Tokens,
         label_smoothing: float,
     ) -> None:

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gnbias.base.digests import digest, stable_sort_key
+from gnbias.base.digests import stable_sort_key
 from gnbias.base.errors import InputError
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.plurals import counted
@@ -19,7 +20,8 @@ from gnbias.data.ids import ImageId
 from gnbias.data.labels.export import Export
 from gnbias.data.labels.keypoints import Showing, read_showing
 from gnbias.data.labels.phrases import Phrase
-from gnbias.evaluation.gender import GenderRates, gender_rates
+from gnbias.evaluation.gender import GenderRates, rates_of
+from gnbias.evaluation.outcomes import answer_table
 from gnbias.models import networks
 from gnbias.models.cache import Cached
 from gnbias.models.classifier import (
@@ -35,6 +37,7 @@ from gnbias.models.pretrained import pinned
 from gnbias.models.settings import EncoderSettings
 from gnbias.models.weights import weights_of
 from gnbias.training.calibration import Calibration
+from gnbias.training.checkpoints import checkpoint_of, resumable
 from gnbias.training.examples import (
     Example,
     LabelSource,
@@ -45,11 +48,11 @@ from gnbias.training.examples import (
 )
 from gnbias.training.features import View, view_keys
 from gnbias.training.head import LinearHead
-from gnbias.training.loop import Checkpoints, History, Task, TunedEncoder, fit, shuffled_batches
-from gnbias.training.recipe import ClassifierRecipe, TextPrior
+from gnbias.training.loop import History, Task, TunedEncoder, fit, shuffled_batches
+from gnbias.training.recipe import ClassifierRecipe, Recipe, TextPrior
 from gnbias.words.lexicon import Lexicon
 
-_DOUBT = 0.5
+_CONTRADICTS_FROM = 0.5
 
 
 class NoExamplesError(InputError):
@@ -73,7 +76,6 @@ class ClassifierTraining:
         """
         recipe = recipe.model_copy(update={"encoder": pinned(recipe.encoder)})
         self.recipe, self.export, self.start, self._view = recipe, export, start, view
-        self.checkpoints = Checkpoints()
         self._encode_texts = Cached(networks.text_encoder(recipe.encoder.source), {})
         self.examples, self.features = encoded(examples, recipe.encoder, "Encoding people", view)
         known = (showing or {}) if recipe.faces and not start else {}
@@ -159,17 +161,11 @@ class ClassifierTraining:
         model = CropClassifier(settings, weights_of(head))
         return Trained.on([each.image for each in examples], model, run)
 
+    # Until `review load` has moved to contradicted_images.
+    checkpoints = SimpleNamespace(forget=lambda: None)
+
     def doubted_images(self, seed: int) -> list[ImageId]:
-        """Those whose captions' label the classifier contradicts, scored out of fold."""
-        confidences, said = self.out_of_fold(seed)[:, :FACE].softmax(-1).max(-1)
-        return [
-            example.image.id
-            for example, confidence, index in zip(self.examples, confidences, said, strict=True)
-            if confidence >= _DOUBT
-            and LABELS[index] is not example.label
-            # One caption's "a person" does not claim that nobody can tell.
-            and (example.source is LabelSource.SURE or example.label in GENDERS)
-        ]
+        return _contradicted(self, seed)
 
     def out_of_fold(self, seed: int) -> Tensor:
         """Each person's logits from a model that never saw their image."""
@@ -214,7 +210,7 @@ class ClassifierTraining:
         logits, labels = self.out_of_fold(seed)[scored], [self.examples[n].label for n in scored]
         calibration = Calibration.fitted(logits, self._shares(is_soft=False)[scored])
         said = labels_at(calibration.probabilities(logits), threshold)
-        return calibration, threshold, gender_rates(labels, said)
+        return calibration, threshold, rates_of(answer_table(labels, said))
 
     def _fit(
         self, chosen: Tensor, seed: int
@@ -235,7 +231,7 @@ class ClassifierTraining:
                 tuning.schedule,
                 name="classifier, fine-tuning",
                 seed=seed,
-                checkpoint=self.checkpoints.path(digest(*run)),
+                checkpoint=checkpoint_of(*run),
             )
             encoder = tuned.saved()
         return head, encoder, stages
@@ -320,6 +316,25 @@ class ClassifierTraining:
             f"{summary} In cross-validation on its training labels, it was "
             f"{rates.accuracy:.1%} accurate, with {rates.wrong:.1%} wrong gender."
         )
+
+
+def contradicted_images(dataset: Dataset, recipe: Recipe, lexicon: Lexicon) -> list[ImageId]:
+    """Those whose captions' label a classifier contradicts, scored out of fold."""
+    training = ClassifierTraining.of(dataset, recipe.classifier, lexicon=lexicon)
+    return _contradicted(training, recipe.seed)
+
+
+def _contradicted(training: ClassifierTraining, seed: int) -> list[ImageId]:
+    with resumable():
+        confidences, said = training.out_of_fold(seed)[:, :FACE].softmax(-1).max(-1)
+    return [
+        example.image.id
+        for example, confidence, index in zip(training.examples, confidences, said, strict=True)
+        if confidence >= _CONTRADICTS_FROM
+        and LABELS[index] is not example.label
+        # One caption's "a person" does not claim that nobody can tell.
+        and (example.source is LabelSource.SURE or example.label in GENDERS)
+    ]
 
 
 def _weight(example: Example, showing: Showing | None, recipe: ClassifierRecipe) -> float:

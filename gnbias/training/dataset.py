@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -57,15 +57,17 @@ def read_training_data(
             f"{counts[Split.VAL]:,} validate and {counts[Split.TEST]:,} test."
         )
         log.info("%s", facts[-1])
-    if phrases and not own.people:
+    if phrases and not own.people_as_drawn:
         raise InputError(
             f"{phrases}: phrases name people by annotation id, and {own.name} has no boxes"
         )
     if export:  # before the detector's long run
         _require_any(export, own, any(own.index.find(name) for name, _ in export.answers))
-    if not own.people and (needs_people or export):
-        dataset = _with_detected_people(dataset)
-        facts.append("It has no boxes, so its people are the detector’s.")
+    if needs_people or export:
+        # Where there are boxes, the detector stands in only for those whose frame is unknown.
+        dataset = _with_detected_people(dataset, own.people_as_drawn or dataset.images)
+        if not own.people_as_drawn:
+            facts.append("It has no boxes, so its people are the detector’s.")
     if export:
         export, warnings = _for_known_people(export, dataset)
     seeded = {} if own.splits else dict(dataset.splits)
@@ -82,12 +84,14 @@ def _require_pictures(dataset: Dataset) -> None:
         )
 
 
-def _with_detected_people(dataset: Dataset) -> Dataset:
+def _with_detected_people(dataset: Dataset, among: Collection[ImageId]) -> Dataset:
     images = [
         image
         for image in dataset.images.values()
-        if not image.has_boxes and image.split is not Split.UNUSED
+        if image.id in among and not image.has_boxes and image.split is not Split.UNUSED
     ]
+    if not images:
+        return dataset
     with processes().main_process_first():
         fetch_missing(images)
         found = zip(images, detected_people([image.path for image in images]), strict=True)
@@ -117,7 +121,7 @@ def _for_known_people(export: Export, dataset: Dataset) -> tuple[Export, list[st
         left_out.setdefault(why, []).append(image_id)
     warnings = [
         f"Labels left out because {why}: {len(ids):,} ({', '.join(ids[:_IMAGES_NAMED])}"
-        f"{', …' * (len(ids) > _IMAGES_NAMED)})."
+        f"{', …' if len(ids) > _IMAGES_NAMED else ''})."
         for why, ids in left_out.items()
     ]
     for each in warnings:

@@ -1,9 +1,11 @@
 """A frozen encoder's features of many pictures, through the cache on disk."""
 
+import errno
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ from PIL import Image
 from torch import Tensor
 
 from gnbias.base.digests import digest, file_digests
+from gnbias.base.errors import GnbiasError
 from gnbias.base.labels import Box
 from gnbias.base.progress import track
 from gnbias.data.dataset import DatasetImage
@@ -63,7 +66,7 @@ def cached_features(
         return Picture(key, by_key[key].open)
 
     # The cache may evict or be full, so the rows are mapped from a file of this run's own.
-    with tempfile.TemporaryFile() as file:
+    with _scratch_file() as file:
         places: dict[str, int] = {}
         shape: tuple[int, ...] = ()
 
@@ -86,6 +89,20 @@ def cached_features(
         file.flush()
         table = torch.from_numpy(np.memmap(file, np.float16, "c", shape=(len(places), *shape)))
     return [table[places[key]] if key in places else None for key in keys]
+
+
+@contextmanager
+def _scratch_file() -> Iterator[BinaryIO]:
+    try:
+        with tempfile.TemporaryFile() as file:
+            yield file
+    except OSError as error:
+        if error.filename or error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise GnbiasError(
+            f"{tempfile.gettempdir()}: no room for the features that training reads; "
+            "name a folder on a larger disk in TMPDIR"
+        ) from error
 
 
 def image_features(

@@ -131,7 +131,7 @@ def _fit_layout(
         words: Tensor, layouts: Tensor, is_person: Tensor, is_meant: Tensor, shares: Tensor
     ) -> Tensor:
         misfit = _misfit(by_layout(weights, words, layouts), is_person, is_meant)
-        penalty = recipe.words_l2 * weights["by_word"].square().sum() / len(examples)
+        penalty: Tensor = recipe.words_l2 * weights["by_word"].square().sum() / len(examples)
         return (misfit + shares[0] * penalty) / shares[1]
 
     task = Task(weights, _batches(len(examples), recipe), _loader(data), loss)
@@ -168,7 +168,7 @@ def _fit_looks(
         crops: Tensor, first: Tensor, text: Tensor, is_seen: Tensor, meant: Tensor, shares: Tensor
     ) -> Tensor:
         misfit = _misfit(by_looks(weights, first, text.float(), crops.float()), is_seen, meant)
-        penalty = recipe.looks_l2 * weights["by_dimension"].square().sum() / len(examples)
+        penalty: Tensor = recipe.looks_l2 * weights["by_dimension"].square().sum() / len(examples)
         return (misfit + shares[0] * penalty) / shares[1]
 
     task = Task(weights, _batches(len(examples), recipe), with_crops, loss)

@@ -6,36 +6,36 @@ With several processes, each takes its part of the same batches, so the steps ar
 import hashlib
 import logging
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.utils import broadcast_object_list
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save, save_file
+from PIL import Image
+from safetensors.torch import save
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
 
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.outputs import replacing
 from gnbias.base.paths import cache_folder
 from gnbias.base.progress import track
+from gnbias.base.threads import ahead
 from gnbias.models.devices import CPU, Precision, device, precision, processes
 from gnbias.models.encoder import Encoder, pretrained_backbone
+from gnbias.models.pixels import squashed, to_pixels
 from gnbias.models.settings import EncoderSettings
+from gnbias.training.checkpoints import RunState
 from gnbias.training.recipe import Schedule, Tuning
 
-Weights = dict[str, Tensor]
 log = logging.getLogger(__name__)
 
 _WARM_UP_SHARE = 0.05
 _MAX_GRADIENT_NORM = 1.0
-_GPU_WORKERS = 4
-_STEPS_WORTH_WORKERS = 50
+_LOADING_THREADS = 8
 History = list[dict[str, float]]  # each epoch's loss, and its validation score if it has one
 
 
@@ -46,7 +46,6 @@ class TunedEncoder(nn.Module):
         super().__init__()
         self.backbone = deepcopy(Encoder(settings).backbone)
         self.encoder = Encoder(settings, self.backbone)
-        self.pixels = self.encoder.pixels
         self.rate_share = recipe.encoder_learning_rate / recipe.schedule.learning_rate
         weights = dict(self.backbone.network.named_parameters())
         for prefix in recipe.frozen:
@@ -59,6 +58,11 @@ class TunedEncoder(nn.Module):
     def train(self, mode: bool = True) -> Self:
         """Batch norm keeps its pretrained statistics, so that no process's share sways them."""
         return super().train(False)
+
+    def pixels(self, images: Iterable[Image.Image]) -> Tensor:
+        size = (self.encoder.settings.size,) * 2
+        inputs = (squashed(each, size) for each in images)
+        return to_pixels(inputs, self.backbone.colours, torch.device(device()))
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.encoder.features(pixels)
@@ -79,59 +83,6 @@ class TunedEncoder(nn.Module):
         with replacing(path) as scratch:
             scratch.write_bytes(content)
         return settings.model_copy(update={"tuned": path})
-
-
-class Checkpoints:
-    """The files that one training resumes from, until its result is safe elsewhere."""
-
-    def __init__(self) -> None:
-        self._paths: list[Path] = []
-
-    def path(self, name: str) -> Path:
-        self._paths.append(cache_folder("checkpoints") / f"{name}.safetensors")
-        return self._paths[-1]
-
-    def forget(self) -> None:
-        for path in self._paths:
-            path.unlink(missing_ok=True)
-
-
-@dataclass
-class RunState:
-    """All that a run needs to go on from the end of an epoch."""
-
-    network: nn.Module
-    optimizer: torch.optim.Optimizer
-    history: list[list[float]] = field(default_factory=list)  # each epoch's loss and score
-    best: Weights = field(default_factory=dict)
-
-    def save(self, path: Path) -> None:
-        moments = self.optimizer.state_dict()["state"]
-        tensors = {
-            f"{section}/{name}": value.cpu().contiguous()
-            for section, values in {
-                "network": self.network.state_dict(),
-                "best": self.best,
-                **moments,
-            }.items()
-            for name, value in values.items()
-        }
-        tensors["run/history"] = torch.tensor(self.history, dtype=torch.float64)
-        with replacing(path) as scratch:
-            try:
-                save_file(tensors, scratch)
-            except SafetensorError as error:  # which is how it reports a full disk
-                raise OSError(str(error)) from error
-
-    def restore(self, path: Path) -> None:
-        sections: dict[Any, Weights] = {}
-        for key, value in load_file(path).items():
-            section, name = key.split("/")
-            part = sections.setdefault(int(section) if section.isdigit() else section, {})
-            part[name] = value.clone()
-        self.network.load_state_dict(sections.pop("network"))
-        self.history, self.best = sections.pop("run")["history"].tolist(), sections.pop("best")
-        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": sections})
 
 
 @dataclass(frozen=True)
@@ -171,17 +122,17 @@ def fit(
     """Train in place. The epoch with the highest `validate` wins, or without it the last."""
     # A pretrained encoder may hold weights that its features do not depend on.
     exchange = DistributedDataParallelKwargs(find_unused_parameters=task.encoder is not None)
-    mixed = "bf16" if precision() is Precision.BFLOAT16 else None
+    mixed = "bf16" if precision() is Precision.BFLOAT16 else "no"
     accelerator = Accelerator(
         cpu=processes().device.type == CPU, mixed_precision=mixed, kwargs_handlers=[exchange]
     )
     learner = nn.ModuleList([task.network, task.encoder]) if task.encoder else task.network
     state = RunState(learner.to(accelerator.device), _optimizer(task, schedule))
-    if checkpoint and checkpoint.exists():
+    if checkpoint:
         state.restore(checkpoint)
+    if state.history:
         log.info("%s: resuming after epoch %d", name, len(state.history))
     objective, optimizer = accelerator.prepare(_Objective(task, learner), state.optimizer)
-    is_pinned = accelerator.device.type == "cuda"  # elsewhere a batch may be freed in mid-copy
 
     for epoch in range(len(state.history), schedule.epochs):
         torch.manual_seed(seed * 10_007 + epoch)  # so that a resumed run draws the same numbers
@@ -196,9 +147,7 @@ def fit(
             rate = learning_rate(schedule, epoch + (step + 0.5) / len(batches))
             for group in optimizer.param_groups:
                 group["lr"] = rate * group["rate_share"]
-            loss = counts * objective(
-                *(t.to(accelerator.device, non_blocking=is_pinned) for t in tensors)
-            )
+            loss = counts * objective(*tensors)
             accelerator.backward(loss * accelerator.num_processes)  # gradients are averaged
             accelerator.clip_grad_norm_(learner.parameters(), _MAX_GRADIENT_NORM)
             optimizer.step()
@@ -206,7 +155,7 @@ def fit(
             total += loss.detach()  # read once an epoch, since reading waits for the GPU
         mean_loss = accelerator.reduce(total, "sum").item() / len(batches)
         _end_epoch(name, state, mean_loss, validate)
-        if checkpoint and accelerator.is_main_process:
+        if checkpoint:
             state.save(checkpoint)
 
     learner.load_state_dict(state.best)
@@ -225,24 +174,18 @@ def learning_rate(schedule: Schedule, epochs_done: float) -> float:
     return schedule.learning_rate * cycle
 
 
-def _loaded(task: Task, batches: Sequence[Tensor], accelerator: Accelerator) -> Iterable[Any]:
+def _loaded(
+    task: Task, batches: Sequence[Tensor], accelerator: Accelerator
+) -> Iterator[tuple[int, list[Tensor]]]:
+    """For a GPU, threads decode and copy the next batches while it works."""
+
     def load(whole: Tensor) -> tuple[int, list[Tensor]]:
         mine = whole[accelerator.process_index :: accelerator.num_processes]
         # A process with no example still has to take part in the step, counting for nothing.
-        return min(len(mine), 1), task.load(mine if len(mine) else whole[:1], whole)
+        tensors = task.load(mine if len(mine) else whole[:1], whole)
+        return min(len(mine), 1), [each.to(accelerator.device) for each in tensors]
 
-    on_gpu = accelerator.device.type == "cuda"
-    can_fork = "fork" in torch.multiprocessing.get_all_start_methods()  # closures do not pickle
-    workers = _GPU_WORKERS if on_gpu and can_fork and len(batches) >= _STEPS_WORTH_WORKERS else 0
-    return DataLoader(
-        batches,  # type: ignore[arg-type]
-        batch_size=None,
-        collate_fn=load,  # type: ignore[arg-type]
-        num_workers=workers,
-        multiprocessing_context="fork" if workers else None,
-        pin_memory=on_gpu,
-        generator=torch.Generator(),  # or it would draw from the one that dropout uses
-    )
+    return map(load, batches) if device() == CPU else ahead(load, batches, _LOADING_THREADS)
 
 
 def _end_epoch(

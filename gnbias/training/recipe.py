@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
-from gnbias.base.paths import shipped
+from gnbias.base.paths import File, shipped
 from gnbias.base.settings import Settings, read_toml
 from gnbias.models.folder import NO_THRESHOLD
 from gnbias.models.settings import ConvCapSettings, EncoderSettings
@@ -114,16 +114,16 @@ class Recipe(Settings):
     linker: LinkerRecipe | None = None
 
 
-def read_recipe(name: str) -> Recipe:
+def read_recipe(name: File) -> Recipe:
     """The recipe in this file, or the shipped one of this name."""
     built_in = {path.stem: path for path in sorted(shipped("train").glob("*.toml"))}
-    path = Path(name) if Path(name).is_file() else built_in.get(name)
+    path = Path(name) if Path(name).is_file() else built_in.get(str(name))
     if path is None:
         raise InputError(f"{name}: no such recipe file, and not one of {', '.join(built_in)}")
     return Recipe.checked(read_toml(path), path)
 
 
-class Step(StrEnum):
+class OptionalStep(StrEnum):
     """The steps of `reproduce` that can be left out."""
 
     CAPTIONERS = "captioners"

@@ -8,18 +8,18 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from gnbias.audit import findings
+from gnbias.audit.analysis import Analysis
+from gnbias.audit.findings import run_audit
 from gnbias.audit.report import audit_report
 from gnbias.base.digests import digest, file_digest
 from gnbias.base.errors import InputError, NewerFormatError
 from gnbias.base.files import read_json
 from gnbias.base.outputs import require_unused, write_json
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset, Split
 from gnbias.data.ids import as_json, in_order
-from gnbias.data.source import Source
 from gnbias.evaluation.classifier_findings import (
     FORMAT,
     Answers,
@@ -29,23 +29,26 @@ from gnbias.evaluation.classifier_findings import (
     classifier_section,
     control,
 )
-from gnbias.evaluation.files import evaluate_files
+from gnbias.evaluation.files import run_evaluation
 from gnbias.evaluation.references import References, Subset
 from gnbias.evaluation.report import evaluation_report
-from gnbias.models.classifier import FACE, CropClassifier
+from gnbias.evaluation.settings import EvaluationSettings
+from gnbias.models.classifier import FACE, CropClassifier, Floats
 from gnbias.models.devices import processes
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import MANIFEST_FILE, NO_THRESHOLD, ModelFolder, Part
 from gnbias.reports.stored import read_stored, store
-from gnbias.reports.tables import Report, Table
+from gnbias.reports.tables import Report, ReportTable
 from gnbias.reports.writing import write_html, write_tables
+from gnbias.training.checkpoints import resumable
 from gnbias.training.classifier import ClassifierTraining
 from gnbias.training.dataset import TrainingData, read_training_data
 from gnbias.training.examples import Example, box_view, encoded, held_out_examples
 from gnbias.training.features import View
 from gnbias.training.loop import TunedEncoder
-from gnbias.training.recipe import CaptionerRecipe, ClassifierRecipe, Recipe, Step
-from gnbias.training.train import curves_section, train_into
+from gnbias.training.recipe import CaptionerRecipe, ClassifierRecipe, OptionalStep, Recipe
+from gnbias.training.settings import ReproductionSettings, TrainingSettings
+from gnbias.training.train import curves_section, run_training
 
 log = logging.getLogger(__name__)
 
@@ -60,22 +63,16 @@ _PLAN_KEYS = {
 Viewing = Callable[[Example], View]
 
 
-def reproduce_into(
-    out: Path,
-    source: Source,
-    recipe: Recipe,
-    *,
-    skip: Collection[Step] = (),
-    swap_people: int = 0,
-    phrases: Path | None = None,
-) -> Report | None:
+def run_reproduction(settings: ReproductionSettings) -> Report | None:
     """Of several processes, all train and only the first gets the report."""
-    parts = [Part.CLASSIFIER] if Step.CAPTIONERS in skip else list(Part)
+    out, recipe, skip, phrases = settings.out, settings.recipe, settings.skip, settings.phrases
+    parts = [Part.CLASSIFIER] if OptionalStep.CAPTIONERS in skip else list(Part)
     group = processes()
     with group.main_process_first():
         if not (out / _PLAN_FILE).is_file():
             require_unused(out)
-    data = read_training_data(source, phrases=phrases)
+    as_given = read_dataset(settings.source)
+    data = read_training_data(as_given, phrases=phrases)
     dataset = data.dataset
     ids = sorted(dataset.images, key=in_order)
     splits = digest([(as_json(each), dataset.images[each].split.value) for each in ids])
@@ -95,11 +92,15 @@ def reproduce_into(
     if is_trained:
         log.info("Going on from %s", out / "models")
     else:
-        with_linker = bool(phrases and recipe.linker)
-        train_into(out / "models", data, recipe, parts, base=ModelFolder(), with_linker=with_linker)
+        training = {"out": out / "models", "data": settings.data, "recipe": recipe, "parts": parts}
+        run_training(
+            TrainingSettings.of(training | {"linker": bool(phrases and recipe.linker)}), data
+        )
     models = ModelFolder(out / "models")
     scoring = _ClassifierScoring(data, models, recipe, out / "answers")
-    classifier = scoring.findings(whole=Step.WHOLE not in skip, mask=Step.MASK not in skip)
+    classifier = scoring.findings(
+        whole=OptionalStep.WHOLE not in skip, mask=OptionalStep.MASK not in skip
+    )
     if not group.is_main_process:
         return None
 
@@ -108,21 +109,15 @@ def reproduce_into(
         store(classifier, out / "classifier.json")
         sections.append(classifier_section(classifier))
     reports = [Report("", data.facts, sections, [*scoring.warnings, *_cautions(dataset, skip)])]
-    if Step.EVALUATION not in skip:
+    if OptionalStep.EVALUATION not in skip:
         # Captions are cached one by one, so this needs no file to resume from.
-        found = evaluate_files(
-            [],
-            dataset,
-            models=models,
-            swap_people=swap_people,
-            with_lic=True,
-            style=models.manifest.style,
-        )
+        measures = {"swap": settings.swap, "lic": True, "style": models.manifest.style}
+        found = run_evaluation(EvaluationSettings.of({"models": models.path, **measures}), dataset)
         store(found, out / "evaluation.json")
         reports.insert(0, evaluation_report(found))
-    if Step.AUDIT not in skip:
-        split = None if data.seeded_splits else Split.TRAIN
-        audit = findings.audit_file(source, split=split, lexicon=models.lexicon())
+    if OptionalStep.AUDIT not in skip:
+        audited = as_given if data.seeded_splits else as_given.require_split(Split.TRAIN)
+        audit = run_audit(Analysis(audited, models.lexicon()))
         store(audit, out / "audit.json")
         reports.append(_as_chapter("audit", audit_report(audit)))
     report = Report(
@@ -138,15 +133,17 @@ def reproduce_into(
 
 
 def _check_workable(
-    dataset: Dataset, recipe: Recipe, skip: Collection[Step], is_trained: bool
+    dataset: Dataset, recipe: Recipe, skip: Collection[OptionalStep], is_trained: bool
 ) -> None:
     """What would fail after hours of training is refused before."""
-    if Step.EVALUATION not in skip and not dataset.in_split(dataset.scoring_split):
+    if OptionalStep.EVALUATION not in skip and not dataset.in_split(dataset.scoring_split):
         raise InputError(
             f"{dataset.source.path}: no test or validation images; add --skip evaluation"
         )
     models: list[CaptionerRecipe | ClassifierRecipe] = [recipe.classifier]
-    for each in models + [recipe.captioner] * (Step.CAPTIONERS not in skip and not is_trained):
+    if OptionalStep.CAPTIONERS not in skip and not is_trained:
+        models.append(recipe.captioner)
+    for each in models:
         TunedEncoder(each.encoder, each.tuning) if each.tuning else Encoder(each.encoder)
 
 
@@ -166,9 +163,9 @@ def _check_plan(out: Path, plan: dict[str, Any], is_trained: bool) -> None:
             raise InputError(f"{out}: this run began with another {what}; name a new folder")
 
 
-def _cautions(dataset: Dataset, skip: Collection[Step]) -> list[str]:
-    if Step.CAPTIONERS in skip:
-        return [] if Step.EVALUATION in skip else ["The captioners are the shipped ones."]
+def _cautions(dataset: Dataset, skip: Collection[OptionalStep]) -> list[str]:
+    if OptionalStep.CAPTIONERS in skip:
+        return [] if OptionalStep.EVALUATION in skip else ["The captioners are the shipped ones."]
     if dataset.scoring_split is Split.VAL:
         return ["There is no test split, so the images that chose the best epochs score them too."]
     return []
@@ -177,7 +174,7 @@ def _cautions(dataset: Dataset, skip: Collection[Step]) -> list[str]:
 def _as_chapter(name: str, report: Report) -> Report:
     """With its tables' files named apart from the other chapters'."""
 
-    def renamed(tables: Sequence[Table]) -> list[Table]:
+    def renamed(tables: Sequence[ReportTable]) -> list[ReportTable]:
         return [replace(each, key=f"{name}_{each.key}") for each in tables]
 
     sections = [replace(each, tables=renamed(each.tables)) for each in report.sections]
@@ -199,7 +196,6 @@ class _ClassifierScoring:
         self._people = held_out_examples(
             dataset, self._split, lexicon=models.lexicon(), export=None
         )
-        self._trainings: list[ClassifierTraining] = []
         self.warnings: list[str] = []
 
     def findings(self, *, whole: bool, mask: bool) -> ClassifierFindings | None:
@@ -228,7 +224,6 @@ class _ClassifierScoring:
                 view=view,
                 phrases=self._phrases,
             )
-            self._trainings.append(training)
             return self._scored(training.train(self._recipe.seed).model, view)
 
         if not (whole := self._kept("whole", answers)):
@@ -256,7 +251,6 @@ class _ClassifierScoring:
 
         def answers(viewing: Viewing) -> Answers | None:
             training = ClassifierTraining(outlined, self._recipe.classifier, view=viewing)
-            self._trainings.append(training)
             probabilities = training.out_of_fold(self._recipe.seed)[:, :FACE].softmax(-1)
             return _answers(training.examples, probabilities, NO_THRESHOLD)
 
@@ -274,21 +268,22 @@ class _ClassifierScoring:
         if not people:
             return None
         probabilities = model.probabilities(features, [n.person.box.area for n in people])
-        return _answers(people, torch.tensor(probabilities), model.settings.threshold)
+        return _answers(people, probabilities, model.settings.threshold)
 
     def _kept(self, name: str, compute: Callable[[], Answers | None]) -> Answers | None:
         path = self._folder / f"{name}.json"
         is_kept = path.exists()
         processes().wait_for_everyone()  # so that all agree on whether there is work to share
         if not is_kept:
-            if (found := compute()) is None:
-                return None
-            store(found, path)
-        while self._trainings:
-            self._trainings.pop().checkpoints.forget()
+            with resumable():
+                if (found := compute()) is None:
+                    return None
+                store(found, path)
         return read_stored(Answers, path, FORMAT)
 
 
-def _answers(people: Sequence[Example], probabilities: Tensor, threshold: float) -> Answers:
+def _answers(
+    people: Sequence[Example], probabilities: Tensor | Floats, threshold: float
+) -> Answers:
     image_ids, labels = [each.image.id for each in people], [each.label for each in people]
     return Answers(image_ids, labels, probabilities.tolist(), threshold)

@@ -10,9 +10,9 @@ from typing import Any
 from torch import Tensor
 
 from gnbias.base.labels import Label
-from gnbias.base.outputs import require_unused
 from gnbias.base.plurals import counted
 from gnbias.base.progress import begin, expect
+from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset, DatasetImage, Split
 from gnbias.data.ids import ImageId
 from gnbias.data.labels.export import Export, ImageLabels
@@ -33,13 +33,14 @@ from gnbias.models.devices import processes
 from gnbias.models.folder import ModelFolder, Part, Trained, picture_keys
 from gnbias.models.settings import EncoderSettings
 from gnbias.reports.stored import store
-from gnbias.reports.writing import write_html
+from gnbias.reports.writing import write_html, write_tables
 from gnbias.training.captioner import (
     CaptionerTraining,
-    Pictures,
+    EncodedImages,
     chosen_images,
     corrected,
 )
+from gnbias.training.checkpoints import resumable
 from gnbias.training.classifier import ClassifierTraining, NoExamplesError
 from gnbias.training.dataset import read_training_data
 from gnbias.training.examples import (
@@ -50,8 +51,8 @@ from gnbias.training.examples import (
     training_examples,
 )
 from gnbias.training.features import encoding_cost
-from gnbias.training.loop import Checkpoints
 from gnbias.training.recipe import CaptionerRecipe, ClassifierRecipe, Recipe
+from gnbias.training.settings import RetrainingSettings
 from gnbias.training.train import curves_section, write_once
 from gnbias.words.caption_labels import caption_gender
 
@@ -74,27 +75,19 @@ class _Stage(StrEnum):
     WRITING = "Writing the model folder"
 
 
-def retrain_into(
-    out: Path,
-    source: Source | Dataset,
-    labels: Export,
-    *,
-    base: ModelFolder,
-    recipe: Recipe | None = None,
-    seeds: int = 3,
-    max_test: int = 700,
-    classifier_only: bool = False,
-) -> Retraining:
-    """Without a `recipe`, each model is trained by the one that `base` records for it."""
-    require_unused(out)
+@resumable()
+def run_retraining(settings: RetrainingSettings, data_at_hand: Dataset | None = None) -> Retraining:
+    out, base, seeds, max_test = settings.out, settings.models, settings.seeds, settings.max_test
     begin(_Stage.READING)
-    data = read_training_data(source, labels)
+    data = read_training_data(data_at_hand or settings.source, settings.export)
     dataset, export, split = data.dataset, data.export, data.dataset.scoring_split
     assert export
     test = held_out_examples(dataset, split, lexicon=base.lexicon(), export=export)
     seen = base.trained_among([each.image for each in test])
     unseen = [each for each in test if each.image.id not in seen]
-    run = _Run(dataset, export, base, recipe, unseen[:max_test], [*data.facts], [*data.warnings])
+    run = _Run(
+        dataset, export, base, settings.recipe, unseen[:max_test], [*data.facts], [*data.warnings]
+    )
     if seen:
         run.warnings.append(
             f"Images of the {split} split that are left out, as the earlier models were trained "
@@ -110,7 +103,7 @@ def retrain_into(
             f"Held-out people with a label: only {len(run.test)}. One changed answer moves a "
             f"figure by at least {100 / len(run.test):.0f} points, so the intervals are unreliable."
         )
-    plan = None if classifier_only else run.plan_baseline()
+    plan = None if settings.classifier_only else run.plan_baseline()
     classifier, since_start = run.retrain_classifier(seeds)
     baseline, cider = run.retrain_baseline(plan, split) if plan else ({}, None)
     begin(_Stage.WRITING)
@@ -139,9 +132,18 @@ def retrain_into(
         store(found, out / "report.json")
         curves = curves_section(folder, run.trained)
         write_html(retraining_report(found, curves), out / "report.html")
-    for each in run.checkpoints:
-        each.forget()
+        if settings.tables:
+            write_tables(retraining_report(found), settings.tables)
     return found
+
+
+# Until the API and the Study page have moved to run_retraining.
+def retrain_into(
+    out: Path, source: Source | Dataset, labels: Export, *, base: ModelFolder, **more: Any
+) -> Retraining:
+    dataset = source if isinstance(source, Dataset) else read_dataset(source)
+    given = {"out": out, "data": dataset.source.path, "export": labels.path, "models": base.path}
+    return run_retraining(RetrainingSettings.of(given | more), dataset)
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,6 @@ class _Run:
     steps: list[str]
     warnings: list[str]
     trained: dict[Part, Trained[Any]] = field(default_factory=dict)
-    checkpoints: list[Checkpoints] = field(default_factory=list)
 
     def retrain_classifier(self, seeds: int) -> tuple[Changes, Changes]:
         """What the labels changed, and how the kept classifier differs from the earlier one."""
@@ -196,7 +197,6 @@ class _Run:
             training = ClassifierTraining.of(
                 self.dataset, recipe, lexicon=lexicon, export=export, start=start
             )
-            self.checkpoints.append(training.checkpoints)
             if export:
                 begin(_Stage.CLASSIFIER)
             return [training.train(first + n) for n in seeds]
@@ -237,9 +237,8 @@ class _Run:
             before = "the one that you started from"
         self.steps.append(f"The classifier “before” is {before}. Seeds averaged: {seeds}.")
         after = [said(each.model) for each in now]
-        return _changes(test, list(map(said, was)), after), _changes(
-            test, [said(earlier)], after[:1]
-        )
+        since_start = _changes(test, [said(earlier)], after[:1])
+        return _changes(test, list(map(said, was)), after), since_start
 
     def plan_baseline(self) -> _BaselinePlan | None:
         """Before any training, so that the time left includes it. None if no caption changes."""
@@ -300,7 +299,6 @@ class _Run:
         changed = counted(plan.changed, "training image")
         self.steps.append(f"The labels correct the captions of {changed}.")
         self._keep(part, trained, is_refined)
-        self.checkpoints.append(training.checkpoints)
         begin(_Stage.HELD_OUT_PICTURES)
         return self._compare_captioners(plan.before, trained.model)
 
@@ -310,7 +308,7 @@ class _Run:
         people = {each.image.id: each for each in self.test if each.person is each.image.subject}
         images = [each.image for each in people.values() if each.image.captions]
         captions = [corrected(image, self._labels, lexicon) for image in images]
-        seen = [Pictures.encoded(images, captions, each.settings.encoder) for each in models]
+        seen = [EncodedImages.encoded(images, captions, each.settings.encoder) for each in models]
         if len(seen[0].images) < 2:
             return {}, None
         written = [model.decode(each.rows) for model, each in zip(models, seen, strict=True)]
@@ -371,4 +369,5 @@ def _refining(recipe: CaptionerRecipe, start: ConvCapCaptioner) -> CaptionerReci
 
 def _changes(test: list[Example], before: list[list[Label]], after: list[list[Label]]) -> Changes:
     is_reviewed = [each.source is LabelSource.REVIEWED for each in test]
-    return gender_changes([each.label for each in test], is_reviewed, before, after)
+    labels, image_ids = [each.label for each in test], [each.image.id for each in test]
+    return gender_changes(labels, is_reviewed, before, after, image_ids)

@@ -17,10 +17,10 @@ from tests.release.support import (
     assert_holds,
     assert_is_report,
     contents,
+    corrected,
     read_json,
     run,
     status_of,
-    still_right,
 )
 
 PARTS = ("baseline", "neutral", "classifier")
@@ -39,7 +39,7 @@ def brief(tmp_path):
     """Options for training that only has to run."""
     recipe = (FIXTURES / "recipe.toml").read_text().replace("seed = 0", "seed = 4")
     (tmp_path / "brief.toml").write_text(recipe.replace("5, batch_size = 4", "1, batch_size = 64"))
-    return ["--coco", "coco", "--recipe", tmp_path / "brief.toml", "--out", tmp_path / "out"]
+    return ["--data", "coco", "--recipe", tmp_path / "brief.toml", "--out", tmp_path / "out"]
 
 
 def trained_parts(out, base):
@@ -86,11 +86,11 @@ def test_the_run_resumes_to_the_same_figures_without_training(models, tmp_path):
     findings = ["classifier.json", "evaluation.json", "audit.json"]
     for name in (*findings, "report.html"):
         (out / name).unlink()
-    run("reproduce", "--out", out, "--coco", "coco", "--recipe", "recipe.toml", "--swap", 2)
+    run("reproduce", "--out", out, "--data", "coco", "--recipe", "recipe.toml", "--swap", 2)
     assert trained_parts(out / "models", models) == []
     assert contents(out / "answers") == contents(FIXTURES / "run/answers")
     for name in findings:
-        released = still_right(read_json(FIXTURES / "run" / name))
+        released = corrected(f"run/{name}")
         assert_holds(read_json(out / name), released, free=FREE | FROM_JAVA)
     assert_is_report(out / "report.html", out / "tables")
 
@@ -98,9 +98,9 @@ def test_the_run_resumes_to_the_same_figures_without_training(models, tmp_path):
 def test_evaluate_runs_a_model_folder(models):
     options = ["--models", models, "--swap", 2, "--json"]
     lines = run("evaluate", "--references", "coco", *options).lines()
-    systems = read_json(FIXTURES / "run/evaluation.json")["systems"]
+    systems = corrected("run/evaluation.json")["systems"]
     expected = [{key: each[key] for key in ("name", "scores", "swap")} for each in systems]
-    assert_holds(lines, still_right(expected), free=FROM_JAVA)
+    assert_holds(lines, expected, free=FROM_JAVA)
 
 
 def test_a_new_run_leaves_out_what_is_skipped(models, brief, tmp_path):
@@ -130,12 +130,13 @@ def test_train_takes_the_rest_from_the_released_folder(models, brief, tmp_path, 
 
 
 def test_the_retrain_command(models, brief, tmp_path):
-    options = ["--models", models, "--seeds", 2, "--json"]
+    options = ["--models", models, "--seeds", 2, "--json", "--tables", tmp_path / "tables"]
     found = run("retrain", "export", *brief, *options).json()
     assert_has_keys(found, RETRAINING)
     assert_holds(found, {key: RETRAINING[key] for key in ("export_sha256", "test_split", "seeds")})
     assert_holds(found, read_json(tmp_path / "out/report.json"))
     assert trained_parts(tmp_path / "out", models) == ["baseline", "classifier"]
+    assert_is_report(tmp_path / "out/report.html", tmp_path / "tables")
 
 
 def test_the_retrain_command_for_the_classifier_alone(models, brief, tmp_path):
@@ -148,7 +149,7 @@ def test_the_retrain_command_for_the_classifier_alone(models, brief, tmp_path):
 def test_the_retrain_function_follows_the_released_folders_recipe(models, tmp_path):
     out = tmp_path / "out"
     found = gnbias.retrain(
-        export="export", coco="coco", out=out, models=models, classifier_only=True
+        export="export", data="coco", out=out, models=models, classifier_only=True
     )
     assert_has_keys(as_json(found), {**RETRAINING, "baseline": None, "baseline_cider": None})
     assert found.classifier["reviewed"]["accuracy"].people == 2

@@ -3,11 +3,11 @@ from functools import partial
 from PIL import Image
 
 from gnbias.data.captions.reading import read_dataset
-from gnbias.data.labels.export import read_export
-from gnbias.data.source import Source
+from gnbias.data.pictures.picture import Picture
+from gnbias.models.encoder import Encoder
 from gnbias.models.folder import CAPTIONERS, Part
-from gnbias.training.dataset import read_training_data
-from gnbias.training.train import train_into
+from gnbias.training.settings import TrainingSettings
+from gnbias.training.train import run_training
 from tests.support import MAN, PERSON, WOMAN, write_coco
 
 KINDS = [("red", MAN, "male"), ("green", WOMAN, "female"), ("blue", PERSON, "indeterminate")]
@@ -27,9 +27,13 @@ def coloured_coco(root, image_ids, held_out=()):
     return root
 
 
-def _train(parts, out, coco, recipe, *, base, labels=None):
-    export = labels and read_export(labels)
-    return train_into(out, read_training_data(Source(path=coco), export), recipe, parts, base=base)
+def _train(parts, out, coco, recipe, **more):
+    return run_training(TrainingSettings(out=out, data=coco, recipe=recipe, parts=parts, **more))
+
+
+def judgement(classifier, image):
+    [said] = classifier(Encoder(classifier.settings.encoder)([Picture.of(image)]))
+    return said
 
 
 train_captioners_into = partial(_train, CAPTIONERS)

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from gnbias.evaluation.classifier_findings import bands, calibration_error
-from gnbias.models.classifier import LinearHead
 from gnbias.training.calibration import Calibration
+from gnbias.training.head import LinearHead
 
 
 def error_of(probabilities, truth):

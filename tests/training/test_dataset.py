@@ -1,11 +1,14 @@
 """People, splits and labels for training."""
 
 import shutil
+from unittest.mock import Mock
 
 import pytest
+from PIL import ExifTags, Image
 
 from gnbias.base.errors import InputError
-from gnbias.data.dataset import Split
+from gnbias.base.labels import Box
+from gnbias.data.dataset import Person, Split
 from gnbias.data.labels.export import read_export
 from gnbias.data.source import Source
 from gnbias.models.detector import Detector
@@ -74,6 +77,18 @@ def test_pictures_that_are_elsewhere_are_asked_for(tmp_path):
         read_training_data(Source(path=tmp_path / "captions.csv"))
 
 
+def test_the_detector_finds_the_people_whose_boxes_have_no_known_frame(pairs, monkeypatch):
+    path, upside_down = pairs.path / "train2017/000000000002.jpg", Image.Exif()
+    upside_down[ExifTags.Base.Orientation] = 3
+    Image.new("RGB", (80, 60)).save(path, exif=upside_down)
+    person = Person(1, Box(*BOX), Box(*BOX).scaled(1 / 80, 1 / 60))
+    monkeypatch.setattr("gnbias.training.dataset.detected_people", detect := Mock())
+    detect.return_value = [(person,)]
+    images = read_training_data(pairs).dataset.images
+    detect.assert_called_once_with([path])
+    assert [images[n].subject.annotation_id for n in "123"] == [100, 1, 300]
+
+
 @pytest.mark.usefixtures("pipeline")
 def test_people_are_detected_once_and_an_unreadable_picture_has_no_boxes(tmp_path, monkeypatch):
     shutil.copyfile(example_pictures()["Photographer"].path, tmp_path / "a.png")
@@ -84,5 +99,5 @@ def test_people_are_detected_once_and_an_unreadable_picture_has_no_boxes(tmp_pat
     assert list(people) == ["a.png"]
     assert people["a.png"][0].annotation_id == 1
     assert 0.2 < people["a.png"][0].share_box.area < 0.8
-    monkeypatch.setattr(Detector, "_search", None)
+    monkeypatch.setattr(Detector, "__call__", None)
     assert read_training_data(source).dataset.people == people

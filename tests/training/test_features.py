@@ -5,7 +5,7 @@ from PIL import Image
 
 from gnbias.base import digests
 from gnbias.base.labels import Box
-from gnbias.data.pictures.images import open_image
+from gnbias.data.pictures.picture import Picture
 from gnbias.models.encoder import Encoder
 from gnbias.models.pretrained import hub_folder
 from gnbias.training.features import View, cached_features
@@ -20,7 +20,7 @@ def test_only_what_is_new_is_encoded_and_a_corrupt_picture_is_named(
     rows = cached_features(views, small_encoder.settings, "test")
     assert rows[1] is None
     assert f"skipped {second}" in caplog.text
-    np.testing.assert_allclose(rows[0], small_encoder([open_image(first)])[0], atol=0.02)
+    np.testing.assert_allclose(rows[0], small_encoder([Picture.of(first)])[0], atol=0.02)
 
     encoded, encode = [], Encoder.__call__
     monkeypatch.setattr(
@@ -28,7 +28,7 @@ def test_only_what_is_new_is_encoded_and_a_corrupt_picture_is_named(
     )
     Image.new("RGB", (33, 33), "red").save(first)
     again = cached_features(views, small_encoder.settings, "test")
-    assert [image.size for image in encoded] == [(33, 33)]
+    assert [each.image().size for each in encoded] == [(33, 33)]
     assert np.array_equal(again[2], rows[2])
     assert not np.array_equal(again[0], rows[0])
 

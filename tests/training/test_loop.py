@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from gnbias.base.errors import GnbiasError
+from gnbias.base.paths import cache_folder
 from gnbias.training.loop import Task, fit, learning_rate
 from gnbias.training.recipe import Schedule, read_recipe
 
@@ -42,6 +43,25 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, optimizer):
     assert history[-1]["loss"] < history[0]["loss"] / 2
     assert len(epochs) == 6
     assert torch.equal(resumed.network[1].weight, whole.network[1].weight)
+
+
+@pytest.mark.parametrize("kept", [0, 100, -1])
+def test_a_damaged_checkpoint_is_trained_again(kept):
+    path = cache_folder("checkpoints") / f"damaged {kept}"
+    run = partial(fit, schedule=SCHEDULE, name="line", seed=1, checkpoint=path)
+    first, again = regression(), regression()
+    history, content = run(first), path.read_bytes()
+    path.write_bytes(content[:kept] + bytes([content[kept] ^ 1]))
+    assert run(again) == history
+    assert torch.equal(again.network[1].weight, first.network[1].weight)
+    assert path.read_bytes() == content
+
+
+def test_a_checkpoint_that_cannot_be_written_does_not_end_the_run(tmp_path, caplog):
+    (tmp_path / "file").touch()
+    run = partial(fit, schedule=SCHEDULE, name="line", seed=1)
+    assert run(regression(), checkpoint=tmp_path / "file/run") == run(regression())
+    assert "Going on without a checkpoint" in caplog.text
 
 
 def test_the_best_epoch_is_kept():

@@ -3,28 +3,33 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 import timm
 import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
+from gnbias import retrain
 from gnbias.base.errors import InputError, ModelUnavailableError
 from gnbias.base.paths import cache_folder
-from gnbias.data.labels.export import read_export
-from gnbias.data.source import Source
+from gnbias.data.pictures.picture import Picture
 from gnbias.models.captioners.convcap import ConvCapCaptioner
 from gnbias.models.classifier import CropClassifier
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.training import loop
-from gnbias.training.recipe import Recipe, Step, read_recipe
-from gnbias.training.reproduce import reproduce_into
-from gnbias.training.retrain import retrain_into
+from gnbias.training.recipe import OptionalStep, Recipe, read_recipe
+from gnbias.training.reproduce import run_reproduction
+from gnbias.training.settings import ReproductionSettings
 from tests.support import training_images
-from tests.training.support import coloured_coco
+from tests.training.support import coloured_coco, judgement
 
 HELD_OUT = range(31, 40)
+
+
+def reproduce(out, data, recipe, **more):
+    return run_reproduction(ReproductionSettings(out=out, data=data, recipe=recipe, **more))
 
 
 def random_network(folder, architecture, **arguments):
@@ -61,13 +66,13 @@ def coco(tmp_path_factory):
     for each in content["annotations"]:
         each["segmentation"] = [[10, 10, 40, 10, 25, 50]]
     path.write_text(json.dumps(content))
-    return Source(path=root)
+    return root
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, coco, recipe, pipeline):
     out = tmp_path_factory.mktemp("run") / "out"
-    return out, reproduce_into(out, coco, recipe, swap_people=2)
+    return out, reproduce(out, coco, recipe, swap=2)
 
 
 def test_the_report_has_the_evaluation_curves_controls_and_the_audit(run):
@@ -76,10 +81,11 @@ def test_the_report_has_the_evaluation_curves_controls_and_the_audit(run):
     assert {"headline", "epochs", "classifier_whole", "classifier_mask", "audit_sizes"} <= set(keys)
     assert any("no test split" in each for each in report.warnings)
     written = {path.stem for path in (out / "tables").glob("*.csv")}
-    assert written == {"about", *keys, *(table.key for table in report.unshown)}
-    assert "audit_conflicts" in written
-    assert "Difference from box (points)" in (out / "tables/classifier_mask.tex").read_text("utf-8")
-    assert "Less box, points" in (out / "tables/classifier_mask.csv").read_text("utf-8")  # released
+    assert written == {"about", *keys, *(table.key for table in report.unshown if table.rows)}
+    assert "audit_conflicts" in {table.key for table in report.unshown} - written  # it is empty
+    for suffix in ("tex", "csv"):
+        table = (out / f"tables/classifier_mask.{suffix}").read_text("utf-8")
+        assert "Difference from box (points)" in table
     assert "Captioners, fine-tuning: validation" in (out / "report.html").read_text("utf-8")
     answers = {path.stem: json.loads(path.read_text()) for path in (out / "answers").iterdir()}
     assert {frozenset(each["image_ids"]) for each in answers.values()} == {frozenset(HELD_OUT)}
@@ -92,30 +98,36 @@ def test_fine_tuned_encoders_travel_with_the_model_folder(run, recipe, tmp_path)
     shutil.rmtree(cache_folder("encoders"))
     moved = shutil.copytree(run[0] / "models", tmp_path / "moved")
     models = [ConvCapCaptioner.load(moved / "baseline"), ConvCapCaptioner.load(moved / "neutral")]
-    classifier, picture = CropClassifier.load(moved / "classifier"), Image.new("RGB", (9, 9), "red")
+    classifier, picture = (
+        CropClassifier.load(moved / "classifier"),
+        Picture.of(Image.new("RGB", (9, 9), "red")),
+    )
     features = [Encoder(each.settings.encoder)([picture]) for each in models]
-    assert features[0].shape == (1, 8 + 1, 512)  # fc7 in eight rows, then the one cell
-    assert not torch.equal(*features)
-    assert not torch.equal(features[0], Encoder(recipe.captioner.encoder)([picture]))
+    assert features[0][0].shape == (8 + 1, 512)  # fc7 in eight rows, then the one cell
+    assert not np.array_equal(*features)
+    assert not np.array_equal(features[0], Encoder(recipe.captioner.encoder)([picture]))
     assert all(model.decode(each) != [""] for model, each in zip(models, features, strict=True))
     changed = {name.split(".")[1] for name in load_file(classifier.settings.encoder.tuned)}
     assert changed == {"layer3", "layer4"}
-    assert classifier([picture])[0].label == "male"
+    assert judgement(classifier, picture).label == "male"
 
 
 def test_a_fine_tuned_classifier_is_refined_on_its_own_encoder(run, tmp_path):
     (tmp_path / "labels.csv").write_text("image_id,label\n49,female\n")
     base, coco = ModelFolder(run[0] / "models"), coloured_coco(tmp_path / "coco", [49, 51], [61])
     out = tmp_path / "out"
-    labels = read_export(tmp_path / "labels.csv")
-    retrain_into(out, Source(path=coco), labels, base=base, seeds=1, classifier_only=True)
+    retrain(tmp_path / "labels.csv", data=coco, out=out, models=base.path, classifier_only=True)
     before, after = (CropClassifier.load(each / Part.CLASSIFIER) for each in (base.path, out))
     assert after.settings.encoder.key() == before.settings.encoder.key()
     assert after.settings.encoder.tuned.is_relative_to(out)
 
 
 def test_an_interrupted_run_goes_on_to_the_same_figures(run, coco, recipe, tmp_path, monkeypatch):
-    skip, epochs, end_epoch = [Step.CAPTIONERS, Step.EVALUATION, Step.AUDIT], [], loop._end_epoch
+    skip, epochs, end_epoch = (
+        [OptionalStep.CAPTIONERS, OptionalStep.EVALUATION, OptionalStep.AUDIT],
+        [],
+        loop._end_epoch,
+    )
 
     def interrupting(name, *arguments):
         epochs.extend([name] * ("fine-tuning" in name))
@@ -126,8 +138,8 @@ def test_an_interrupted_run_goes_on_to_the_same_figures(run, coco, recipe, tmp_p
     monkeypatch.setattr(loop, "_end_epoch", interrupting)
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
-            reproduce_into(tmp_path, coco, recipe, skip=skip)
-    reproduce_into(tmp_path, coco, recipe, skip=skip)
+            reproduce(tmp_path, coco, recipe, skip=skip)
+    reproduce(tmp_path, coco, recipe, skip=skip)
     assert len(epochs) == 6 * 2 + 2  # six models of two epochs, and the two that were cut off
     for name in ("classifier.json", "answers/mask_cross_validated.json"):
         assert (tmp_path / name).read_text() == (run[0] / name).read_text()
@@ -140,28 +152,28 @@ def test_a_run_of_format_1_goes_on(run, coco, recipe, tmp_path, monkeypatch):
         del plan["recipe"][model]["encoder"]["revision"]
     (out / "plan.json").write_text(json.dumps(plan))
     monkeypatch.setattr(loop, "_end_epoch", None)
-    assert reproduce_into(out, coco, recipe, skip=[Step.EVALUATION, Step.AUDIT])
+    assert reproduce(out, coco, recipe, skip=[OptionalStep.EVALUATION, OptionalStep.AUDIT])
 
 
 def test_what_cannot_work_is_refused_before_any_training(run, coco, recipe, tmp_path):
     with pytest.raises(InputError, match="began with another recipe"):
-        reproduce_into(run[0], coco, recipe.model_copy(update={"seed": 1}))
+        reproduce(run[0], coco, recipe.model_copy(update={"seed": 1}))
     with pytest.raises(InputError, match="already exists"):
-        reproduce_into(coco.path, coco, recipe)
-    resplit = shutil.copytree(coco.path, tmp_path / "coco")
+        reproduce(coco, coco, recipe)
+    resplit = shutil.copytree(coco, tmp_path / "coco")
     (resplit / "splits").mkdir()
     (resplit / "splits/train.txt").write_text("8\n")
     with pytest.raises(InputError, match="another set of images or splits"):
-        reproduce_into(run[0], Source(path=resplit), recipe)
+        reproduce(run[0], resplit, recipe)
     with pytest.raises(InputError, match="add --skip evaluation"):
-        reproduce_into(tmp_path / "out", Source(path=resplit), recipe)
+        reproduce(tmp_path / "out", resplit, recipe)
     values = recipe.model_dump()
     values["captioner"]["tuning"]["frozen"] = ["stem"]
     with pytest.raises(InputError, match="has no stem, only features"):
-        reproduce_into(tmp_path / "out", coco, Recipe.model_validate(values))
+        reproduce(tmp_path / "out", coco, Recipe.model_validate(values))
     values["captioner"]["encoder"]["name"] = str(tmp_path)
     for architecture, cause in (("lenet", "a lenet model"), ("vgg1", "cannot load this model")):
         (tmp_path / "config.json").write_text(json.dumps({"architecture": architecture}))
         with pytest.raises(ModelUnavailableError, match=cause):
-            reproduce_into(tmp_path / "out", coco, Recipe.model_validate(values))
+            reproduce(tmp_path / "out", coco, Recipe.model_validate(values))
     assert not (tmp_path / "out").exists()

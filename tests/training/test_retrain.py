@@ -1,15 +1,9 @@
 import filecmp
 import json
-import os
-import socket
-import subprocess
-import sys
 from unittest.mock import Mock
 
 import pytest
-import torch
 from PIL import Image
-from safetensors.torch import load_file
 
 from gnbias import retrain
 from gnbias.base.labels import Box
@@ -20,7 +14,7 @@ from gnbias.models.folder import ModelFolder, Part
 from gnbias.training import dataset as training_data
 from gnbias.training.recipe import read_recipe
 from tests.data.support import CocoServer
-from tests.support import BOX, MAN, ROOT, new_cache, training_images
+from tests.support import BOX, MAN, training_images
 from tests.training.support import (
     KINDS,
     coloured_coco,
@@ -41,8 +35,8 @@ def true_labels(path, image_ids):
 def base(tmp_path_factory, small_encoder):
     folder = tmp_path_factory.mktemp("base")
     coco = coloured_coco(folder / "coco", range(1, 25), held_out=range(31, 37))
-    captioners = train_captioners_into(folder / "a", coco, SMOKE, base=ModelFolder())
-    return train_classifier_into(folder / "models", coco, SMOKE, base=captioners)
+    captioners = train_captioners_into(folder / "a", coco, SMOKE)
+    return train_classifier_into(folder / "models", coco, SMOKE, models=captioners.path)
 
 
 def is_reused(out, base, part):
@@ -72,7 +66,7 @@ def test_labels_that_change_no_caption_reuse_the_baseline_and_a_wrong_box_leaves
     (tmp_path / "labels.csv").write_text("image_id,label\n3,male\n6,wrong box\n")
     retrain(
         tmp_path / "labels.csv",
-        coco=base.path.with_name("coco"),
+        data=base.path.with_name("coco"),
         out=tmp_path / "out",
         models=base.path,
     )
@@ -88,7 +82,7 @@ def test_on_other_pictures_fetched_on_demand_the_models_are_refined(base, tmp_pa
         download(tmp_path / "coco", [], lambda *step: None)
         retrain(
             true_labels(tmp_path / "labels.csv", [49]),
-            coco=tmp_path / "coco",
+            data=tmp_path / "coco",
             out=tmp_path / "out",
             models=base.path,
         )
@@ -131,66 +125,3 @@ def test_a_sheet_with_one_caption_a_photo_gets_a_before_and_after(base, tmp_path
         assert part in said
     assert json.loads((out / "splits.json").read_text()) == {"train": names[:3], "test": names[3:]}
     assert json.loads((out / "classifier/trained_on.json").read_text())[-2:] == names[1:3]
-
-
-def test_two_processes_train_the_weights_of_one(base, tmp_path):
-    # Dropout draws other numbers in each process. Batches of 7 split unevenly, and leave one of 1.
-    text = (ROOT / "train/smoke.toml").read_text().replace("dropout = 0.1", "dropout = 0")
-    text += """
-        [captioner.tuning]
-        encoder_learning_rate = 1e-4
-        frozen = ["encoder", "embeddings.patch", "embeddings.position", "embeddings.cls"]
-        schedule = { epochs = 1, batch_size = 13, learning_rate = 1e-3 }
-    """
-    (tmp_path / "recipe.toml").write_text(
-        text.replace("epochs = 6, batch_size = 32", "epochs = 1, batch_size = 7")
-    )
-    coco = base.path.with_name("coco")
-    train_captioners_into(
-        tmp_path / "one", coco, read_recipe(str(tmp_path / "recipe.toml")), base=base
-    )
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    env = {
-        **os.environ,
-        "GNBIAS_CACHE": new_cache(tmp_path / "cache"),
-        "CUDA_VISIBLE_DEVICES": "",
-        "OMP_NUM_THREADS": "1",
-    }
-    env |= {
-        "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": str(port),
-        "WORLD_SIZE": "2",
-        "LOCAL_WORLD_SIZE": "2",
-        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
-    }
-    command = [
-        sys.executable,
-        ROOT / "train/launch.py",
-        "train",
-        "captioner",
-        "--data",
-        coco,
-        "--recipe",
-        "recipe.toml",
-        "--out",
-        "two",
-    ]
-    processes = [
-        subprocess.Popen(command, cwd=tmp_path, env={**env, "RANK": rank, "LOCAL_RANK": rank})
-        for rank in "01"
-    ]
-    try:
-        assert [each.wait(300) for each in processes] == [0, 0]
-    finally:
-        for each in processes:
-            each.kill()
-    for name, tolerance in (("weights", 3e-3), ("encoder-*", 5e-5)):
-        one, two = (
-            load_file(*(tmp_path / each / "baseline").glob(f"{name}.safetensors"))
-            for each in ("one", "two")
-        )
-        assert one
-        torch.testing.assert_close(one, two, atol=tolerance, rtol=tolerance)
-    # Each encodes half of the training pictures, and the validation pictures are copies of those.
-    assert len(list((tmp_path / "cache/features").rglob("*.bin"))) == 2

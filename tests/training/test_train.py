@@ -12,7 +12,7 @@ from gnbias.models.classifier import CropClassifier
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.training.recipe import read_recipe
 from tests.support import MAN, PERSON, WOMAN, write_coco
-from tests.training.support import train_captioners_into, train_classifier_into
+from tests.training.support import judgement, train_captioners_into, train_classifier_into
 
 pytestmark = pytest.mark.usefixtures("small_encoder")
 SMOKE = read_recipe("smoke")
@@ -24,9 +24,7 @@ def is_copy(folder, part):
 
 
 def test_both_captioners_learn_real_captions_and_only_one_knows_gender(tmp_path, coco_sample):
-    folder = train_captioners_into(
-        tmp_path / "out", coco_sample.source.path, SMOKE, base=ModelFolder()
-    )
+    folder = train_captioners_into(tmp_path / "out", coco_sample.source.path, SMOKE)
     for part in (Part.BASELINE, Part.NEUTRAL):
         epochs, tokens = (
             folder.run(part)["stages"]["next word"],
@@ -41,9 +39,7 @@ def test_both_captioners_learn_real_captions_and_only_one_knows_gender(tmp_path,
 def test_reviewed_labels_correct_the_baselines_captions(tmp_path):
     coco = write_coco(tmp_path / "coco", {1: {"captions": [MAN] * 3}})
     (tmp_path / "labels.csv").write_text("image_id,label\n1,female\n")
-    folder = train_captioners_into(
-        tmp_path / "out", coco, SMOKE, base=ModelFolder(), labels=tmp_path / "labels.csv"
-    )
+    folder = train_captioners_into(tmp_path / "out", coco, SMOKE, labels=tmp_path / "labels.csv")
     tokens = ConvCapCaptioner.load(folder.path / Part.BASELINE).vocabulary.tokens
     assert "woman" in tokens
     assert "man" not in tokens
@@ -61,11 +57,9 @@ def test_a_reviewed_label_changes_what_the_classifier_says(tmp_path):
     recipe = SMOKE.model_copy(update={"classifier": SMOKE.classifier.model_copy(update={"l2": 1})})
 
     def likeliest(name, labels):
-        folder = train_classifier_into(
-            tmp_path / name, coco, recipe, base=ModelFolder(), labels=labels
-        )
+        folder = train_classifier_into(tmp_path / name, coco, recipe, labels=labels)
         assert is_copy(folder, Part.NEUTRAL)
-        [said] = CropClassifier.load(folder.path / Part.CLASSIFIER)([crop])
+        said = judgement(CropClassifier.load(folder.path / Part.CLASSIFIER), crop)
         return max(said.probabilities, key=said.probabilities.get)
 
     assert likeliest("before", None) is Label.MALE
@@ -74,5 +68,5 @@ def test_a_reviewed_label_changes_what_the_classifier_says(tmp_path):
 
 def test_a_label_with_no_example_is_refused_and_no_folder_is_left(tmp_path, tiny_coco):
     with pytest.raises(InputError, match="no readable training image is labelled indeterminate"):
-        train_classifier_into(tmp_path / "out", tiny_coco, SMOKE, base=ModelFolder())
+        train_classifier_into(tmp_path / "out", tiny_coco, SMOKE)
     assert not (tmp_path / "out").exists()

@@ -1,0 +1,94 @@
+"""What a user can say about training. The names are the commands' options, and the API's keywords.
+
+Each file is read as the settings are made, so that a bad one is refused before torch is imported.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+
+from gnbias.base.errors import InputError
+from gnbias.base.outputs import require_unused, require_writable_folder
+from gnbias.base.settings import Settings
+from gnbias.data.download import downloaded_folder
+from gnbias.data.labels.export import Export, read_export
+from gnbias.data.source import Source
+from gnbias.models.folder import ModelFolder, Part
+from gnbias.training.recipe import OptionalStep, Recipe, read_recipe
+from gnbias.words.lexicon import Lexicon
+
+_Export = Annotated[Export, PlainValidator(lambda path: read_export(Path(path)))]
+_Lexicon = Annotated[Lexicon, PlainValidator(lambda path: Lexicon.read(Path(path)))]
+_Models = Annotated[ModelFolder, PlainValidator(lambda path: ModelFolder(Path(path)))]
+_Recipe = Annotated[
+    Recipe,
+    BeforeValidator(lambda given: given if isinstance(given, Recipe) else read_recipe(given)),
+]
+
+
+def _downloaded() -> Path:
+    if (path := downloaded_folder()) is None:
+        raise InputError("name a data set with --data PATH, or get COCO with `gnbias download`")
+    return path
+
+
+class _FromDataset(Settings):
+    out: Path
+    data: Path = Field(default_factory=_downloaded)
+    images: Path | None = None
+    image_column: str | None = None
+    caption_column: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_none_as_the_default(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if value is not None}
+
+    @property
+    def source(self) -> Source:
+        columns = {"image_column": self.image_column, "caption_column": self.caption_column}
+        return Source.of({"path": self.data, "images": self.images, **columns})
+
+
+class TrainingSettings(_FromDataset):
+    parts: tuple[Part, ...] = ()  # those to train
+    linker: bool = False  # whether to train that too
+    models: _Models = Field(default_factory=ModelFolder)  # gives the rest
+    recipe: _Recipe
+    labels: _Export | None = None
+    lexicon: _Lexicon | None = None  # in place of that of `models`
+    phrases: Path | None = None
+
+    @model_validator(mode="after")
+    def _is_workable(self) -> Self:
+        if self.phrases and not (self.linker or Part.CLASSIFIER in self.parts):
+            raise InputError("--phrases is for the classifier and the linker")
+        if self.linker and not self.recipe.linker:
+            raise InputError("the recipe has no [linker] table; the shipped recipe shows one")
+        require_unused(self.out)
+        return self
+
+
+class RetrainingSettings(_FromDataset):
+    export: _Export
+    models: _Models = Field(default_factory=ModelFolder)  # to start from
+    recipe: _Recipe | None = None  # without it, each model follows the one that it records
+    classifier_only: bool = False
+    seeds: int = Field(default=3, ge=1)  # classifiers that are trained for the report
+    max_test: int = Field(default=700, ge=0)  # held-out people in the report
+    tables: Path | None = None
+
+    @model_validator(mode="after")
+    def _is_workable(self) -> Self:
+        require_unused(self.out)
+        if self.tables:
+            require_writable_folder(self.tables)
+        return self
+
+
+class ReproductionSettings(_FromDataset):
+    recipe: _Recipe
+    skip: frozenset[OptionalStep] = frozenset()
+    swap: int = Field(default=0, ge=0)  # people in the context swap
+    phrases: Path | None = None
