@@ -1,31 +1,40 @@
 """Freeze a study into an export folder."""
 
-from collections import Counter
+import hmac
+import html
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection, case, func, select
+from sqlalchemy import Connection, Result, case, func, select
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Answer, Box
 from gnbias.base.outputs import write_json
-from gnbias.data.dataset import Split
-from gnbias.data.ids import in_order
+from gnbias.base.progress import track
+from gnbias.data.captions.reading import read_dataset
+from gnbias.data.captions.samples import samples, write_dataset
+from gnbias.data.captions.unchecked import unchecked
+from gnbias.data.dataset import Dataset, Split
+from gnbias.data.ids import ImageId, as_json, in_order
 from gnbias.data.labels import export
-from gnbias.data.labels.export import Additions, Export, ExportRow, PersonKey
+from gnbias.data.labels.export import Additions, Export, ExportRow, PersonKey, WhyLeft
+from gnbias.data.sample import Sample
 from gnbias.data.sheets import write_csv
 from gnbias.reports.templates import templates_in
 from gnbias.review import datasets
 from gnbias.review.consensus import BY_A_LEAD, COUNTED, read_ballots, verdicts
-from gnbias.review.corrected_captions import write_coco_captions, write_own_files
 from gnbias.review.crowd import all_links, id_remover
 from gnbias.review.database import Database
 from gnbias.review.exposures import AFTER_REVEAL
+from gnbias.review.items import find_items
 from gnbias.review.plan import Consensus, QueueReason, all_guidelines, read_plan
+from gnbias.review.queue import send_to_review
 from gnbias.review.schema import (
     IN_USE,
     ballots,
@@ -35,11 +44,15 @@ from gnbias.review.schema import (
     known_answers,
     reviewers,
     rulings,
+    study,
     votes,
 )
 from gnbias.review.status import Status, status_from
 from gnbias.review.votes import IMPORT, PAGE
+from gnbias.words.caption_labels import TOO_SMALL_SHARE
 from gnbias.words.lexicon import Lexicon
+from gnbias.words.parse import Caption
+from gnbias.words.text import MAX_CAPTION_CHARACTERS
 
 _templates = templates_in(Path(__file__).parent)
 _ANSWERED = select(votes.c.item_id).union(
@@ -49,25 +62,74 @@ _ANSWERED = select(votes.c.item_id).union(
 _IN_AN_EXPORT = select(items.c.id).where(
     items.c.image_id.in_(select(items.c.image_id).where(items.c.id.in_(_ANSWERED)))
 )
-
-
 _PERSON = (images.c.name.label("image_id"), items.c.annotation_id)
+_IS_THEIRS = (ballots.c.item_id == votes.c.item_id) & (ballots.c.reviewer_id == votes.c.reviewer_id)
+_IS_SENT = (flags.c.item_id == votes.c.item_id) & (flags.c.reason == QueueReason.SENT)
+_VOTES = (
+    select(*votes.c["reviewer_id", "created_at"], *_PERSON, votes.c.answer)
+    .add_columns(
+        (ballots.c.blind_vote_id.is_(votes.c.id) & ballots.c.counts).label("counts"),
+        votes.c.late,
+        AFTER_REVEAL,
+        *votes.c["saw_scene", "seconds", "source", "guidelines"],
+        flags.c.sender_id.is_(votes.c.reviewer_id).label("sent_by_voter"),
+        votes.c.note,
+        case((AFTER_REVEAL, 0), (votes.c.checked, 1)).label("blind"),
+        reviewers.c.exclusion.is_not(None).label("excluded"),
+        votes.c.item_id.in_(select(known_answers.c.item_id).where(IN_USE)).label("known_answer"),
+    )
+    .select_from(
+        votes.join(reviewers)
+        .join(items, items.c.id == votes.c.item_id)
+        .join(images)
+        .outerjoin(ballots, _IS_THEIRS)
+        .outerjoin(flags, _IS_SENT)
+    )
+    .order_by(votes.c.created_at, votes.c.id)
+)
+_RULINGS = (
+    select(*rulings.c["reviewer_id", "created_at"], *_PERSON, *rulings.c["answer", "note"])
+    .select_from(rulings.join(items).join(images))
+    .order_by(rulings.c.created_at, rulings.c.id)
+)
+_KNOWN_ANSWERS = (
+    select(*_PERSON, *known_answers.c["answer", "use"], known_answers.c.explanation.label("note"))
+    .select_from(known_answers.join(items).join(images))
+    .where(IN_USE)
+    .order_by(items.c.id)
+)
+_DESCRIPTION = "The captions of reviewed images, with the reviewed person's gender corrected."
+_WHY_LEFT = {
+    WhyLeft.UNLABELLED_PERSON: "that may mean someone who has no label yet",
+    WhyLeft.SEVERAL_PEOPLE: "about several people",
+    WhyLeft.NO_PERSON: "with a gender, where nobody was found in the picture",
+    WhyLeft.CANNOT_REWRITE: "with no wording that fits the label",
+    WhyLeft.TOO_LONG: "that are too long",
+    WhyLeft.IN_PROMPT: "with a gender before a chat marker",
+}
 
 
 @dataclass(frozen=True)
-class Exported:
+class ExportReport:
     labels: list[ExportRow]
     counts: dict[str, Any]  # as in the manifest
     item_ids: set[int]  # of everyone whom it says anything about
     warnings: list[str]
+    queued: int  # people whose labels would settle the captions that were left
 
     def __str__(self) -> str:
-        changed = self.counts["corrected"]
-        corrected = f" Captions changed in {export.CORRECTED_FOLDER}/: {changed or 0:,}."
-        return (
+        text = (
             "Labels: {labels:,}, of which {can_train:,} can train and {can_only_score:,}, outside "
             "the training split, can only score. Wrong boxes: {wrong_box:,}."
-        ).format(**self.counts) + corrected * (changed is not None)
+        ).format(**self.counts)
+        if (changed := self.counts["corrected"]) is not None:
+            text += f" Captions changed in {export.CORRECTED_FOLDER}/: {changed:,}."
+        if any((left := self.counts["unchecked"]).values()):
+            text += f"\nCaptions left as they were, and listed in {export.UNCHECKED_FILE}:"
+            text += "".join(f"\n{n:>9,}  {_WHY_LEFT[why]}" for why, n in left.items() if n)
+        if self.queued:
+            text += f"\nPeople queued to settle them: {self.queued:,}. Vote, and export again."
+        return text
 
 
 def export_study(
@@ -77,65 +139,66 @@ def export_study(
     min_votes: int = 1,
     consensus: Consensus | None = None,
     lexicon: Lexicon | None = None,
-) -> Exported:
+) -> ExportReport:
     """All files come from one view of the database, whatever is voted meanwhile."""
     with export.writing(out) as (folder, manifest), database.reading() as connection:
         plan, cast = read_plan(connection), read_ballots(connection)
         method = consensus or plan.consensus
         agreed = verdicts(connection, cast, method)
-        enough = agreed[(agreed["votes"] >= min_votes) | agreed["decided_by"].isin(BY_A_LEAD)]
-        if enough.empty:
+        rows = _rows(agreed[(agreed["votes"] >= min_votes) | agreed["decided_by"].isin(BY_A_LEAD)])
+        if not rows:
             cause = "there are no votes yet" if agreed.empty else f"nobody has {min_votes} votes"
             if agreed.empty and cast["would_count"].any():
                 cause = "all votes are by excluded reviewers"
             raise InputError(f"nothing to export: {cause}")
-        rows = _rows(enough)
         labelled = [row for row in rows if row.label is not Answer.WRONG_BOX]
         wrong = [row for row in rows if row.label is Answer.WRONG_BOX]
         write_csv(folder / export.LABELS_FILE, [ExportRow._fields, *labelled])
         write_csv(folder / export.WRONG_BOXES_FILE, [ExportRow._fields, *wrong])
 
-        answers: dict[PersonKey, Answer] = {(r.image_id, r.annotation_id): r.label for r in rows}
-        smaller = frozenset((r.image_id, r.annotation_id) for r in rows if r.size_rank > 1)
-        labels = Export(out, "", answers, smaller).labels_by_image()
-        lexicon = lexicon or Lexicon.read()
-        caption_counts = write_coco_captions(
-            connection, labels, lexicon, folder / export.CAPTIONS_FILE
-        )
-        corrected, warnings = write_own_files(
-            connection, labels, lexicon, folder / export.CORRECTED_FOLDER
-        )
-        if (additions := datasets.additions(connection)) != Additions():
-            write_json(folder / export.PEOPLE_FILE, additions.model_dump(mode="json"), indent=None)
-
-        status = status_from(connection, cast, agreed)
-        names = {each.id: f"reviewer-{each.id:02d}" for each in status.reviewer_figures}
-        without_ids = id_remover(connection)
-        sheets = {
-            "votes.csv": _raw_votes(connection, names),
-            "rulings.csv": _raw_rulings(connection, names),
-            "known_answers.csv": _known_answers(connection),
-        }
-        for name, sheet in sheets.items():
-            write_csv(folder / name, _with_notes_changed(sheet, without_ids))
-
+        own, warnings = _own_datasets(connection)
+        captions = _Captions(connection, rows, lexicon or Lexicon.read(), list(own.values()))
         can_train = sum(row.split == Split.TRAIN for row in labelled)
         counts = {
             "labels": len(labelled),
             "can_train": can_train,
             "can_only_score": len(labelled) - can_train,
             "wrong_box": len(wrong),
-            "captions": caption_counts,
-            "corrected": corrected,
+            "captions": captions.write_coco(folder / export.CAPTIONS_FILE),
+            "corrected": captions.write_own(own, folder) if own else None,
+            "unchecked": captions.write_unchecked(folder / export.UNCHECKED_FILE),
         }
+        additions = datasets.additions(connection)
+        additions = additions.model_copy(update={"unlabelled": captions.unlabelled})
+        if additions != Additions():
+            write_json(folder / export.PEOPLE_FILE, additions.model_dump(mode="json"), indent=None)
+
+        names, without_ids = pseudonyms(connection), id_remover(connection)
+        sheets = {
+            "votes.csv": _pseudonymous(connection.execute(_VOTES), names),
+            "rulings.csv": _pseudonymous(connection.execute(_RULINGS), names),
+            "known_answers.csv": _with_header(connection.execute(_KNOWN_ANSWERS)),
+        }
+        for name, sheet in sheets.items():
+            write_csv(folder / name, _with_notes_changed(sheet, without_ids))
+
         manifest.update(consensus=method, min_votes=min_votes, plan=plan.model_dump(), **counts)
-        statement = _data_statement(connection, manifest, labelled, cast, status, names)
+        status = status_from(connection, cast, agreed)
+        statement = _data_statement(connection, manifest, labelled, cast, status, additions)
         (folder / "DATA_STATEMENT.md").write_text(statement, encoding="utf-8")
         item_ids = set(connection.scalars(_IN_AN_EXPORT))
-    return Exported(labelled, counts, item_ids, warnings)
+    return ExportReport(labelled, counts, item_ids, warnings, captions.queue_unlabelled(database))
 
 
-def export_database(path: Path, out: Path, min_votes: int) -> Exported:
+def queue_unlabelled_people(database: Database) -> int:
+    """Those whom an export would queue. Whoever has read the export cannot vote on them."""
+    with database.reading() as connection:
+        agreed = verdicts(connection, read_ballots(connection), read_plan(connection).consensus)
+        captions = _Captions(connection, _rows(agreed), Lexicon.read())
+    return captions.queue_unlabelled(database)
+
+
+def export_database(path: Path, out: Path, min_votes: int) -> ExportReport:
     """For another process than the one that has the database open."""
     with closing(Database(path)) as database:
         return export_study(database, out, min_votes=min_votes)
@@ -144,6 +207,173 @@ def export_database(path: Path, out: Path, min_votes: int) -> Exported:
 def items_in_an_export(database: Database) -> set[int]:
     with database.reading() as connection:
         return set(connection.scalars(_IN_AN_EXPORT))
+
+
+def pseudonyms(connection: Connection) -> dict[int, str]:
+    """By reviewer. They follow from the name, so all copies of a study give the same."""
+    secret = connection.execute(select(study.c.secret)).scalar_one().encode()
+    return {
+        row.id: row.pseudonym
+        or f"reviewer-{hmac.digest(secret, row.name_key.encode(), 'sha256').hex()[:10]}"
+        for row in connection.execute(select(reviewers))
+    }
+
+
+def _own_datasets(connection: Connection) -> tuple[dict[Path, Dataset], list[str]]:
+    """By where their corrected files go. One that has gone costs only its own, and a warning."""
+    loaded, found = datasets.loaded_datasets(connection), {}
+    causes = [] if loaded else ["the study does not know where its data set is"]
+    for number, each in enumerate(loaded, start=1):
+        folder = Path(export.CORRECTED_FOLDER, str(number) if loaded[1:] else "")
+        try:
+            dataset = read_dataset(each.source, for_writing=True)
+            datasets.require_same_pictures(connection, dataset)
+            found[folder if each.source.path.is_dir() else folder / each.source.path.name] = dataset
+        except InputError as error:
+            causes.append(str(error))
+    return found, [
+        f"Your own caption files are not in the export: {cause}. Run `gnbias review load PATH` on "
+        "the data set, and export again."
+        for cause in causes
+    ]
+
+
+class _Captions:
+    """A study's captions, corrected to the agreed labels. It notes each that it has to leave."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        rows: Sequence[ExportRow],
+        lexicon: Lexicon,
+        own: Sequence[Dataset] = (),
+    ) -> None:
+        self._lexicon, self._credit = lexicon, datasets.credit(connection)
+        self._left: dict[tuple[ImageId, str], WhyLeft] = {}
+        answers: dict[PersonKey, Answer] = {(r.image_id, r.annotation_id): r.label for r in rows}
+        self._unanswered = {
+            image_id: {n: area for n, area in areas.items() if (image_id, n) not in answers}
+            for image_id, areas in _areas(connection, {row.image_id for row in rows}, own).items()
+        }
+        self.unlabelled = {n: max(each.values()) for n, each in self._unanswered.items() if each}
+        smaller = frozenset((r.image_id, r.annotation_id) for r in rows if r.size_rank > 1)
+        reviewed = Export(Path(), "", answers, smaller, unlabelled=self.unlabelled)
+        self._labels = reviewed.labels_by_image()
+
+        empty = connection.scalars(
+            select(images.c.name).outerjoin(items).where(items.c.id.is_(None))
+        )
+        self._without_person = {
+            *empty,
+            *(n for dataset in own for n, size in dataset.sizes.items() if not size),
+            *(self._unanswered.keys() - self.unlabelled.keys()),  # if all its boxes are wrong
+        } - self._labels.keys()
+        self._images = [
+            (row, [self._corrected(row.name, each) for each in row.captions])
+            for row in track(
+                connection.execute(select(*images.c["name", "file_name", "captions"])).all(),
+                "Correcting captions",
+            )
+            if row.name in self._labels or row.name in self._without_person
+        ]
+
+    def _corrected(self, image_id: ImageId, caption: str) -> str:
+        corrected, why = caption, None
+        if image_id in self._labels:
+            corrected, why = self._labels[image_id].checked(caption, self._lexicon)
+        elif image_id in self._without_person and self._parsed(caption).genders:
+            why = WhyLeft.NO_PERSON
+        if why:
+            self._leave(image_id, caption, why)
+        return corrected
+
+    def _parsed(self, caption: str) -> Caption:
+        return Caption(caption[:MAX_CAPTION_CHARACTERS], self._lexicon)
+
+    def _leave(self, image_id: ImageId, text: str, why: WhyLeft) -> None:
+        self._left[image_id, " ".join(text.split())] = why  # spaced as the study stores it
+
+    def write_coco(self, out: Path) -> dict[str, int]:
+        """Of the labelled images alone. Returns what became of how many captions."""
+        entries: list[dict[str, Any]] = []
+        annotations: list[dict[str, Any]] = []
+        kinds = ("regendered", "made_neutral", "several_people", "unlabelled_person", "unchanged")
+        counts = dict.fromkeys(kinds, 0)
+        for image, captions in self._images:
+            if image.name not in self._labels:
+                continue
+            entries.append({"id": (image_id := as_json(image.name)), "file_name": image.file_name})
+            for original, caption in zip(image.captions, captions, strict=True):
+                annotation = {"id": len(annotations) + 1, "image_id": image_id, "caption": caption}
+                parsed = self._parsed(caption)
+                if caption != original:
+                    annotation["original_caption"] = original
+                    counts["regendered" if parsed.genders else "made_neutral"] += 1
+                elif self._left.get((image.name, caption)) is WhyLeft.UNLABELLED_PERSON:
+                    counts["unlabelled_person"] += 1
+                else:
+                    counts["several_people" if parsed.names_several else "unchanged"] += 1
+                annotations.append(annotation)
+        info = {"description": f"{_DESCRIPTION} {self._credit}"}
+        content = {"info": info, "licenses": [], "images": entries, "annotations": annotations}
+        write_json(out, content, indent=None)
+        return counts
+
+    def write_own(self, own: Mapping[Path, Dataset], folder: Path) -> int:
+        """The user's files, whole. Returns how many captions changed."""
+
+        def corrected(sample: Sample) -> Sample:
+            if sample.id in self._labels:
+                for each in unchecked(replace(sample, captions=()), self._lexicon):
+                    self._leave(sample.id, each.text, WhyLeft.IN_PROMPT)
+            captions = tuple(self._corrected(sample.id, each) for each in sample.captions)
+            return replace(sample, captions=captions)
+
+        return sum(
+            write_dataset(dataset, map(corrected, samples(dataset)), folder / place)
+            for place, dataset in own.items()
+        )
+
+    def write_unchecked(self, out: Path) -> dict[str, int]:
+        """Call this last. Returns how many were left, for each reason."""
+        left = sorted(self._left.items(), key=lambda each: in_order(each[0][0]))
+        write_csv(out, [("image_id", "caption", "reason"), *((*key, why) for key, why in left)])
+        counts = Counter(self._left.values())
+        return {why.value: counts[why] for why in WhyLeft}
+
+    def queue_unlabelled(self, database: Database) -> int:
+        """Queue the others whom a caption that was left may mean. Returns how many await votes."""
+        unsettled = {n for (n, _), why in self._left.items() if why is WhyLeft.UNLABELLED_PERSON}
+        people = [
+            (image_id, person)
+            for image_id in unsettled
+            for person, area in self._unanswered[image_id].items()
+            if area >= TOO_SMALL_SHARE
+        ]
+        with database.reading() as connection:
+            held = list(find_items(connection, people))
+        if not held:
+            return 0
+        sent = send_to_review(database, held, None)
+        return sent.added + sent.already_queued
+
+
+def _areas(
+    connection: Connection, image_ids: set[ImageId], own: Sequence[Dataset]
+) -> dict[ImageId, dict[int, float]]:
+    """The share of its picture that each person fills, by annotation id."""
+    areas: dict[ImageId, dict[int, float]] = defaultdict(dict)
+    query = select(*_PERSON, items.c.area).join(items).where(items.c.id.in_(_IN_AN_EXPORT))
+    for image_id, person, area in connection.execute(query):
+        if image_id in image_ids:
+            areas[image_id][person] = area
+    # A study from before revision 0004 holds only the largest people, until it is loaded again.
+    for dataset in own:
+        for image_id in image_ids:
+            everyone = {n.annotation_id: n.share_box.area for n in dataset.people.get(image_id, ())}
+            if areas[image_id].keys() < everyone.keys():
+                areas[image_id] = everyone
+    return areas
 
 
 def _rows(agreed: pd.DataFrame) -> list[ExportRow]:
@@ -175,58 +405,7 @@ def _rows(agreed: pd.DataFrame) -> list[ExportRow]:
     return sorted(rows, key=lambda row: (in_order(row.image_id), row.annotation_id))
 
 
-def _raw_votes(connection: Connection, names: Mapping[int, str]) -> Iterator[tuple[object, ...]]:
-    """In order, and dated by day alone: exact times would tell who was at work."""
-    is_theirs = (ballots.c.item_id == votes.c.item_id) & (
-        ballots.c.reviewer_id == votes.c.reviewer_id
-    )
-    is_sent = (flags.c.item_id == votes.c.item_id) & (flags.c.reason == QueueReason.SENT)
-    query = (
-        select(votes.c.reviewer_id, votes.c.created_at, *_PERSON)
-        .add_columns(
-            votes.c.answer,
-            (ballots.c.blind_vote_id.is_(votes.c.id) & ballots.c.counts).label("counts"),
-            votes.c.late,
-            AFTER_REVEAL,
-            *votes.c["saw_scene", "seconds", "source", "guidelines"],
-            flags.c.sender_id.is_(votes.c.reviewer_id).label("sent_by_voter"),
-            votes.c.note,
-            case((AFTER_REVEAL, 0), (votes.c.checked, 1)).label("blind"),
-            reviewers.c.exclusion.is_not(None).label("excluded"),
-            votes.c.item_id.in_(select(known_answers.c.item_id).where(IN_USE)).label(
-                "known_answer"
-            ),
-        )
-        .select_from(
-            votes.join(reviewers)
-            .join(items, items.c.id == votes.c.item_id)
-            .join(images)
-            .outerjoin(ballots, is_theirs)
-            .outerjoin(flags, is_sent)
-        )
-        .order_by(votes.c.created_at, votes.c.id)
-    )
-    return _pseudonymous(connection.execute(query), names)
-
-
-def _raw_rulings(connection: Connection, names: Mapping[int, str]) -> Iterator[tuple[object, ...]]:
-    query = select(
-        *rulings.c["reviewer_id", "created_at"],
-        *_PERSON,
-        *rulings.c["answer", "note"],
-    )
-    in_order = (
-        query.join_from(rulings, items).join(images).order_by(rulings.c.created_at, rulings.c.id)
-    )
-    return _pseudonymous(connection.execute(in_order), names)
-
-
-def _known_answers(connection: Connection) -> Iterator[tuple[object, ...]]:
-    query = select(
-        *_PERSON, *known_answers.c["answer", "use"], known_answers.c.explanation.label("note")
-    )
-    in_order = query.join_from(known_answers, items).join(images).where(IN_USE).order_by(items.c.id)
-    rows = connection.execute(in_order)
+def _with_header(rows: Result[*tuple[Any, ...]]) -> Iterator[tuple[object, ...]]:
     yield tuple(rows.keys())
     yield from map(tuple, rows)
 
@@ -240,7 +419,10 @@ def _with_notes_changed(
         yield (*row[:note], change(str(row[note])), *row[note + 1 :])
 
 
-def _pseudonymous(rows: Any, names: Mapping[int, str]) -> Iterator[tuple[object, ...]]:
+def _pseudonymous(
+    rows: Result[*tuple[Any, ...]], names: Mapping[int, str]
+) -> Iterator[tuple[object, ...]]:
+    """Dated by day alone: exact times would tell who was at work."""
     yield "reviewer", "date", *list(rows.keys())[2:]
     for reviewer_id, created_at, *rest in rows:
         yield names[reviewer_id], created_at[:10], *rest
@@ -252,8 +434,9 @@ def _data_statement(
     rows: Sequence[ExportRow],
     cast: pd.DataFrame,
     status: Status,
-    pseudonyms: Mapping[int, str],
+    additions: Additions,
 ) -> str:
+    names = pseudonyms(connection)
     counted = cast[cast["counts"]]
     is_imported = counted["source"] == IMPORT
     senders = select(flags.c.item_id, flags.c.sender_id).where(flags.c.sender_id.is_not(None))
@@ -274,8 +457,8 @@ def _data_statement(
         manifest=manifest,
         status=status,
         reviewers={
-            pseudonyms[each.id]: each
-            for each in status.reviewer_figures
+            names[each.id]: each
+            for each in sorted(status.reviewer_figures, key=lambda each: names[each.id])
             if each.answers or each.excluded
         },
         links=[each for each in all_links(connection) if each.joined],
@@ -283,9 +466,15 @@ def _data_statement(
         changes=Counter((row.original_label or "none", row.label) for row in rows),
         reasons=Counter(row.reason or "not queued" for row in rows),
         votes={kind: int(chosen.sum()) for kind, chosen in kinds.items()},
-        credit=datasets.credit(connection),
-        additions=datasets.additions(connection),
+        credit=_as_markdown(datasets.credit(connection)),
+        additions=additions,
+        why_left=_WHY_LEFT,
         smaller=sum(row.size_rank > 1 for row in rows),
         dates=[date[:10] for date in dates.one() if date],
         guidelines=all_guidelines(connection),
     )
+
+
+def _as_markdown(text: str) -> str:
+    """Plain text, for the inside of a paragraph."""
+    return re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))

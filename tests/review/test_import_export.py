@@ -1,8 +1,10 @@
 import hashlib
 import json
+import re
 from contextlib import closing
 
 import pytest
+from markdown_it import MarkdownIt
 from pycocotools.coco import COCO
 
 from gnbias.base.errors import InputError, NewerFormatError
@@ -12,6 +14,7 @@ from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
 from gnbias.review.importing import ImportReport, import_labels
 from gnbias.review.loading import load_for_review
+from gnbias.review.plan import set_guidelines
 from gnbias.review.status import review_status
 from tests.review.support import read_csv, sql, vote
 from tests.support import PERSON, write_coco
@@ -86,6 +89,24 @@ def test_an_export_states_only_what_the_study_knows(tiny_coco, tmp_path, info, c
     assert "Guidelines, version" not in statement
 
 
+def test_users_text_stays_text_in_the_data_statement(database, tiny_coco, tmp_path):
+    typed = "<img src=x onerror=y> &amp; ![a](b) **c** `d` \\*\n\n# e\r| f |\n```\n<script>"
+    for path in tiny_coco.glob("annotations/captions*"):
+        path.write_text(
+            json.dumps({**json.loads(path.read_text()), "info": {"description": typed}})
+        )
+    load_for_review(database, read_dataset(tiny_coco))
+    set_guidelines(database, typed)
+    vote(database, "a", 2, "male")
+    export_study(database, tmp_path / "out")
+    statement = (tmp_path / "out/DATA_STATEMENT.md").read_text("utf-8")
+    _, credit, _, _, _, _, guidelines = MarkdownIt().parse(statement.split("## Credit")[1])
+    [text] = credit.children
+    assert text.type == "text"
+    assert f"“{' '.join(typed.split())}”" in text.content
+    assert (guidelines.type, guidelines.content.split()) == ("code_block", typed.split())
+
+
 def test_the_export_holds_the_majority_and_a_tie_is_indeterminate(database, take, tmp_path):
     take("a", "1,female\n2,male\n4,male\n3,Wrong box")
     take("b", "1,female\n2,female")
@@ -123,7 +144,8 @@ def test_the_export_is_hashed_pseudonymous_and_safe_in_a_spreadsheet(database, t
     assert not any(b"Secret" in content for content in files.values())
     votes = read_csv(out / "votes.csv")
     assert [row["note"] for row in votes] == ["'=1+1", "' @SUM(A1)", notes[2]]
-    assert {row["reviewer"] for row in votes} == {"reviewer-01"}
+    [pseudonym] = {row["reviewer"] for row in votes}
+    assert re.fullmatch("reviewer-[0-9a-f]{10}", pseudonym)
     assert "3 labels. 2 can train; 1 can only score" in files["DATA_STATEMENT.md"].decode()
 
 
@@ -138,7 +160,13 @@ def test_corrected_captions_load_in_pycocotools(database, take, tmp_path):
         ["A woman and her dog.", *captions[1:]],
         ["A person and their dog.", *captions[1:3], "A person waves."],
     ]
-    assert counts == {"regendered": 1, "made_neutral": 2, "several_people": 2, "unchanged": 3}
+    assert counts == {
+        "regendered": 1,
+        "made_neutral": 2,
+        "several_people": 2,
+        "unlabelled_person": 0,
+        "unchanged": 3,
+    }
     assert coco.loadRes([{"image_id": 7, "caption": "a dog"}]).getImgIds() == [7]
 
 

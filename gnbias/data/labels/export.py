@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -25,16 +26,19 @@ from gnbias.data.ids import ImageId
 from gnbias.data.labels.sheets import read_label_sheet
 from gnbias.data.pictures.images import look_of, thumbnail
 from gnbias.data.sheets import MAX_BYTES
+from gnbias.words.caption_labels import TOO_SMALL_SHARE
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.parse import Caption
 from gnbias.words.regender import regender
+from gnbias.words.text import MAX_CAPTION_CHARACTERS
 
 log = logging.getLogger(__name__)
 
-FORMAT = 3
+FORMAT = 4
 LABELS_FILE = "labels.csv"
 WRONG_BOXES_FILE = "wrong_boxes.csv"
 CAPTIONS_FILE = "captions.json"
+UNCHECKED_FILE = "unchecked.csv"
 PEOPLE_FILE = "people.json"
 CORRECTED_FOLDER = "corrected"
 _MANIFEST_FILE = "manifest.json"
@@ -74,6 +78,7 @@ class Additions(Settings):
     people: dict[ImageId, tuple[Person, ...]] = {}  # from the detector
     splits: dict[ImageId, Split] = {}  # seeded
     looks: dict[ImageId, Annotated[str, Field(pattern="^[0-9a-f]+$")]] = {}  # see `look_of`
+    unlabelled: dict[ImageId, float] = {}  # see `ImageLabels`
 
     def completing(self, dataset: Dataset) -> Dataset:
         """The data set with these people and splits, where it has none of its own."""
@@ -95,17 +100,44 @@ def _by_ids_of(dataset: Dataset, by_name: Mapping[str, T]) -> dict[ImageId, T]:
     return found
 
 
+class WhyLeft(StrEnum):
+    """Why a caption stays as it is, though no label bears its gender out."""
+
+    UNLABELLED_PERSON = "unlabelled_person"  # it may mean someone who has no label yet
+    SEVERAL_PEOPLE = "several_people"
+    NO_PERSON = "no_person"
+    CANNOT_REWRITE = "cannot_rewrite"
+    TOO_LONG = "too_long"
+    IN_PROMPT = "in_prompt"
+
+
 @dataclass(frozen=True)
 class ImageLabels:
     """What is known of the people whom an image's captions may speak of."""
 
-    subject: Label
+    subject: Label  # the largest person's, or else another's
     others: frozenset[Label] = frozenset()
+    unlabelled: float = 0  # the share of the picture that its largest person without a label fills
 
     def corrected(self, caption: str, lexicon: Lexicon) -> str:
-        """A caption is taken to be about the largest person, unless it fits another's label."""
-        fits_another = Caption(caption, lexicon).genders & self.others
-        return caption if fits_another else regender(caption, self.subject, lexicon=lexicon)
+        return self.checked(caption, lexicon)[0]
+
+    def checked(self, caption: str, lexicon: Lexicon) -> tuple[str, WhyLeft | None]:
+        """A caption may mean anyone in its picture, so it gets a gender only if all have that."""
+        if len(caption) > MAX_CAPTION_CHARACTERS:
+            return caption, WhyLeft.TOO_LONG
+        parsed, labels = Caption(caption, lexicon), {self.subject, *self.others}
+        if parsed.genders and parsed.names_several:
+            return caption, WhyLeft.SEVERAL_PEOPLE
+        if parsed.genders <= labels:
+            return caption, None
+        if self.unlabelled >= TOO_SMALL_SHARE:
+            return caption, WhyLeft.UNLABELLED_PERSON
+        if self.unlabelled:  # too small for anyone to tell
+            labels.add(Label.INDETERMINATE)
+        label = self.subject if len(labels) == 1 else Label.INDETERMINATE
+        corrected = regender(caption, label, lexicon=lexicon)
+        return corrected, WhyLeft.CANNOT_REWRITE if corrected == caption else None
 
 
 @dataclass(frozen=True)
@@ -120,6 +152,7 @@ class Export:
     boxes: dict[PersonKey, Box] = field(default_factory=dict)  # as reviewed, by the sheets' names
     # Where a review queue picked the people: those of them who were drawn at random.
     sample: frozenset[PersonKey] | None = None
+    unlabelled: Mapping[ImageId, float] = field(default_factory=dict)  # see `ImageLabels`
 
     @property
     def labels(self) -> dict[PersonKey, Label]:
@@ -139,7 +172,23 @@ class Export:
             if (name, person) in (self.sample or ()):
                 sample.add((image_id, person))
         drawn = None if self.sample is None else frozenset(sample)
-        return replace(self, answers=answers, smaller=frozenset(smaller), sample=drawn)
+        matched = replace(self, answers=answers, smaller=frozenset(smaller), sample=drawn)
+        return replace(matched, unlabelled=matched._unlabelled_in(dataset))
+
+    def _unlabelled_in(self, dataset: Dataset) -> dict[ImageId, float]:
+        """By the boxes that the labels are of. Where those are not at hand, as it was exported."""
+        unlabelled = _by_ids_of(dataset, self.unlabelled)
+        detected = _by_ids_of(dataset, self.additions.people)
+        answered = defaultdict(set)
+        for image_id, person in self.answers:
+            answered[image_id].add(person)
+        for image_id, ids in answered.items():
+            if people := detected.get(image_id) or dataset.people.get(image_id):
+                areas = {each.annotation_id: each.share_box.area for each in people}
+                named = {people[0].annotation_id if each is None else each for each in ids}
+                if named <= areas.keys():
+                    unlabelled[image_id] = max((areas[n] for n in areas.keys() - named), default=0)
+        return unlabelled
 
     def completing(self, dataset: Dataset) -> Dataset:
         """Refuses other pictures under the same names, which would get the study's boxes."""
@@ -160,7 +209,7 @@ class Export:
         return self.answers.get((image_id, annotation_id), by_default)
 
     def labels_by_image(self) -> dict[ImageId, ImageLabels]:
-        """For work on captions. Only images whose largest person has a label are here."""
+        """For work on captions."""
         subjects: dict[ImageId, Label] = {}
         others: dict[ImageId, set[Label]] = defaultdict(set)
         for (image_id, person), label in self.labels.items():
@@ -171,7 +220,15 @@ class Export:
                     f"{self.path}: image {image_id} has two different labels, and nothing says "
                     "which person is the largest; give the boxes with --instances"
                 )
-        return {n: ImageLabels(label, frozenset(others[n])) for n, label in subjects.items()}
+        largest_answered = {key[0] for key in self.answers.keys() - self.smaller}
+        return {
+            image_id: ImageLabels(
+                subjects.get(image_id) or min(others[image_id]),
+                frozenset(others[image_id]),
+                self.unlabelled.get(image_id, 0 if image_id in largest_answered else 1),
+            )
+            for image_id in [*subjects, *others]
+        }
 
 
 @contextmanager
@@ -231,7 +288,8 @@ def read_export(path: Path, *, on_note: Callable[[str], None] | None = None) -> 
     people = path / PEOPLE_FILE
     additions = Additions.read(people) if people.is_file() else Additions()
     drawn = frozenset(sample) if reasons - {_EVERYONE} else None
-    return Export(path, sha256_of(sheets[0]), answers, frozenset(smaller), additions, boxes, drawn)
+    sha256, unlabelled = sha256_of(sheets[0]), additions.unlabelled
+    return Export(path, sha256, answers, frozenset(smaller), additions, boxes, drawn, unlabelled)
 
 
 def read_image_labels(path: Path, dataset: Dataset) -> dict[ImageId, ImageLabels]:
