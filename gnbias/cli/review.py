@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -39,6 +39,7 @@ app = typer.Typer(
 )
 
 Name = Annotated[str, Argument(metavar="NAME", help="The reviewer's name.")]
+Backup = Annotated[Path, Argument(metavar="FILE", help="A backup.")]
 Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
 DEFAULT_ADDRESS = "http://127.0.0.1:7860"
 Address = Annotated[str, Option(metavar="URL", help="Where reviewers reach the app.")]
@@ -334,41 +335,46 @@ def backup(
     """Copy the study into one file, and check the copy. The app may be running."""
     from gnbias.review.backup import back_up
 
-    if not db.exists():
-        raise InputError(f"{db}: no such database")
-    with opened(db) as database:
+    with _existing(db) as database:
         votes = counted(back_up(database, file), "vote")
         typer.echo(f"Backed up {votes} to {file}, and checked the copy.")
 
 
 @app.command()
-def restore(
-    file: Annotated[Path, Argument(metavar="FILE", help="A backup.")],
-    db: DatabaseFile = DEFAULT_DATABASE,
-) -> None:
-    """Replace the study with a backup. The replaced study is kept, and the app may be running."""
+def merge(file: Backup, db: DatabaseFile = DEFAULT_DATABASE) -> None:
+    """Add a backup's votes and rulings to the study. Nothing is removed."""
+    from gnbias.review.backup import merge_backup
+
+    with _existing(db) as database:
+        typer.echo(f"Merged {file}. Votes added: {merge_backup(database, file):,}.")
+
+
+@app.command()
+def restore(file: Backup, db: DatabaseFile = DEFAULT_DATABASE, yes: Yes = False) -> None:
+    """Take the study back to a backup. It asks before it drops a vote. The app may be running."""
     from gnbias.review import backup
 
-    restored = backup.restore(file, db)
-    kept = f" What was there is now in {restored.previous}" if restored.previous else ""
-    typer.echo(f"Restored {counted(restored.votes, 'vote')} to {db}.{kept}")
-    if restored.links_back:
-        typer.echo(
-            f"These reviewers' earlier links work again, even if you had revoked or replaced them: "
-            f"{', '.join(restored.links_back)}. To end one: gnbias review revoke NAME"
-        )
-    if restored.links_ended:
-        typer.echo(
-            f"These reviewers' latest links no longer work: {', '.join(restored.links_ended)}."
-        )
-    for change, names in {
-        "These crowd links work again, even if you had ended them": restored.crowd_links_back,
-        "These crowd links have ended, or are gone": restored.crowd_links_ended,
-        "These reviewers are no longer excluded": restored.included,
-        "These reviewers are now excluded": restored.excluded,
-    }.items():
-        if names:
-            typer.echo(f"{change}: {', '.join(names)}.")
+    try:
+        restored = backup.restore(file, db, may_drop=yes)
+    except backup.WouldDropError as error:
+        warning = f"{error} `gnbias review merge` adds a backup's votes, and drops none."
+        if not sys.stdin.isatty():
+            raise InputError(f"{warning} To restore all the same, add --yes.") from None
+        ask(warning, "Drop them?")
+        restored = backup.restore(file, db, may_drop=True)
+    typer.echo(f"Restored {counted(restored.votes, 'vote')} to {db}.")
+    if restored.dropped:
+        typer.echo(f"Dropped {restored.dropped}.")
+    if restored.previous:
+        typer.echo(f"What was there is now in {restored.previous}")
+    for change in restored.changes:
+        typer.echo(change)
+
+
+def _existing(db: Path) -> AbstractContextManager["Database"]:
+    if not db.exists():
+        raise InputError(f"{db}: no such database")
+    return opened(db)
 
 
 def ask(warning: str, question: str) -> None:

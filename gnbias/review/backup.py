@@ -1,36 +1,78 @@
-"""Back up and restore a study while it runs."""
+"""Copies of a study: make one, merge one in, or go back to one. The app may be running."""
 
+import logging
 import sqlite3
 import tempfile
-from contextlib import closing
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Table, func, select
+from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.plurals import counted
 from gnbias.review import schema
 from gnbias.review.crowd import LinkState
 from gnbias.review.database import DamagedError, Database, copy_checked, name_beside
+from gnbias.review.datasets import look_alike
+from gnbias.review.exporting import pseudonyms
+from gnbias.review.items import in_steps
+from gnbias.review.known_answers import store_known_answers
+from gnbias.review.leases import recount
+from gnbias.review.plan import QueueReason, all_guidelines
+from gnbias.review.queue import build_queue
+from gnbias.review.votes import store_exclusion, update_ballots
 
-# Each gives a name, and what has to be equal for two databases to agree about it.
-_LINKS = "SELECT name, invitation_hash FROM reviewers WHERE invitation_hash IS NOT NULL"
-_EXCLUDED = "SELECT name FROM reviewers WHERE exclusion IS NOT NULL"
-_CROWD_LINKS = f"""
-    SELECT name, code, 'admits' FROM crowd_links WHERE state = '{LinkState.OPEN}' UNION
-    SELECT name, code, 'gives work' FROM crowd_links WHERE state != '{LinkState.REVOKED}'"""
+log = logging.getLogger(__name__)
+
+Record = dict[str, Any]
+_ACCESS = ("role", "invitation_hash", "ended_invitation_hash", "invited_at", "revoked_at")
+_INCLUDED = "These reviewers are no longer excluded"
+# A restore reports the names that each query gives before it, and not after.
+_CHANGES = {
+    "These reviewers' links no longer work": (
+        "SELECT name, invitation_hash FROM reviewers WHERE invitation_hash IS NOT NULL"
+    ),
+    "These crowd links are gone or ended": (
+        f"SELECT name, code, state FROM crowd_links WHERE state != '{LinkState.REVOKED}'"
+    ),
+    _INCLUDED: "SELECT name FROM reviewers WHERE exclusion IS NOT NULL",
+}
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """What a study has and a backup lacks, by whose it is."""
+
+    votes: Counter[str] = field(default_factory=Counter)
+    rulings: Counter[str] = field(default_factory=Counter)
+
+    def __bool__(self) -> bool:
+        return bool(self.votes or self.rulings)
+
+    def __str__(self) -> str:
+        return " and ".join(
+            f"{counted(names.total(), what)} "
+            f"({', '.join(f'{name} {count:,}' for name, count in names.most_common())})"
+            for what, names in (("vote", self.votes), ("ruling", self.rulings))
+            if names
+        )
+
+
+class WouldDropError(InputError):
+    """A restore was not made, since nobody had agreed to lose what the backup lacks."""
 
 
 @dataclass(frozen=True)
 class Restored:
     votes: int
     previous: Path | None  # where the replaced database was put
-    links_back: list[str]  # whose link works again, though it may have been revoked or replaced
-    links_ended: list[str]  # whose latest link the backup does not have
-    crowd_links_back: list[str]  # these were closed or revoked, and are less so now
-    crowd_links_ended: list[str]  # the backup does not have them, or has them ended
-    included: list[str]  # reviewers who were excluded, and no longer are
-    excluded: list[str]  # and the reverse
+    dropped: Dropped = Dropped()
+    changes: Sequence[str] = ()  # a sentence each
 
 
 def back_up(database: Database, out: Path) -> int:
@@ -38,53 +80,93 @@ def back_up(database: Database, out: Path) -> int:
     if out.exists():
         raise InputError(f"{out}: already exists; name a new file")
     copy_checked(database.path, out)
-    return _vote_count(out)
+    with closing(sqlite3.connect(out)) as copy:
+        return int(copy.execute("SELECT count(*) FROM votes").fetchone()[0])
 
 
-def restore(backup: Path, path: Path) -> Restored:
-    """Make the database at `path` what the backup holds, and keep what was there beside it."""
-    if not backup.is_file():
-        raise InputError(f"{backup}: no such file")
-    if path.exists() and backup.samefile(path):
-        raise InputError(f"{backup}: this is the database itself")
+def merge(database: Database, other: Database) -> int:
+    """Add what another copy has. Repeating is harmless. Returns how many votes were added."""
+    if other.id != database.id:
+        raise InputError("it holds another study")
+    with other.reading() as theirs:
+        return _Merge(database, theirs).everything()
+
+
+def merge_backup(database: Database, backup: Path) -> int:
+    with _opened_copy(backup, database.path) as other:
+        try:
+            return merge(database, other)
+        except InputError as error:
+            raise InputError(f"{backup}: {error}") from None
+
+
+def restore(backup: Path, path: Path, *, may_drop: bool = False) -> Restored:
+    """Take the database at `path` back to the backup, and keep what was there beside it."""
     if path.exists() and not _is_sqlite(path):
         raise InputError(f"{path}: not a database; name another --db, or move this away first")
-    with tempfile.TemporaryDirectory() as folder:
-        current = _in_current_format(backup, Path(folder) / "backup.sqlite")
-        before = None
-        previous = name_beside(path, "replaced") if path.exists() else None
-        if previous and _is_sound(path, Path(folder) / "probe.sqlite"):
-            # One lock over both steps, so that every vote is in the one file or the other.
-            with closing(Database(path)) as database, database.writing() as connection:
-                copy_checked(path, previous)
-                before = previous
-                _replace_rows(connection, current)
-        else:
+    with _opened_copy(backup, path) as copy:
+        with copy.writing() as connection:
+            connection.execute(schema.study.update().values(restored_at=schema.timestamp()))
+            votes = connection.execute(select(func.count(schema.votes.c.id))).scalar_one()
+        previous = name_beside(path, "replaced")
+        if not (path.exists() and _is_sound(path, copy.path.with_name("probe"))):
             for suffix in ("", "-wal", "-shm"):
                 if (file := Path(f"{path}{suffix}")).exists():
-                    file.rename(f"{previous or name_beside(path, 'replaced')}{suffix}")
-            copy_checked(current, path)
-        return Restored(
-            _vote_count(current),
-            previous,
-            links_back=_only_in(current, before, _LINKS),
-            links_ended=_only_in(before, current, _LINKS),
-            crowd_links_back=_only_in(current, before, _CROWD_LINKS),
-            crowd_links_ended=_only_in(before, current, _CROWD_LINKS),
-            included=_only_in(before, current, _EXCLUDED),
-            excluded=_only_in(current, before, _EXCLUDED),
-        )
+                    file.rename(f"{previous}{suffix}")
+            copy_checked(copy.path, path)
+            return Restored(votes, previous if previous.exists() else None)
+        # One lock over all steps, so that every vote is in the one file or the other.
+        with closing(Database(path)) as database, database.writing() as live:
+            with copy.reading() as older:
+                lacking = (
+                    _lacking_in(older, live, each) for each in (schema.votes, schema.rulings)
+                )
+                dropped = Dropped(*lacking)
+            if dropped and not may_drop:
+                raise WouldDropError(f"Restoring would drop {dropped}, which {backup} lacks.")
+            if live.scalar(select(schema.study.c.id)) == copy.id:
+                _Merge(copy, live).what_cannot_be_undone()
+            copy_checked(path, previous)
+            before = _names(live)
+            _replace_rows(live, copy.path)
+            after = _names(live)
+    gone = {change: before[change] - after[change] for change in _CHANGES}
+    gone["These reviewers are now excluded"] = after[_INCLUDED] - before[_INCLUDED]
+    changes = [
+        f"{change}: {', '.join(sorted({row[0] for row in rows}))}."
+        for change, rows in gone.items()
+        if rows
+    ]
+    return Restored(votes, previous, dropped, changes)
 
 
-def _in_current_format(backup: Path, copy: Path) -> Path:
+@contextmanager
+def _opened_copy(backup: Path, live: Path) -> Iterator[Database]:
+    """Opening a database changes it, and a backup has to stay as it is."""
+    if not backup.is_file():
+        raise InputError(f"{backup}: no such file")
+    if live.exists() and backup.samefile(live):
+        raise InputError(f"{backup}: this is the database itself")
     if backup.stat().st_size == 0:
         raise InputError(f"{backup}: the file is empty")
-    copy_checked(backup, copy)
-    try:
-        Database(copy, back_up_first=False).close()
-    except GnbiasError as error:
-        raise InputError(str(error).replace(str(copy), str(backup))) from None
-    return copy
+    with tempfile.TemporaryDirectory() as folder:
+        copy_checked(backup, copy := Path(folder, "backup.sqlite"))
+        try:
+            database = Database(copy, back_up_first=False)
+        except GnbiasError as error:
+            raise InputError(str(error).replace(str(copy), str(backup))) from None
+        with closing(database):
+            yield database
+
+
+def _lacking_in(older: Connection, live: Connection, table: Table) -> Counter[str]:
+    tokens = set(older.scalars(select(table.c.token)))
+    rows = live.execute(select(table.c.token, schema.reviewers.c.name).join(schema.reviewers))
+    return Counter(name for token, name in rows if token not in tokens)
+
+
+def _names(connection: Connection) -> dict[str, set[Any]]:
+    return {change: set(connection.exec_driver_sql(query)) for change, query in _CHANGES.items()}
 
 
 def _is_sqlite(path: Path) -> bool:
@@ -121,17 +203,269 @@ def _replace_rows(connection: Connection, source: Path) -> None:
         connection.exec_driver_sql(definition)
 
 
-def _vote_count(path: Path) -> int:
-    with closing(sqlite3.connect(path)) as connection:
-        return int(connection.execute("SELECT count(*) FROM votes").fetchone()[0])
+class _Merge:
+    """Add another copy's rows to a study.
+
+    The two number their rows apart, so rows are matched by what they are: a vote or a ruling by its
+    token, a reviewer by name, a crowd link by its code, and a person by image and annotation.
+    """
+
+    def __init__(self, database: Database, theirs: Connection) -> None:
+        self._database, self._theirs = database, theirs
+        self._our_ids: dict[str, dict[int, int]] = {}  # by column, then by their id
+        self._has_new_people = False
+
+    def what_cannot_be_undone(self) -> None:
+        """What was loaded, seen, revoked or published under a pseudonym outlasts a restore."""
+        self._images()
+        have_seen = set(self._theirs.scalars(select(schema.exposures.c.reviewer_id).distinct()))
+        kept = [
+            {name: row[name] for name in ("name", "name_key", "pseudonym")}
+            for row in self._lacking(schema.reviewers, "name_key")
+            if row["id"] in have_seen or row["pseudonym"]
+        ]
+        self._add(schema.reviewers, kept)  # without their invitations
+        self._our_ids["reviewer_id"] = self._ids(schema.reviewers, "name_key")
+        self._update(schema.study, "id", lambda row, own: {"secret": row["secret"]})
+        self._update(
+            schema.reviewers,
+            "name_key",
+            lambda row, own: _later_access(row, own) if own["invitation_hash"] else {},
+        )
+        self._update(schema.crowd_links, "code", _later_link)
+        self._update(schema.study, "id", _later_data_sets)
+        self._exposures()
+        if self._flags(QueueReason.CLASSIFIER, QueueReason.SENT) or self._has_new_people:
+            build_queue(self._database, {})
+
+    def everything(self) -> int:
+        """Returns how many rows of votes were added."""
+        self._images()
+        self._our_ids["guidelines"] = self._guidelines()
+        self._reviewers()
+        self._our_ids["link_id"] = self._numbered(schema.crowd_links, "code")
+        self._update(schema.crowd_links, "code", _later_link)
+        self._add(schema.participants, self._lacking(schema.participants, "reviewer_id"))
+        self._update(schema.participants, "reviewer_id", _finished)
+        self._add(schema.handouts, self._lacking(schema.handouts, "reviewer_id", "item_id"))
+        self._known_answers()
+        self._exposures()
+        votes = self._lacking(schema.votes, "token")
+        for step in in_steps(votes):
+            with self._database.writing() as connection:
+                _append(connection, schema.votes, step)
+                _update_ballots(connection, step)
+        for step in in_steps(self._lacking(schema.rulings, "token")):
+            with self._database.writing() as connection:
+                _append(connection, schema.rulings, step)
+                recount(connection, [row["item_id"] for row in step])
+        self._update(schema.study, "id", _later_data_sets)
+        # The classifier's flags are replaced as a whole, so old ones must not come back.
+        has_flags = self._flags(QueueReason.CLASSIFIER)
+        has_plan = self._update(schema.study, "id", _later_plan)
+        if has_flags or has_plan or self._has_new_people:
+            build_queue(self._database, {}, recounting=has_plan)
+        return len(votes)
+
+    def _read(self, table: Table, *columns: str) -> Iterable[Record]:
+        """Their rows, with our ids for what they refer to."""
+        query = select(*table.c[columns] if columns else table.c).order_by(*table.primary_key)
+        known = {name: ids for name, ids in self._our_ids.items() if name in query.selected_columns}
+        for row in self._theirs.execute(query).mappings():
+            yield {**row, **{name: ids.get(row[name]) for name, ids in known.items()}}
+
+    def _lacking(self, table: Table, *key: str) -> list[Record]:
+        with self._database.reading() as connection:
+            ours = set(map(tuple, connection.execute(select(*table.c[key]))))
+        return [row for row in self._read(table) if tuple(row[name] for name in key) not in ours]
+
+    def _add(self, table: Table, rows: Sequence[Record]) -> None:
+        for step in in_steps(rows):
+            with self._database.writing() as connection:
+                connection.execute(insert(table).on_conflict_do_nothing(), step)
+
+    def _numbered(self, table: Table, *key: str, **values: object) -> dict[int, int]:
+        """Add the rows that we lack, and give our id for each of theirs.
+
+        A row keeps its number where that is free, since browsers hold unsent votes by number.
+        """
+        if lacking := self._lacking(table, *key):
+            self._add(table, [{**row, **values} for row in lacking])
+            self._add(table, [{**row, **values, "id": None} for row in self._lacking(table, *key)])
+        return self._ids(table, *key)
+
+    def _ids(self, table: Table, *key: str) -> dict[int, int]:
+        with self._database.reading() as connection:
+            rows = connection.execute(select(table.c.id, *table.c[key]))
+            ours = {row[1:]: row.id for row in rows}
+        theirs = {row["id"]: tuple(row[n] for n in key) for row in self._read(table, "id", *key)}
+        return {number: ours[each] for number, each in theirs.items() if each in ours}
+
+    def _update(self, table: Table, key: str, changes: Callable[[Record, Any], Record]) -> bool:
+        """`changes` takes their row and ours, and gives new values. Returns whether any was."""
+        has_changed = False
+        with self._database.writing() as connection:
+            ours = {row[key]: row for row in connection.execute(select(table)).mappings()}
+            for row in self._read(table):
+                if row[key] in ours and (values := changes(row, ours[row[key]])):
+                    connection.execute(table.update().where(table.c[key] == row[key]), values)
+                    has_changed = True
+        return has_changed
+
+    def _images(self) -> None:
+        looks = select(*schema.images.c["name", "thumbnail"])
+        with self._database.reading() as connection:
+            ours = {row.name: row.thumbnail for row in connection.execute(looks)}
+        for name, look in self._theirs.execute(looks):
+            if look and ours.get(name) and not look_alike(look, ours[name]):
+                raise InputError(f"image {name!r} is another picture in each copy of the study")
+        self._our_ids["image_id"] = self._numbered(schema.images, "name")
+        self._has_new_people = bool(self._lacking(schema.items, "image_id", "annotation_id"))
+        self._our_ids["item_id"] = self._numbered(schema.items, "image_id", "annotation_id")
+
+    def _flags(self, *left_out: QueueReason) -> bool:
+        lacking = self._lacking(schema.flags, "item_id", "reason")
+        self._add(schema.flags, flags := [row for row in lacking if row["reason"] not in left_out])
+        return bool(flags)
+
+    def _guidelines(self) -> dict[int, int]:
+        def keys(row: Record) -> list[object]:
+            return [(row["text"], row["version"]), (row["text"], row["created_at"])]
+
+        table = schema.guidelines
+        with self._database.writing() as connection:
+            ours = list(map(dict, connection.execute(select(table).order_by("version")).mappings()))
+            known = {key for row in ours for key in keys(row)}
+            new = [row for row in self._read(table) if known.isdisjoint(keys(row))]
+            # The last version is the one in force, so ours is repeated if it is the newer.
+            if new and ours and ours[-1]["created_at"] > new[-1]["created_at"]:
+                new.append(ours[-1])
+            for row in new:
+                connection.execute(table.insert(), {**row, "version": None})
+            merged = all_guidelines(connection)
+        latest = {each.text: each.version for each in merged}
+        return {
+            each.version: each.version if each in merged else latest[each.text]
+            for each in all_guidelines(self._theirs)
+        }
+
+    def _reviewers(self) -> None:
+        """Of two exclusions, the later holds. Each keeps the pseudonym that exports gave them."""
+        table, given = schema.reviewers, pseudonyms(self._theirs)
+        new = {row["id"] for row in self._lacking(table, "name_key")}
+        ids = self._numbered(table, "name_key", bookmark=0, pseudonym=None)
+        self._our_ids |= {"reviewer_id": ids, "sender_id": ids}
+        self._update(table, "name_key", _later_reviewer)
+        with self._database.writing() as connection:
+            ours = {row["id"]: row for row in connection.execute(select(table)).mappings()}
+            names = pseudonyms(connection)
+            for row in self._read(table):
+                own, pseudonym = ours[ids[row["id"]]], given[row["id"]]
+                if _is_later(row, own, "exclusion_changed_at", "exclusion"):
+                    when = row["exclusion_changed_at"]
+                    store_exclusion(connection, own["id"], row["exclusion"], when)
+                if pseudonym == names[own["id"]]:
+                    continue
+                is_free = not own["pseudonym"] and pseudonym not in names.values()
+                if is_free and (row["id"] in new or row["pseudonym"]):
+                    theirs = table.update().where(table.c.id == own["id"])
+                    connection.execute(theirs.values(pseudonym=pseudonym))
+                else:  # two copies that an earlier gnbias numbered apart
+                    log.warning("%s of the other copy is %s here", pseudonym, names[own["id"]])
+
+    def _known_answers(self) -> None:
+        """The later change holds, also if it is a removal."""
+        table, order = schema.known_answers, ("changed_at", "use", "answer", "explanation")
+        with self._database.writing() as connection:
+            ours = {row["item_id"]: row for row in connection.execute(select(table)).mappings()}
+            later = [
+                row
+                for row in self._read(table)
+                if row["item_id"] not in ours or _is_later(row, ours[row["item_id"]], *order)
+            ]
+            store_known_answers(connection, later)
+
+    def _exposures(self) -> None:
+        """The earlier of two holds, and a vote that came after it was not blind."""
+        table = schema.exposures
+        upsert = insert(table)
+        upsert = upsert.on_conflict_do_update(
+            table.primary_key.columns,
+            set_={"what": upsert.excluded.what, "created_at": upsert.excluded.created_at},
+            where=upsert.excluded.created_at < table.c.created_at,
+        )
+        for step in in_steps(self._lacking(table, "item_id", "reviewer_id", "created_at")):
+            with self._database.writing() as connection:
+                # Rewriting equal ballots would count as a change, and be copied out for ever.
+                _update_ballots(
+                    connection, [row for row in step if connection.execute(upsert, row).rowcount]
+                )
 
 
-def _only_in(one: Path | None, other: Path | None, query: str) -> list[str]:
-    return sorted({row[0] for row in _rows(one, query) - _rows(other, query)})
+def _later_access(row: Record, own: Any) -> Record:
+    """Of two invitations or revocations, the later holds."""
+
+    def changed_at(each: Any) -> tuple[str, bool]:
+        when = max(each["invited_at"] or "", each["revoked_at"] or "")
+        return when, each["invitation_hash"] is not None
+
+    return {name: row[name] for name in _ACCESS} if changed_at(row) > changed_at(own) else {}
 
 
-def _rows(path: Path | None, query: str) -> set[tuple[str, ...]]:
-    if path is None:
-        return set()
-    with closing(sqlite3.connect(path)) as connection:
-        return set(connection.execute(query))
+def _later_reviewer(row: Record, own: Any) -> Record:
+    values = _later_access(row, own)
+    if (row["guidelines"] or 0) > (own["guidelines"] or 0):
+        values["guidelines"] = row["guidelines"]
+    if row["practised_at"] and not own["practised_at"]:
+        values["practised_at"] = row["practised_at"]
+    return values
+
+
+def _later_link(row: Record, own: Any) -> Record:
+    """A link that either copy has ended stays ended."""
+    values = _later(row, own, "places_changed_at", "places")
+    if (state := LinkState.last_of(row["state"], own["state"])) != own["state"]:
+        values["state"] = state
+    return values
+
+
+def _finished(row: Record, own: Any) -> Record:
+    """Whoever was shown the completion code has finished."""
+    return {} if own["finished_at"] else _later(row, own, "finished_at")
+
+
+def _later_plan(row: Record, own: Any) -> Record:
+    return {"plan": row["plan"], **values} if (values := _later(row, own, "planned_at")) else {}
+
+
+def _later_data_sets(row: Record, own: Any) -> Record:
+    """One that has moved is known by its example."""
+    values = _later(row, own, "public_at", "public")
+    known = {key for each in own["sources"] for key in (each["source"]["path"], each["example"])}
+    if new := [n for n in row["sources"] if known.isdisjoint([n["source"]["path"], n["example"]])]:
+        values["sources"] = [*new, *own["sources"]]
+    return values
+
+
+def _later(row: Record, own: Any, *columns: str) -> Record:
+    return {name: row[name] for name in columns} if _is_later(row, own, *columns) else {}
+
+
+def _is_later(theirs: Any, ours: Any, *columns: str) -> bool:
+    """By the first column, a time. The others settle a tie alike in both copies."""
+    first, second = ([str(row[name] or "") for name in columns] for row in (theirs, ours))
+    return first > second
+
+
+def _append(connection: Connection, table: Table, rows: Sequence[Record]) -> None:
+    # A browser may just have sent one of them here too.
+    numbered_anew = [{**row, "id": None} for row in rows]
+    connection.execute(insert(table).on_conflict_do_nothing(), numbered_anew)
+
+
+def _update_ballots(connection: Connection, rows: Sequence[Record]) -> None:
+    item_ids: dict[int, set[int]] = defaultdict(set)
+    for row in rows:
+        item_ids[row["reviewer_id"]].add(row["item_id"])
+    for reviewer_id, theirs in item_ids.items():
+        update_ballots(connection, reviewer_id, list(theirs))

@@ -87,8 +87,7 @@ def require_same_pictures(connection: Connection, dataset: Dataset) -> None:
         if row.checksum is not None and checksum in checksums:  # its own, or another picture's
             is_same[row.name] = checksum == row.checksum
         elif now := thumbnail(path):
-            ours, theirs = (np.frombuffer(each, np.uint8) / 1 for each in (row.thumbnail, now))
-            is_same[row.name] = bool(np.abs(ours - theirs).mean() <= _MOST_DIFFERENCE)
+            is_same[row.name] = look_alike(row.thumbnail, now)
     other = [name for name in is_same if not is_same[name]]
     if not is_same:  # a study from before there were thumbnails, or no picture is here
         other = _with_other_people(connection, dataset)
@@ -100,6 +99,14 @@ def require_same_pictures(connection: Connection, dataset: Dataset) -> None:
             "showed something else when the study was loaded. "
             "Put the original pictures back, or start a new study with --db FILE"
         )
+
+
+def look_alike(one: bytes, other: bytes) -> bool:
+    """Whether two thumbnails are of one picture."""
+    if one == other:
+        return True
+    difference = np.frombuffer(one, np.uint8).astype(int) - np.frombuffer(other, np.uint8)
+    return bool(np.abs(difference).mean() <= _MOST_DIFFERENCE)
 
 
 def _with_other_people(connection: Connection, dataset: Dataset) -> list[ImageId]:

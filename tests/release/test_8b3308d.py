@@ -67,6 +67,25 @@ def test_a_fresh_export_has_all_that_the_released_one_has(db, tmp_path):
     captions = {row["image"]: row["caption"] for row in read_csv(out / "corrected/captions.csv")}
     assert captions["café.jpg"] == "A woman on her way to the café."
     assert captions["dog.jpg"] == "A person calls their dog."
+    assert captions["bike.jpg"] == "A man in the background looks for his bike."
+    assert [(row["image_id"], row["reason"]) for row in read_csv(out / "unchecked.csv")] == [
+        ("bike.jpg", "unlabelled_person"),
+        ("empty.jpg", "no_person"),
+        ("pair.jpg", "several_people"),
+    ]
+
+
+def test_its_pseudonyms_hold_after_a_merge_of_two_copies_that_were_upgraded_apart(db, tmp_path):
+    other = shutil.copyfile(db, tmp_path / "other.sqlite")
+    for study, name, label in ((db, "reviewer-c", "male"), (other, "reviewer-d", "female")):
+        (tmp_path / "sheet.csv").write_text(f"image,label\nbench.jpg,{label}\n")
+        run("review", "import", tmp_path / "sheet.csv", "--reviewer", name, "--db", study)
+    ours, theirs = (
+        read_csv(exported(each, tmp_path / each.stem) / "votes.csv") for each in (db, other)
+    )
+    run("review", "merge", other, "--db", db)
+    merged = read_csv(exported(db, tmp_path / "merged") / "votes.csv")
+    assert merged == [*read_csv(EXPORT / "votes.csv"), ours[-1], theirs[-1]]
 
 
 def test_including_the_excluded_participant_counts_their_votes_again(db):
@@ -77,7 +96,7 @@ def test_including_the_excluded_participant_counts_their_votes_again(db):
 
 def test_the_released_export_corrects_captions():
     audit = gnbias.audit_captions(RELEASE / "db" / UPLOAD, labels=EXPORT)
-    assert_holds(as_json(audit)["cleaned"], {"labels": 9, "changed_captions": 4})
+    assert_holds(as_json(audit)["cleaned"], {"labels": 9, "changed_captions": 3})  # not bike.jpg
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,7 @@ def test_imported_votes_join_the_study_and_a_backup_takes_it_back(db, tmp_path):
         ("5", "indeterminate", "import"),
         ("7", "wrong_box", "import"),
     ]
-    run("review", "restore", tmp_path / "backup", "--db", db)
+    run("review", "restore", tmp_path / "backup", "--yes", "--db", db)
     assert_is_the_released_study(db, tmp_path / "export")
 
 

@@ -4,13 +4,16 @@ import time
 from contextlib import closing
 
 import pytest
+from PIL import Image
 
 from gnbias.base.errors import InputError
 from gnbias.data.captions.reading import read_dataset
-from gnbias.review.backup import back_up
+from gnbias.hosting.privacy import is_public, set_public
+from gnbias.review.backup import back_up, merge
 from gnbias.review.database import Database
+from gnbias.review.datasets import loaded_datasets
+from gnbias.review.exporting import pseudonyms
 from gnbias.review.loading import load_for_review
-from gnbias.review.merging import merge
 from gnbias.review.plan import current_guidelines, set_guidelines
 from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import Role, by_invitation, invite, revoke
@@ -52,6 +55,54 @@ def test_votes_keep_their_reviewer_and_person_though_the_copies_number_them_apar
     assert [merge(database, other) for _ in range(2)] == [1, 0]
     assert sql(database.path, BALLOTS) == [("a", 7, "male", 1), ("b", 8, "male", 1)]
     assert len(take(database, "a")) == 4  # of the five that are queued
+    assert [each.path.name for each in sources_of(database)][::2] == ["b", "a"]
+
+
+def sources_of(database):
+    with database.reading() as connection:
+        return [each.source for each in loaded_datasets(connection)]
+
+
+def pseudonyms_by_name(database):
+    with database.reading() as connection:
+        given = pseudonyms(connection)
+    return {name: given[n] for n, name in sql(database.path, "SELECT id, name FROM reviewers")}
+
+
+def test_a_merge_changes_no_pseudonym(database, fork):
+    other = fork()
+    for study, names in ((database, ["a", "both"]), (other, ["both", "b", "c"])):
+        for name in names:
+            vote(study, name, 2, "male")
+    ours, theirs = pseudonyms_by_name(database), pseudonyms_by_name(other)
+    assert ours["both"] == theirs["both"]
+    merge(database, other)
+    merge(other, database)
+    assert pseudonyms_by_name(database) == pseudonyms_by_name(other) == ours | theirs
+    assert len({*ours.values(), *theirs.values()}) == 4
+
+
+def test_two_reviewers_whom_a_release_numbered_alike_stay_apart(database, fork, caplog):
+    other = fork()
+    for study, name in ((database, "a"), (other, "b")):
+        vote(study, name, 2, "male")
+        sql(study.path, "UPDATE reviewers SET pseudonym = 'reviewer-01'")
+    merge(database, other)
+    given = pseudonyms_by_name(database)
+    assert given["a"] == "reviewer-01" != given["b"]
+    assert f"reviewer-01 of the other copy is {given['b']} here" in caplog.text
+
+
+def test_copies_with_different_pictures_under_one_name_are_refused(database, fork, tmp_path):
+    other = fork()
+    for study, colour in ((database, "white"), (other, "black")):
+        dataset = read_dataset(write_coco(tmp_path / colour, {7: {"captions": [MAN, WOMAN]}}))
+        Image.new("RGB", (80, 60), colour).save(dataset.images["7"].path)
+        load_for_review(study, dataset)
+    vote(other, "a", 7, "male")
+    with pytest.raises(InputError, match="image '7' is another picture in each copy"):
+        merge(database, other)
+    assert review_status(database).votes == 0
 
 
 def test_the_later_answer_and_ruling_stand_whichever_copy_took_them(database, fork):
@@ -92,10 +143,12 @@ def test_invitations_revocations_the_plan_guidelines_and_sent_images_come_too(da
     set_guidelines(other, "Look closely.")
     build_queue(other, {"votes": 1})
     send(other, "c", 1)
+    set_public(other, sources_of(other))
     merge(database, other)
     signed_in = [by_invitation(database, code) for code in (revoked, replaced, kept, new)]
     assert [each and each.role for each in signed_in] == [None, None, "reviewer", "lead"]
     assert current_guidelines(database) == (2, "Look closely.")
+    assert is_public(database, sources_of(database))
     assert (review_status(database).lacking, take(database, "d")[0]) == (4, 1)
 
 
