@@ -63,10 +63,10 @@ class Analysis:
         return np.stack([self.by_image(captions & self.says[label]) for label in Label]).T
 
     @cached_property
-    def word_counts(self) -> list[NDArray[np.intp]]:
+    def word_counts(self) -> NDArray[np.intp]:
         """For each word of the vocabulary, how many male captions hold it, and how many female.
 
-        The third array sums the square of each image's number of those captions.
+        The third row sums the square of each image's number of those captions.
         """
         from scipy.sparse import csr_array  # here, so that the app starts sooner
 
@@ -77,9 +77,9 @@ class Analysis:
             (np.ones(len(images), np.intp), (images, np.arange(len(images)))),
             (len(self.ids), len(images)),
         )
-        counts = captions_of @ holds
+        counts = csr_array(captions_of @ holds)
         counts.data **= 2
-        return [male, female, counts.sum(0)]
+        return np.array([male, female, np.ones(len(self.ids), np.intp) @ counts], np.intp)
 
     @cached_property
     def context_words(self) -> Mask:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,7 @@ from gnbias.audit.word_bias import (
 )
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Label
+from gnbias.base.paths import File
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId
@@ -30,7 +30,6 @@ from gnbias.words.language import SAMPLE, language_warning
 from gnbias.words.lexicon import Lexicon
 
 FORMAT = 1
-File = str | PathLike[str]
 
 
 @dataclass(frozen=True)

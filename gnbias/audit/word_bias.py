@@ -90,14 +90,14 @@ class BiasedPhrase:
 
 
 def _word_count(analysis: Analysis, number: int) -> WordCount:
-    male, female, squares = (int(each[number]) for each in analysis.word_counts)
+    male, female, squares = analysis.word_counts[:, number].tolist()
     return WordCount(analysis.corpus.vocabulary[number], male, female, squares / (male + female))
 
 
 def word_bias(analysis: Analysis, *, min_count: int = MIN_COUNT) -> WordBias:
     male, female, _ = analysis.word_counts
     kept = np.flatnonzero((male + female >= min_count) & analysis.context_words)
-    words = [_word_count(analysis, n) for n in kept]
+    words = [_word_count(analysis, n) for n in kept.tolist()]
     words.sort(key=lambda each: (-each.male_bias, each.female - each.male, each.word))
     return WordBias(
         int(analysis.says[Label.MALE].sum()), int(analysis.says[Label.FEMALE].sum()), words
@@ -109,7 +109,7 @@ def common_words(analysis: Analysis) -> list[WordCount]:
     male, female, _ = analysis.word_counts
     counts = (male + female) * analysis.context_words
     kept = np.argsort(-counts, kind="stable")[:WORDS_SHOWN]
-    return [_word_count(analysis, n) for n in kept if counts[n] > 1]
+    return [_word_count(analysis, n) for n in kept.tolist() if counts[n] > 1]
 
 
 def label_bias_phrases(analysis: Analysis) -> list[BiasedPhrase]:

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from gnbias.base.labels import GENDERS, Label, Reason
 from gnbias.correction.results import CorrectedReferent, Correction, Evidence, Policy, SeenPerson
-from gnbias.words.lexicon import Lexicon, Style
+from gnbias.words.lexicon import Style
 from gnbias.words.referents import Parse, Referent
-from gnbias.words.referents import parse as _parse
 from gnbias.words.rewrite import rewrite
 
 MAX_PEOPLE = 6  # whom a caption's words are matched with
@@ -37,12 +36,9 @@ def is_at_stake(referent: Referent, policy: Policy) -> bool:
     return policy is Policy.VERIFY and is_gendered
 
 
-def referents_to_link(
-    parse: Parse | str, policy: Policy, lexicon: Lexicon | None = None
-) -> list[Referent]:
+def referents_to_link(parse: Parse, policy: Policy) -> list[Referent]:
     """All the caption's referents if any is at stake. Otherwise it needs no picture."""
-    found = (_parse(parse, lexicon) if isinstance(parse, str) else parse).referents
-    return found if any(is_at_stake(each, policy) for each in found) else []
+    return parse.referents if any(is_at_stake(each, policy) for each in parse.referents) else []
 
 
 def interchangeable(caption: str, found: Sequence[Referent]) -> list[tuple[int, ...]]:
@@ -60,18 +56,12 @@ def interchangeable(caption: str, found: Sequence[Referent]) -> list[tuple[int, 
 
 
 def decide(
-    parse: Parse | str,
-    evidence: Evidence | None,
-    policy: Policy,
-    *,
-    style: Style = Style.NATURAL,
-    lexicon: Lexicon | None = None,
+    parse: Parse, evidence: Evidence | None, policy: Policy, *, style: Style = Style.NATURAL
 ) -> Correction:
     """Without `evidence`, as when the picture is missing, no gender is kept."""
-    parse = _parse(parse, lexicon) if isinstance(parse, str) else parse
     caption, found = parse.text, parse.referents
     verdicts = {n: _without_picture(each, policy) for n, each in enumerate(found)}
-    if evidence is not None and any(is_at_stake(each, policy) for each in found):
+    if evidence is not None and referents_to_link(parse, policy):
         judged = dict(_Matching(caption, found, evidence, policy).verdicts())
         for n, each in enumerate(found):
             if n in judged:

@@ -5,16 +5,7 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 
 from gnbias.words.lexicon import Lexicon
-from gnbias.words.text import (
-    BREAK,
-    EDGE,
-    STOP,
-    Word,
-    folded,
-    gap_marks,
-    split_words,
-    words_and_gaps,
-)
+from gnbias.words.text import BREAK, EDGE, STOP, Word, folded, gap_marks, words_and_gaps
 
 
 class Terms:
@@ -65,10 +56,6 @@ class Terms:
             start, end = end + len(gap), end + len(gap) + len(written)
             terms.append(Word(text, start, end))
         return terms
-
-    @cached_property
-    def words(self) -> list[Word]:
-        return split_words(self.text)
 
     def term(self, index: int) -> str:
         """Beyond the caption, every term is ""."""
