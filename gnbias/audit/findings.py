@@ -93,20 +93,10 @@ def audit_captions(
         caption_column=caption_column,
     )
     words = Lexicon.read(Path(lexicon) if lexicon else None)
-    return audit_file(source, labels=Path(labels) if labels else None, split=split, lexicon=words)
-
-
-def audit_file(
-    source: Source,
-    *,
-    labels: Path | None = None,
-    split: str | None = None,
-    lexicon: Lexicon | None = None,
-) -> Audit:
     dataset = read_dataset(source)
-    reviewed = read_image_labels(labels, dataset) if labels else None
+    reviewed = read_image_labels(Path(labels), dataset) if labels else None
     chosen = dataset.require_split(split) if split else dataset
-    return run_audit(Analysis(chosen, lexicon or Lexicon.read()), reviewed)
+    return run_audit(Analysis(chosen, words), reviewed)
 
 
 def run_audit(analysis: Analysis, labels: Mapping[ImageId, ImageLabels] | None = None) -> Audit:
