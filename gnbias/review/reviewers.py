@@ -190,9 +190,6 @@ def invite_many(database: Database, lines: str, role: Role | None = None) -> Inv
     with database.writing() as connection:
         taken = set(connection.scalars(select(reviewers.c.name_key)))
         new = [name for key, name in names.items() if key not in taken]
-        # An export's pseudonyms follow the ids, and must not be undone by a copy of this list.
-        for name in secrets.SystemRandom().sample(new, len(new)):
-            enrol(connection, name)
         codes = {name: _invite(connection, name, role) for name in new}
     return Invitations(codes, [name for name in names.values() if name not in codes])
 

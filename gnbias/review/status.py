@@ -347,7 +347,7 @@ def status_from(connection: Connection, cast: pd.DataFrame, agreed: pd.DataFrame
         check_items=uses[CHECK],
         practice_items=uses[PRACTICE],
         reviewers={each.name: each.votes for each in figures if each.votes},
-        reviewer_figures=sorted(figures, key=lambda each: each.id),  # as the pseudonyms are
+        reviewer_figures=sorted(figures, key=lambda each: each.id),
         alpha=krippendorff_alpha(agreed[LABELS].to_numpy()),
         alpha_items=int((agreed[LABELS].sum(axis="columns") >= 2).sum()),
         guesses=estimate_guesses(connection, cast, agreed),

@@ -14,7 +14,7 @@ import pytest
 from gnbias.base.errors import InputError
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.labels.export import read_export
-from gnbias.review.backup import back_up, restore
+from gnbias.review.backup import back_up, merge, restore
 from gnbias.review.consensus import list_disputes
 from gnbias.review.crowd import (
     LinkState,
@@ -31,7 +31,6 @@ from gnbias.review.exporting import export_study
 from gnbias.review.known_answers import KnownAnswer, remove_known_answer, set_known_answers
 from gnbias.review.leases import hand_out, progress
 from gnbias.review.loading import load_for_review
-from gnbias.review.merging import merge
 from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import (
     ExclusionReason,
@@ -239,7 +238,7 @@ def test_an_export_states_exclusions_and_holds_no_participant_id(checked, tmp_pa
     assert len(read_csv(out / "known_answers.csv")) == 6
     statement = (out / "DATA_STATEMENT.md").read_text("utf-8")
     assert "Reviewers whom a lead excluded: 1 of 2." in statement
-    assert "| reviewer-01 | wrong answers on check items | 1 |" in statement
+    assert re.search(r"\| reviewer-[0-9a-f]{10} \| wrong answers on check items \| 1 \|", statement)
 
 
 def test_a_participant_gets_their_quota_with_a_check_and_then_the_code(checked):
@@ -414,11 +413,11 @@ def test_neither_a_list_of_names_nor_the_alphabet_undoes_the_pseudonyms(database
     export_study(database, tmp_path / "out")
     sheet = (tmp_path / "out/votes.csv").read_text("utf-8")
     statement = (tmp_path / "out/DATA_STATEMENT.md").read_text("utf-8")
-    by_name, listed = (re.findall(r"reviewer-\d+", text) for text in (sheet, statement))
+    by_name, listed = (re.findall(r"reviewer-[0-9a-f]+", text) for text in (sheet, statement))
     assert by_name != sorted(by_name) == listed
 
 
-def test_a_restore_says_which_links_and_exclusions_it_takes_back(database, tmp_path):
+def test_a_restore_says_which_exclusions_it_takes_back_and_reopens_no_link(database, tmp_path):
     me = joined(database, link(database))
     vote(database, me.name, 2, "male")
     know(database, "male", 3)
@@ -427,7 +426,8 @@ def test_a_restore_says_which_links_and_exclusions_it_takes_back(database, tmp_p
     set_exclusion(database, me.name, SPEED)
     end_link(database, "one", LinkState.CLOSED)
     restored = restore(tmp_path / "backup", database.path)
-    assert (restored.included, restored.crowd_links_back) == ([me.name], ["one"])
+    assert restored.changes == [f"These reviewers are no longer excluded: {me.name}."]
+    assert sql(database.path, "SELECT state FROM crowd_links") == [("closed",)]
     assert review_status(database) == before
 
 

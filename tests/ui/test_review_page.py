@@ -1,4 +1,5 @@
 import json
+import re
 import zipfile
 from contextlib import closing
 from uuid import uuid4
@@ -7,6 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from gnbias.review.backup import back_up, restore
 from gnbias.review.database import Database
 from gnbias.review.plan import current_guidelines, default_guidelines, set_guidelines
 from gnbias.review.reviewers import ExclusionReason, invitation_url, invite, revoke
@@ -273,6 +275,34 @@ def test_an_unreadable_picture_is_passed_over_and_only_the_log_names_it(app, pag
         assert on_screen(page) != first
     finally:
         path.write_bytes(whole)
+
+
+def test_open_pages_notice_a_restore_and_never_call_its_dropped_votes_saved(app, page, study):
+    sign_in(page, app, "restored")
+    press(page, "m")
+    all_saved(page)
+    back_up(study, app.folder / "backup")
+    for _ in range(3):
+        press(page, "f")
+    all_saved(page)
+    lead = page.context.new_page()
+    lead.goto(f"{app.url}/study")
+    answers = part(lead, "reviewers").get_by_role("row").filter(has_text="restored")
+    expect(answers.locator("[data-label=Answers]")).to_have_text("4")
+
+    restore(app.folder / "backup", study.path, may_drop=True)
+    come_back_to(lead)
+    expect(part(lead, "restored")).to_be_visible()
+    expect(answers.locator("[data-label=Answers]")).to_have_text("1")
+    for notices in (come_back_to, type(page).reload):
+        notices(page)
+        expect(part(page, "restored")).to_contain_text("which lacks 3 votes of yours")
+        expect(part(page, "progress")).to_have_text(re.compile("^1 of"))
+        expect(part(page, "saved")).to_have_text("New votes saved")
+    for _ in range(3):
+        press(page, "f")
+    all_saved(page)
+    expect(part(page, "restored")).to_be_empty()
 
 
 def test_an_exclusion_and_a_revocation_stop_the_page_and_say_so(app, browser, study):

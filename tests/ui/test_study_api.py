@@ -87,7 +87,7 @@ def test_an_export_is_an_exposure_and_a_failed_one_says_why(local, monkeypatch):
     vote(local.study.database, "b", 2, "male")
     browser = Browser(local, "name", "a")
     browser.call("accept", version=1)
-    assert browser.call("export-cost").json() == {"awaited": 1}
+    assert browser.call("export-cost").json() == {"awaited": 1, "queued": 0}
     with monkeypatch.context() as patch:
         patch.setattr("shutil.make_archive", Mock(side_effect=OSError(28, "No space left", "/a/b")))
         problem = browser.call("export").json()["problem"]
@@ -95,6 +95,18 @@ def test_an_export_is_an_exposure_and_a_failed_one_says_why(local, monkeypatch):
     assert browser.call("progress").json()["seen"] == 0
     assert browser.call("export").is_success
     assert browser.call("progress").json() == {"done": 0, "left": 2, "seen": 1}
+
+
+def test_the_people_whom_an_export_needs_are_queued_before_the_download(tmp_path):
+    coco = write_coco(tmp_path / "crowd", {1: {"captions": [MAN, WOMAN], "boxes": CROWD}})
+    with closing(Database(tmp_path / "db")) as database:
+        load_for_review(database, read_dataset(coco))
+        browser = Browser(opened(database, coco), "name", "a")
+        browser.call("accept", version=1)
+        vote(database, "a", 1, "female")
+        assert browser.call("export-cost").json() == {"awaited": 2, "queued": 2}
+        assert take(database, "a") == [1, 1]
+        assert browser.call("export").headers["X-Unchecked"] == "1"
 
 
 def test_a_reveal_waits_for_the_pictures_other_people(tmp_path):

@@ -14,7 +14,7 @@ from gnbias.base.settings import Settings
 from gnbias.base.worker import Worker
 from gnbias.review import consensus, reviewers
 from gnbias.review.crowd import all_links
-from gnbias.review.exporting import export_database, items_in_an_export
+from gnbias.review.exporting import export_database, items_in_an_export, queue_unlabelled_people
 from gnbias.review.exposures import Seen, record_seen
 from gnbias.review.leases import awaited_items
 from gnbias.review.plan import QueueReason, current_guidelines, read_plan, set_guidelines
@@ -155,8 +155,10 @@ def revoke(study: OpenStudy, asked: _Invitee) -> None:
 
 @router.post("/export-cost")
 def export_cost(study: OpenStudy, me: Me) -> Reply:
-    awaited = awaited_items(study.database, me)
-    return {"awaited": len(awaited.keys() & items_in_an_export(study.database))}
+    """People are queued first, since the lead could not vote on them after the download."""
+    queued = queue_unlabelled_people(study.database)
+    awaited = awaited_items(study.database, me).keys() & items_in_an_export(study.database)
+    return {"awaited": len(awaited), "queued": queued}
 
 
 @router.post("/export")
@@ -167,4 +169,5 @@ def export(study: OpenStudy, me: Me, asked: _ExportChoice) -> Response:
         exported = worker.call(export_database, study.database.path, out, asked.min_votes)
         packed = Path(shutil.make_archive(str(out), "zip", out)).read_bytes()
     record_seen(study.database, me, Seen.EXPORT, exported.item_ids)
-    return Response(packed, media_type="application/zip")
+    headers = {"X-Unchecked": str(sum(exported.counts["unchecked"].values()))}
+    return Response(packed, media_type="application/zip", headers=headers)

@@ -79,13 +79,18 @@ const FORMS = {
     return `Reviewers are asked to accept version ${version}.`;
   },
   async export(fields) {
-    const { awaited } = await call("export-cost");
-    const question = `The export shows captions and votes of people who still await your blind vote: ${awaited.toLocaleString()}.`;
-    if (awaited && !(await choose(question, [["Download anyway; you will not vote on these", "yes"]]))) return CANCELLED;
-    const zip = await call("export", { min_votes: numberIn(fields, "min_votes") }, { as: "blob" });
+    const { awaited, queued } = await call("export-cost");
+    const question = [
+      queued && `Some captions may mean someone who has no label yet, so they stay as they are. People queued to settle them: ${queued.toLocaleString()}. Once they have votes, the export corrects those captions too.`,
+      awaited && `The export shows captions and votes of people who still await your blind vote: ${awaited.toLocaleString()}.`,
+    ].filter(Boolean).join("\n");
+    if (question && !(await choose(question, [[awaited ? "Download anyway; you will not vote on these" : "Download anyway", "yes"]]))) return CANCELLED;
+    const reply = await call("export", { min_votes: numberIn(fields, "min_votes") }, { as: "clone" }); // with its headers
     const download = `gnbias-export-${new Date().toISOString().slice(0, 10)}.zip`;
-    save(zip, download);
-    return `Downloaded ${download}. Your corrected caption files are in its folder corrected/.`;
+    save(await reply.blob(), download);
+    const unchecked = Number(reply.headers.get("X-Unchecked"));
+    const left = unchecked ? ` Captions that could not be checked: ${unchecked.toLocaleString()}. They are unchanged, and listed in unchecked.csv.` : "";
+    return `Downloaded ${download}. Your corrected caption files are in its folder corrected/.${left}`;
   },
 };
 
