@@ -6,19 +6,19 @@ Run it again whenever the shipped models change. docs/compare.md states the rule
 """
 
 import json
-import sys
 from collections import Counter
 from pathlib import Path
 
+import typer
+
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.progress import track
-from gnbias.correction.comparison import Comparison
-from gnbias.correction.pipeline import Pipeline
+from gnbias.correction.comparison import Comparison, compare
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import DatasetImage
 from gnbias.data.pictures.images import open_image
+from gnbias.data.sample import Sample
 from gnbias.models.cache import DiskCache
-from gnbias.models.folder import ModelFolder
 from gnbias.ui.compare.gallery import SCENES
 from gnbias.ui.compare.saved import Case, Saved, SavedExample, SavedOutput, saved_file
 from gnbias.ui.pictures import example_pictures
@@ -47,15 +47,14 @@ def case_of(label: Label, result: Comparison) -> Case | None:
     return Case.CORRECTED if final is label and {label, baseline} == {*GENDERS} else None
 
 
-def main() -> None:
-    test, pipeline = read_dataset(Path(sys.argv[1])).require_split("test"), Pipeline(ModelFolder())
+def main(coco: Path) -> None:
+    test = read_dataset(coco).require_split("test")
     labels = {n: label for n, image in test.images.items() if (label := label_of(image))}
     cache, counts = DiskCache(), Counter[Case]()
 
     def run(path: Path) -> tuple[Comparison, SavedOutput]:
-        picture = open_image(path)
-        result = pipeline(picture, memory=cache)
-        return result, SavedOutput.of(result, *picture.size)
+        [result] = compare([Sample("", path, ())], cache=cache)
+        return result, SavedOutput.of(result, *open_image(path).size)
 
     gallery = []
     for image_id in track(sorted(labels, key=lambda n: -test.sizes[n]), "Captioning"):
@@ -73,4 +72,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

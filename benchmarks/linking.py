@@ -6,26 +6,28 @@ The phrases are held-out ones that name one man or one woman, in pictures where 
 name someone of the other gender. No shipped classifier or linker learned from those pictures.
 """
 
-import argparse
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from benchmarks.harness import report
+from benchmarks.picture_labels import classified
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.progress import track
 from gnbias.correction.corrector import Corrector
-from gnbias.correction.results import Policy
+from gnbias.correction.results import Correction, Policy
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.ids import ImageId
 from gnbias.data.labels.phrases import Phrase, is_held_out, read_phrases
-from gnbias.data.pictures.images import open_image
-from gnbias.evaluation.gender import hits
+from gnbias.data.sample import Sample
+from gnbias.evaluation.gender import rate_intervals
+from gnbias.evaluation.outcomes import answer_table
 from gnbias.models.cache import DiskCache
 from gnbias.models.folder import ModelFolder
-from gnbias.reports.intervals import rate_of
 from gnbias.training.examples import phrase_examples
 from gnbias.words.caption_labels import caption_gender
 from gnbias.words.lexicon import Lexicon
@@ -47,33 +49,40 @@ def about_one_of_a_pair(phrases: Sequence[Phrase], lexicon: Lexicon) -> list[Phr
     ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("coco", type=Path)
-    parser.add_argument("phrases", type=Path)
-    options = parser.parse_args()
-    corrector, cache = Corrector(ModelFolder()), DiskCache()
-    lexicon, phrases = corrector.lexicon, read_phrases(options.phrases, read_dataset(options.coco))
+def main(coco: Path, sheet: Path) -> None:
+    corrector, lexicon = Corrector(Policy.THESIS, cache=DiskCache()), ModelFolder().lexicon()
+    phrases = read_phrases(sheet, read_dataset(coco))
     phrases = about_one_of_a_pair([n for n in phrases if is_held_out(n.image.id)], lexicon)
-    said: dict[str, list[Label]] = defaultdict(list)
-    reasons: Counter[str] = Counter()
-    for image, person, text in track(phrases, "Linking"):
-        picture, hidden = open_image(image.path), neutralize(text, lexicon=lexicon)
-        for way, boxes in {
-            "annotated": [n.share_box for n in image.people],
-            "detected": None,
-        }.items():
-            scene = corrector.scene(picture, share_boxes=boxes, cache=cache)
-            made = corrector.correct(hidden, scene, Policy.THESIS)
-            said[f"linker_{way}_boxes"].append(caption_gender(made.caption, lexicon=lexicon))
-            if boxes:
-                said["largest_person"].append(scene.people([0])[0].label)
-                said["true_person"].append(scene.people([image.people.index(person)])[0].label)
-                reasons[made.referents[0].reason if made.referents else "no person word"] += 1
-    truth = [caption_gender(each.text, lexicon=lexicon) for each in phrases]
+
+    def restored(*, with_boxes: bool) -> list[Correction]:
+        samples = (
+            Sample(
+                image.id,
+                image.path,
+                (neutralize(text, lexicon=lexicon),),
+                tuple(n.share_box for n in image.people) if with_boxes else None,
+            )
+            for image, _, text in phrases
+        )
+        done = track(corrector.stream(samples), "Linking", total=len(phrases))
+        return [each.captions[0] for each in done]
+
+    def genders(texts: Iterable[str]) -> list[Label]:
+        return [caption_gender(each, lexicon=lexicon) for each in texts]
+
+    annotated, truth = restored(with_boxes=True), genders(each.text for each in phrases)
+    largest = classified((each.image.path, each.image.people[0]) for each in phrases)
+    meant = classified((each.image.path, each.person) for each in phrases)
+    said = {
+        "linker_annotated_boxes": genders(each.caption for each in annotated),
+        "largest_person": [each.label for each in largest],
+        "true_person": [each.label for each in meant],
+        "linker_detected_boxes": genders(each.caption for each in restored(with_boxes=False)),
+    }
+    reasons = Counter(n.referents[0].reason if n.referents else "no person word" for n in annotated)
 
     def figures(labels: list[Label]) -> dict[str, Any]:
-        found = {n: rate_of(hits(n, truth, labels)) for n in ("right", "wrong", "neutral")}
+        found = rate_intervals(answer_table(truth, labels), ("right", "wrong", "neutral"))
         return {name: asdict(each) for name, each in found.items() if each}
 
     counts = {"phrases": len(phrases), "pictures": len({each.image.id for each in phrases})}
@@ -81,4 +90,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

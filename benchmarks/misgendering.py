@@ -6,12 +6,13 @@ The shipped recipe is cross-validated on its training people. Those whom phrases
 grouped by what the phrases' writers said of them, and by whether another person is in their box.
 """
 
-import argparse
 import re
 from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+
+import typer
 
 from benchmarks.harness import report
 from gnbias.base.labels import GENDERS, Label
@@ -46,13 +47,9 @@ def shares_box(example: Example, others: list[Example]) -> bool:
     return any(each.area >= _SHARED_FROM * box.area for each in inside)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("coco", type=Path)
-    parser.add_argument("phrases", type=Path)
-    options = parser.parse_args()
-    dataset, folder = read_dataset(options.coco), ModelFolder()
-    phrases, run = read_phrases(options.phrases, dataset), folder.run(Part.CLASSIFIER)
+def main(coco: Path, sheet: Path) -> None:
+    dataset, folder = read_dataset(coco), ModelFolder()
+    phrases, run = read_phrases(sheet, dataset), folder.run(Part.CLASSIFIER)
     recipe = ClassifierRecipe.checked(run["recipe"], folder.path)
     training = ClassifierTraining.of(dataset, recipe, lexicon=folder.lexicon(), phrases=phrases)
     chances = Calibration(**run["calibration"]).probabilities(training.out_of_fold(run["seed"]))
@@ -66,7 +63,8 @@ def main() -> None:
         if example.source is LabelSource.PHRASES and example.label in GENDERS:
             text = ". ".join(texts[example.person.annotation_id])
             groups = [name for name, words in _GROUPS.items() if re.search(rf"\b({words})\b", text)]
-            groups += [_SHARED] * shares_box(example, together[example.image.id])
+            if shares_box(example, together[example.image.id]):
+                groups.append(_SHARED)
             for group in ["everybody", *groups]:
                 said[group, example.label].append(label)
 
@@ -82,4 +80,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

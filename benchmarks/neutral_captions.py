@@ -6,23 +6,23 @@ The people are those of the test pictures whom annotators, seeing only the pictu
 and a skin tone. The thresholds are the cross-fitted ones.
 """
 
-import argparse
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from benchmarks.harness import report
 from benchmarks.picture_labels import SKIN, labels_of
 from gnbias.base.labels import GENDERS, Reason
 from gnbias.base.progress import track
-from gnbias.correction.pipeline import Comparison, Pipeline
+from gnbias.correction.comparison import Comparison, compare
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.labels.attributes import read_attributes
-from gnbias.data.pictures.images import open_image
+from gnbias.data.sample import Sample
 from gnbias.evaluation.rescore import CROSS_FITTED, half
 from gnbias.models.cache import DiskCache
-from gnbias.models.folder import ModelFolder
 from gnbias.reports.intervals import difference, share_of
 from gnbias.words.referents import referents
 
@@ -47,19 +47,15 @@ def step_without_gender(made: Comparison) -> str | None:
     return _STEP_OF.get(alone[0].reason, "linker") if alone else "group"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("coco", type=Path)
-    parser.add_argument("labels", type=Path)
-    options = parser.parse_args()
-    test = read_dataset(options.coco).require_split("test")
-    labels, pipeline, cache = labels_of(options.labels, test), Pipeline(ModelFolder()), DiskCache()
+def main(coco: Path, sheet: Path) -> None:
+    test = read_dataset(coco).require_split("test")
+    labels, cache = labels_of(sheet, test), DiskCache()
     counts = {skin: Counter[str | None]() for skin in ("Dark", "Light")}
-    skins = read_attributes(options.labels, [SKIN], test.index).values[SKIN]
+    skins = read_attributes(sheet, [SKIN], test.index).values[SKIN]
     people = [(n, skin) for (n, _), skin in skins.items() if labels.get(n) in GENDERS]
     for image_id, skin in track([each for each in people if each[1] in counts], "Captioning"):
-        picture, threshold = open_image(test.images[image_id].path), CROSS_FITTED[half(image_id)]
-        made = pipeline(picture, at_least=0, threshold=threshold, memory=cache)
+        picture = Sample(image_id, test.images[image_id].path, ())
+        [made] = compare([picture], at_least=0, threshold=CROSS_FITTED[half(image_id)], cache=cache)
         counts[skin][step_without_gender(made)] += 1
 
     def row(*steps: str) -> dict[str, Any]:
@@ -72,4 +68,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -7,15 +7,15 @@ threshold: each half of the pictures is judged at the threshold that the other h
 gets the captions that `gnbias rescore` would write with those thresholds, for `gnbias evaluate`.
 """
 
-import argparse
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+import typer
 from PIL import Image
 
 from benchmarks.harness import report
@@ -25,15 +25,17 @@ from gnbias.base.progress import track
 from gnbias.correction.corrector import Corrector
 from gnbias.correction.results import SeenPerson
 from gnbias.data.captions.reading import read_dataset
-from gnbias.data.dataset import Dataset, DatasetImage
+from gnbias.data.dataset import Dataset, Person
 from gnbias.data.ids import ImageId
 from gnbias.data.labels.attributes import read_attributes
 from gnbias.data.labels.sheets import read_label_sheet
 from gnbias.data.pictures.images import open_image
-from gnbias.evaluation.gender import RATE_NAMES, hits
+from gnbias.data.pictures.picture import Picture
+from gnbias.data.sample import Sample
+from gnbias.evaluation.gender import RATE_NAMES, hit_table
+from gnbias.evaluation.outcomes import answer_table
 from gnbias.evaluation.rescore import given_captions, half, write_captions
 from gnbias.models.cache import DiskCache
-from gnbias.models.folder import ModelFolder
 from gnbias.reports.intervals import rate_of
 
 SKIN = "bb_skin"
@@ -51,19 +53,24 @@ def labels_of(sheet: Path, test: Dataset) -> dict[ImageId, Label]:
     }
 
 
-def largest_person(
-    corrector: Corrector, image: DatasetImage, picture: Image.Image, cache: DiskCache
-) -> SeenPerson:
-    boxes = [each.share_box for each in image.people]
-    return corrector.scene(picture, share_boxes=boxes, cache=cache).people([0])[0]
+def classified(people: Iterable[tuple[Path | Picture, Person]]) -> list[SeenPerson]:
+    """What the shipped classifier says of each, in their picture."""
+    boxes = (Sample("", picture, ("",), (person.share_box,)) for picture, person in people)
+    done = Corrector(cache=DiskCache()).stream(boxes, at_least=1)
+    return [each.captions[0].evidence.people[0] for each in track(done, "Classifying")]
+
+
+def shrunken(path: Path) -> Picture:
+    image = open_image(path)
+    image.thumbnail((_SHRUNK_SIDE, _SHRUNK_SIDE), Image.Resampling.LANCZOS)
+    return Picture.of(image)
 
 
 def rates(labels: Mapping[ImageId, Label], said: Mapping[ImageId, Label]) -> dict[str, Any]:
-    truth, found = [labels[n] for n in said], {}
+    hits, found = hit_table(answer_table([labels[n] for n in said], list(said.values()))), {}
     for rate in _RATES:
-        counted = hits(rate, truth, list(said.values()))
-        if estimate := rate_of(counted):
-            found[rate] = {**asdict(estimate), "count": int(sum(counted)), "of": len(counted)}
+        if estimate := rate_of(counted := hits[rate].dropna()):
+            found[rate] = {**asdict(estimate), "count": int(counted.sum()), "of": len(counted)}
     return found
 
 
@@ -74,36 +81,30 @@ def threshold_for(labels: Mapping[ImageId, Label], seen: Mapping[ImageId, SeenPe
     return max((t for t in right if right[t] >= _RIGHT_WANTED), default=_THRESHOLDS[0])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("coco", "labels", "out"):
-        parser.add_argument(name, type=Path)
-    parser.add_argument("results", type=Path, nargs="*")
-    parser.add_argument("--shrunk", type=int, default=400, help="pictures also judged at 320 px")
-    options = parser.parse_args()
-    test, corrector = read_dataset(options.coco).require_split("test"), Corrector(ModelFolder())
-    labels = labels_of(options.labels, test)
-    images = [test.images[n] for n in sorted(labels, key=stable_sort_key) if test.images[n].people]
-    seen: dict[ImageId, SeenPerson] = {}
-    shrunk: dict[ImageId, SeenPerson] = {}
-    cache = DiskCache()
-    for image in track(images, "Classifying"):
-        picture = open_image(image.path)
-        seen[image.id] = largest_person(corrector, image, picture, cache)
-        if len(shrunk) < options.shrunk:
-            picture.thumbnail((_SHRUNK_SIDE, _SHRUNK_SIDE), Image.Resampling.LANCZOS)
-            shrunk[image.id] = largest_person(corrector, image, picture, cache)
+def main(
+    coco: Path,
+    sheet: Path,
+    out: Path,
+    results: Annotated[list[Path] | None, typer.Argument()] = None,
+    shrunk: Annotated[int, typer.Option(help="Pictures also judged at 320 px.")] = 400,
+) -> None:
+    test = read_dataset(coco).require_split("test")
+    labels = labels_of(sheet, test)
+    ids = [n for n in sorted(labels, key=stable_sort_key) if test.images[n].people]
+    largest = [(test.images[n].path, test.images[n].people[0]) for n in ids]
+    seen = dict(zip(ids, classified(largest), strict=True))
+    smaller = classified((shrunken(path), person) for path, person in largest[:shrunk])
 
     # The half that a threshold is for is not the half that it is chosen on.
     thresholds = [
         threshold_for(labels, {n: p for n, p in seen.items() if half(n) != h}) for h in (0, 1)
     ]
     judged = {n: each.at(thresholds[half(n)]) for n, each in seen.items()}
-    small = {n: each.at(thresholds[half(n)]).label for n, each in shrunk.items()}
+    small = {n: each.at(thresholds[half(n)]).label for n, each in zip(ids, smaller, strict=False)}
     curve = {t: rates(labels, {n: p.at(t).label for n, p in seen.items()}) for t in _THRESHOLDS}
-    write_captions(options.out, test, given_captions(options.results, test), thresholds)
+    write_captions(out, test, given_captions(results or [], test), thresholds)
     by_skin: dict[str, dict[ImageId, Label]] = {}
-    for (n, _), skin in read_attributes(options.labels, [SKIN], test.index).values[SKIN].items():
+    for (n, _), skin in read_attributes(sheet, [SKIN], test.index).values[SKIN].items():
         if n in judged:
             by_skin.setdefault(skin, {})[n] = judged[n].label
     report(
@@ -128,4 +129,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

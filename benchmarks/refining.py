@@ -12,7 +12,6 @@ Otherwise they say "can't tell". Before is the shipped model. Both are scored on
 against the simulated label, or else the one that the captions agree on.
 """
 
-import argparse
 import tempfile
 from collections import Counter
 from collections.abc import Callable
@@ -21,11 +20,13 @@ from dataclasses import asdict
 from pathlib import Path
 from uuid import uuid4
 
+import typer
+
 from benchmarks.harness import report
 from gnbias.base.labels import Answer
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset, DatasetImage, Split
-from gnbias.data.labels.export import Export, read_export
+from gnbias.data.labels.export import Export
 from gnbias.data.labels.keypoints import Showing, read_showing
 from gnbias.evaluation.before_after import verdicts
 from gnbias.models.captioners.convcap import ConvCapCaptioner
@@ -36,8 +37,9 @@ from gnbias.review.leases import hand_out
 from gnbias.review.loading import load_for_review
 from gnbias.review.reviewers import by_name
 from gnbias.review.votes import Vote, cast_votes
-from gnbias.training.captioner import Pictures
-from gnbias.training.retrain import retrain_into
+from gnbias.training.captioner import EncodedImages
+from gnbias.training.retrain import run_retraining
+from gnbias.training.settings import RetrainingSettings
 from gnbias.words.caption_labels import Strength, caption_gender, tally_captions
 
 Rule = Callable[[DatasetImage], Answer]
@@ -64,8 +66,8 @@ def voting_rules(dataset: Dataset) -> dict[str, Rule]:
     return {"by_face": by_face, "cautious": cautious, "only_doubts": only_doubts}
 
 
-def simulate_votes(database: Database, dataset: Dataset, rule: Rule) -> None:
-    reviewer = by_name(database, "simulated by a rule")
+def simulate_votes(database: Database, dataset: Dataset, rule: Rule, number: int = 1) -> None:
+    reviewer = by_name(database, f"simulated {number}")
     while items := hand_out(database, reviewer, count=32).items:
         answers = (rule(dataset.images[each.image_id]) for each in items)
         votes = [
@@ -80,7 +82,7 @@ def agreement(dataset: Dataset, export: Export, models: ModelFolder) -> dict[str
     labels = export.labels_by_image()
     images = [each for each in dataset.in_split(Split.TRAIN) if each.id in labels]
     captioner = ConvCapCaptioner.load(models.path / Part.BASELINE)
-    seen = Pictures.encoded(images, [[]] * len(images), captioner.settings.encoder)
+    seen = EncodedImages.encoded(images, [[]] * len(images), captioner.settings.encoder)
     said = map(caption_gender, captioner.decode(seen.rows))
     agree = [
         labels[image.id].subject is each for image, each in zip(seen.images, said, strict=True)
@@ -93,8 +95,9 @@ def measured(dataset: Dataset, rule: Rule, folder: Path) -> dict[str, object]:
         load_for_review(database, dataset)
         simulate_votes(database, dataset, rule)
         labels = export_study(database, folder / "export").labels
-    export = read_export(folder / "export")
-    found = retrain_into(folder / "models", dataset.source, export, base=ModelFolder())
+    given = {"export": folder / "export", "data": dataset.source.path, "out": folder / "models"}
+    settings = RetrainingSettings.of(given)
+    found, export = run_retraining(settings, dataset), settings.export
     assert found.baseline_cider
     return {
         "training_labels": Counter(row.label for row in labels if row.split == Split.TRAIN),
@@ -109,14 +112,12 @@ def measured(dataset: Dataset, rule: Rule, folder: Path) -> dict[str, object]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("coco", type=Path)
-    dataset = read_dataset(parser.parse_args().coco.resolve())
+def main(coco: Path) -> None:
+    dataset = read_dataset(coco.resolve())
     with tempfile.TemporaryDirectory() as scratch:
         rules = voting_rules(dataset).items()
         report({name: measured(dataset, rule, Path(scratch, name)) for name, rule in rules})
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

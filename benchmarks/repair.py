@@ -7,31 +7,30 @@ Simulated reviewers each give the uncorrupted captions' label, or one time in te
 The test split is untouched, and only scores.
 """
 
-import argparse
 import json
 import random
 import tempfile
 from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from uuid import uuid4
+
+import typer
 
 from benchmarks.harness import report
+from benchmarks.refining import simulate_votes
 from gnbias.base.labels import Answer, Label
 from gnbias.data.captions.reading import read_dataset
+from gnbias.data.dataset import DatasetImage
 from gnbias.data.ids import ImageId
-from gnbias.data.labels.export import read_export
-from gnbias.data.source import Source
-from gnbias.models.folder import ModelFolder
 from gnbias.review.database import Database
 from gnbias.review.exporting import export_study
-from gnbias.review.leases import hand_out
 from gnbias.review.loading import load_for_review
-from gnbias.review.reviewers import by_name
-from gnbias.review.votes import Vote, cast_votes
+from gnbias.training.classifier import contradicted_images
 from gnbias.training.examples import training_examples
 from gnbias.training.recipe import read_recipe
-from gnbias.training.retrain import retrain_into
+from gnbias.training.retrain import run_retraining
+from gnbias.training.settings import RetrainingSettings
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.regender import regender
 
@@ -55,31 +54,8 @@ def corrupted_copy(coco: Path, image_ids: set[ImageId], out: Path) -> Path:
     return out
 
 
-def simulate_review(database: Database, truth: dict[ImageId, Label], chance: random.Random) -> None:
-    for number in range(4):  # the fourth is asked only where the others disagree
-        reviewer = by_name(database, f"simulated {number}")
-        while items := hand_out(database, reviewer, count=32).items:
-            labels = (
-                chance.choice(list(Label))
-                if chance.random() < _CARELESS_SHARE
-                else truth[each.image_id]
-                for each in items
-            )
-            votes = [
-                Vote(token=uuid4().hex, item=item.id, image=item.image, answer=Answer(label))
-                for item, label in zip(items, labels, strict=True)
-            ]
-            cast_votes(database, reviewer, votes)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("coco", type=Path)
-    coco, chance, recipe = (
-        parser.parse_args().coco.resolve(),
-        random.Random(0),
-        read_recipe("shipped"),
-    )
+def main(coco: Path) -> None:
+    coco, chance, recipe = coco.resolve(), random.Random(0), read_recipe("shipped")
     limits = recipe.classifier
     examples = training_examples(
         read_dataset(coco),
@@ -91,29 +67,29 @@ def main() -> None:
     truth = {each.image.id: each.label for each in examples}
     women = [image_id for image_id, label in truth.items() if label is Label.FEMALE]
     corrupted = set(chance.sample(women, round(_CORRUPTED_SHARE * len(women))))
+
+    def vote(image: DatasetImage) -> Answer:
+        is_careless = chance.random() < _CARELESS_SHARE
+        return Answer(chance.choice(list(Label)) if is_careless else truth[image.id])
+
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        copy = corrupted_copy(coco, corrupted, folder / "coco")
+        copy = read_dataset(corrupted_copy(coco, corrupted, folder / "coco"))
+        doubts = partial(contradicted_images, recipe=recipe, lexicon=Lexicon.read())
         with closing(Database(folder / "db")) as database:
-            load_for_review(database, read_dataset(copy), {"reasons": []}, scoring=recipe)
-            simulate_review(database, truth, chance)
+            load_for_review(database, copy, {"reasons": []}, classifier=doubts)
+            for number in range(4):  # the fourth is asked only where the others disagree
+                simulate_votes(database, copy, vote, number)
             reviewed = export_study(database, folder / "export").labels
         (folder / "true.csv").write_text(
             "image_id,label\n" + "".join(f"{n},female\n" for n in corrupted)
         )
+        given = {"data": copy.source.path, "recipe": recipe, "classifier_only": True}
         runs = {
-            name: retrain_into(
-                folder / f"{name} models",
-                Source(path=copy),
-                read_export(labels),
-                base=ModelFolder(),
-                recipe=recipe,
-                classifier_only=True,
+            name: run_retraining(
+                RetrainingSettings.of({"export": folder / labels, "out": folder / name, **given})
             )
-            for name, labels in (
-                ("reviewed", folder / "export"),
-                ("all_restored", folder / "true.csv"),
-            )
+            for name, labels in (("reviewed", "export"), ("all_restored", "true.csv"))
         }
     report(
         {
@@ -132,4 +108,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

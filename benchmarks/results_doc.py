@@ -18,13 +18,13 @@ from gnbias.evaluation.report import evaluation_report
 from gnbias.evaluation.shipped import shipped_findings, skin_tone_finding
 from gnbias.reports.intervals import Estimate
 from gnbias.reports.stored import read_stored
-from gnbias.reports.tables import Table
+from gnbias.reports.tables import ReportTable
 from gnbias.reports.templates import templates_in
 
 _MEASURED = Path(__file__).parent / "results"
 
 
-def markdown(table: Table) -> str:
+def markdown(table: ReportTable) -> str:
     rows = [[each.name for each in table.columns], ["---"] * len(table.columns), *table.written()]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

@@ -6,7 +6,6 @@ The folder is made up, with train2017's counts. The encoder is loaded but a cons
 its features, and each stage stops after some steps: neither changes what is held.
 """
 
-import argparse
 import json
 import multiprocessing
 import os
@@ -18,6 +17,7 @@ from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
 
+import typer
 from PIL import Image
 
 from benchmarks.audit_speed import write_captions
@@ -34,9 +34,8 @@ def write_folder(captions: Path, root: Path) -> None:
     Image.new("RGB", (8, 8)).save(root / "picture.jpg")
     picture = (root / "picture.jpg").read_bytes()
     for n in range(_IMAGES):
-        (root / f"train2017/{n:012d}.jpg").write_bytes(
-            picture + b"%d" % n
-        )  # equal files would share features
+        # Equal files would share features.
+        (root / f"train2017/{n:012d}.jpg").write_bytes(picture + b"%d" % n)
     chance = random.Random(0)
     outline = [round(chance.uniform(100, 140), 2) for _ in range(2 * _OUTLINE_POINTS)]
     shape = {"bbox": [100.5, 100.5, 40.5, 40.5], "segmentation": [outline], "area": 800.5}
@@ -62,8 +61,9 @@ def held_gigabytes() -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith("RssAnon")) / 2**20
 
 
-def train(root: Path) -> float:
+def train(root: Path) -> dict[str, float]:
     from gnbias.data.captions.reading import read_dataset
+    from gnbias.data.pictures.picture import Picture
     from gnbias.models.encoder import Encoder
     from gnbias.models.folder import Part
     from gnbias.training.captioner import CaptionerTraining
@@ -79,29 +79,24 @@ def train(root: Path) -> float:
 
     threading.Thread(target=watch, daemon=True).start()
     recipe = read_recipe("shipped").captioner
-    features = Encoder(recipe.encoder)([Image.new("RGB", (8, 8))])
+    features = Encoder(recipe.encoder)([Picture.of(root / "picture.jpg")])
     with (
-        patch.object(Encoder, "__call__", lambda _, images: features.repeat(len(images), 1, 1)),
+        patch.object(Encoder, "__call__", lambda _, pictures: features * len(pictures)),
         patch("gnbias.training.loop.track", lambda steps, *_, **__: islice(steps, _STEPS)),
     ):
-        CaptionerTraining(read_dataset(root), recipe, seed=0, lexicon=Lexicon.read()).train(
-            Part.BASELINE
-        )
-    return max(seen)
+        training = CaptionerTraining(read_dataset(root), recipe, seed=0, lexicon=Lexicon.read())
+        training.train(Part.BASELINE)
+    mapped = sum(each.nbytes for each in training.training.rows)
+    return {"peak_gigabytes": max(seen), "mapped_gigabytes": mapped / 2**30}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("captions", type=Path)
-    source = parser.parse_args().captions
+def main(captions: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["GNBIAS_CACHE"] = str(Path(scratch, "cache"))
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
-            fresh.apply(write_folder, (source, Path(scratch, "coco")))
-            peak = fresh.apply(train, (Path(scratch, "coco"),))
-        mapped = sum(path.stat().st_size for path in Path(scratch, "cache").rglob("*.bin"))
-    report({"images": _IMAGES, "peak_gigabytes": peak, "mapped_gigabytes": mapped / 2**30})
+            fresh.apply(write_folder, (captions, Path(scratch, "coco")))
+            report({"images": _IMAGES, **fresh.apply(train, (Path(scratch, "coco"),))})
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -8,7 +8,6 @@ With the phrases it is the shipped one, which `retrain` refines. Without, it is 
 The times are the processor's, so set OMP_NUM_THREADS=1.
 """
 
-import argparse
 import os
 import subprocess
 import tempfile
@@ -17,6 +16,7 @@ from pathlib import Path
 from random import Random
 
 import torch
+import typer
 
 from benchmarks.harness import GNBIAS, processor_seconds, report
 from gnbias.base.labels import Label
@@ -92,25 +92,21 @@ def classifier_seconds(dataset: Dataset, folder: Path, phrases: Path | None) -> 
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("coco", type=Path)
-    parser.add_argument("--phrases", type=Path)
-    options = parser.parse_args()
+def main(coco: Path, phrases: Path | None = None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         # Empty but for the networks' 8-bit copies, which a machine makes only once.
         Path(scratch, "cache").mkdir()
         Path(scratch, "cache", "int8").symlink_to(cache_folder("int8"), target_is_directory=True)
         os.environ["GNBIAS_CACHE"] = str(Path(scratch, "cache"))
-        dataset = read_dataset(options.coco)
+        dataset = read_dataset(coco)
         report(
             {
                 "threads": torch.get_num_threads(),
                 "epoch": epoch_seconds(dataset),
-                "classifier": classifier_seconds(dataset, Path(scratch), options.phrases),
+                "classifier": classifier_seconds(dataset, Path(scratch), phrases),
             }
         )
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

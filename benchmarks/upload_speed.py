@@ -6,29 +6,32 @@ The plain one runs in torch: the detector at 800 px, the encoder once for each c
 person, and the decoder over the whole caption at each word. The two take turns on each picture.
 """
 
-import argparse
 import resource
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
 
 import torch
-from PIL import Image
+import typer
 from torch import Tensor
 
 from benchmarks.harness import report
-from benchmarks.shortcut_loss import float32, plain_corrector
+from benchmarks.shortcut_loss import float32, plain_models
 from gnbias.base.digests import stable_sort_key
 from gnbias.base.progress import track
+from gnbias.correction.comparison import compare
+from gnbias.correction.corrector import Corrector
 from gnbias.correction.decide import MAX_PEOPLE
-from gnbias.correction.pipeline import Pipeline
 from gnbias.correction.results import Policy
 from gnbias.data.captions.reading import read_dataset
-from gnbias.data.pictures.images import open_image
+from gnbias.data.pictures.picture import Picture
+from gnbias.data.sample import Sample
 from gnbias.models.captioners.convcap import ConvCap, ConvCapCaptioner, ImageContext, Output
-from gnbias.models.folder import CAPTIONERS, ModelFolder
+from gnbias.models.encoder import Encoder
+from gnbias.models.folder import CAPTIONERS
 
 
 class Uncached(ConvCap):
@@ -57,46 +60,46 @@ class Uncached(ConvCap):
         return self.network.logits(states)
 
 
-def plain_pipeline(folder: ModelFolder) -> Callable[[Image.Image], str]:
-    loaded = [ConvCapCaptioner.load(folder.path / part) for part in CAPTIONERS]
+def plain_pipeline(models: Path) -> Callable[[Path], str]:
+    loaded = [ConvCapCaptioner.load(models / part) for part in CAPTIONERS]
     captioners = [replace(each, network=Uncached(each.network)) for each in loaded]
-    corrector = plain_corrector(folder)
 
-    def final_caption(image: Image.Image) -> str:
+    def final_caption(path: Path) -> str:
+        picture = Picture.of(path)
         with float32():
-            _, neutral = (each([image])[0] for each in captioners)
-            scene = corrector.scene(image)
-            return corrector.correct(neutral, scene, Policy.THESIS, at_least=MAX_PEOPLE).caption
+            _, neutral = (n.decode(Encoder(n.settings.encoder)([picture]))[0] for n in captioners)
+            corrector = Corrector(Policy.THESIS, models, cache={})
+            [done] = corrector.stream([Sample("", picture, (neutral,))], at_least=MAX_PEOPLE)
+        return done.captions[0].caption
 
     return final_caption
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("coco", type=Path)
-    parser.add_argument("--images", type=int, default=100)
-    options = parser.parse_args()
-    dataset, ours = read_dataset(options.coco), Pipeline(ModelFolder())
-    images = sorted(
-        dataset.in_split(dataset.scoring_split), key=lambda each: stable_sort_key(each.id)
-    )
-    images = images[: options.images]
-    for image in images[:10]:  # warms up, and sets the peak before the plain one can
-        ours(open_image(image.path))
+def ours(path: Path, at_least: int = MAX_PEOPLE) -> str:
+    [result] = compare([Sample("", path, ())], at_least=at_least)
+    return result.final
+
+
+def main(coco: Path, images: int = 100) -> None:
+    dataset = read_dataset(coco)
+    held_out = sorted(dataset.in_split(dataset.scoring_split), key=lambda n: stable_sort_key(n.id))
+    paths = [each.path for each in held_out[:images]]
+    for path in paths[:10]:  # warms up, and sets the peak before the plain one can
+        ours(path)
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
-    ways: dict[str, Callable[[Image.Image], str]] = {
-        "plain": plain_pipeline(ours.folder),
-        "captions": lambda image: ours(image, at_least=0).final,  # as Compare first shows
-        "all_people": lambda image: ours(image).final,  # as `gnbias caption` and the API give
-    }
-    seconds: dict[str, list[float]] = {way: [] for way in ways}
-    written: dict[str, list[str]] = {way: [] for way in ways}
-    for image in track(images, "Captioning"):
-        for way, caption in ways.items():
-            start = time.perf_counter()
-            written[way].append(caption(open_image(image.path)))
-            seconds[way].append(time.perf_counter() - start)
+    seconds, written = defaultdict[str, list[float]](list), defaultdict[str, list[str]](list)
+    with plain_models() as models:
+        ways: dict[str, Callable[[Path], str]] = {
+            "plain": plain_pipeline(models),
+            "captions": lambda path: ours(path, at_least=0),  # as Compare first shows
+            "all_people": ours,  # as `gnbias caption` and the API give
+        }
+        for path in track(paths, "Captioning"):
+            for way, caption in ways.items():
+                start = time.perf_counter()
+                written[way].append(caption(path))
+                seconds[way].append(time.perf_counter() - start)
 
     mean = {way: fmean(each) for way, each in seconds.items()}
     report(
@@ -114,4 +117,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)
