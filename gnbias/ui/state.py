@@ -151,7 +151,7 @@ class AppState:
 
     def offered_models(self, viewer: Viewer) -> list[str]:
         """A model that was retrained on a study's captions may repeat them."""
-        if viewer.dataset or viewer.is_owner or not self.db.exists():
+        if viewer.dataset or viewer.is_owner:
             return list(self.models.folders())
         return list(dict.fromkeys([self.models.default, self.models.shipped]))
 
