@@ -15,7 +15,8 @@ from gnbias.base.errors import InputError
 from gnbias.base.worker import report_step
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.file_kinds import MAX_CAPTIONS, Kind, kinds_of
-from gnbias.data.labels.export import read_image_labels
+from gnbias.data.ids import ImageId
+from gnbias.data.labels.export import ImageLabels, read_image_labels
 from gnbias.data.labels.instances import forget_extracts
 from gnbias.data.source import Source
 from gnbias.reports.downloads import html_with_downloads
@@ -144,9 +145,16 @@ def audit_html(form: Form, loaded: Source | None, stays: bool) -> str:
         reviewed = read_image_labels(labels, dataset) if labels else None
     report_step("Auditing the captions")
     _audited, _is_upload = Analysis(dataset, Lexicon.read()), upload is not None
-    audit = run_audit(_audited, reviewed)
-    report_step("Drawing the report")
-    return html_with_downloads(audit_report(audit), audit, "audit", picks=OWN_ROWS if stays else "")
+    return audited_html(_audited, reviewed, picks=OWN_ROWS if stays else "")
+
+
+def audited_html(
+    analysis: Analysis, labels: Mapping[ImageId, ImageLabels] | None = None, *, picks: str = ""
+) -> str:
+    audit = run_audit(analysis, labels)
+    notes = list(map(without_paths, audit.read.notes))  # on files that could not be read
+    audit = replace(audit, read=replace(audit.read, notes=notes))
+    return html_with_downloads(audit_report(audit), audit, "audit", picks=picks)
 
 
 def pick_from_audit(key: str) -> tuple[Picked, bool]:
@@ -173,7 +181,7 @@ def evaluation_html(form: Form, loaded: Source | None) -> str:
                 "by": form.fields["by"] or None,
                 "training": form.file("training"),
                 **{
-                    f"{prefix}{role}_column": form.fields[f"{box} {role}"] or None
+                    f"{prefix}{role}_column": form.fields.get(f"{box} {role}") or None
                     for box, prefix in (("results", ""), ("training", "training_"))
                     for role in ("image", "caption")
                 },

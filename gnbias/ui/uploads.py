@@ -126,14 +126,6 @@ def uploaded_paths(given: Iterable[str]) -> list[Path]:
     return paths
 
 
-def without_folders(error: Exception, *uploads: str | None) -> str:
-    """An error's text, with the visitor's own names for their files."""
-    message = str(error)
-    for path in filter(None, uploads):
-        message = message.replace(f"{Path(path).resolve().parent}{os.sep}", "")
-    return message
-
-
 def uploaded_picture(file: Mapping[str, Any] | None) -> tuple[Image.Image, str]:
     """The picture, scaled down if it is large, and its name, from Gradio's description of it.
 

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from starlette.routing import Mount
 
+from gnbias.audit.analysis import Analysis
 from gnbias.base.paths import cache_folder
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.download import default_folder
@@ -26,6 +27,8 @@ from gnbias.ui.compare.saved import Case
 from gnbias.ui.problems import without_paths
 from gnbias.ui.settings import ServeSettings
 from gnbias.ui.state import AppState
+from gnbias.ui.upload_jobs import audited_html
+from gnbias.words.lexicon import Lexicon
 from tests.support import ROOT, write_coco
 from tests.ui.clients import Browser, joined, opened
 from tests.ui.support import examples
@@ -204,6 +207,8 @@ def test_only_the_owner_reads_the_servers_paths(tmp_path):
     with closing(AppState(settings)) as state:
         assert told(state) == [True, False]
         assert "the rest works" in Browser(state).call("status").text
+        audit = audited_html(Analysis(state.study.dataset, Lexicon.read()))
+        assert ("a file on the server" in audit, "my data/" in audit) == (True, False)
     (tmp_path / "captions_val2017.csv").write_text("no,known\ncolumn,here\n")
     settings = ServeSettings(data=tmp_path / "captions_val2017.csv", db=tmp_path / "db")
     with closing(AppState(settings)) as state:

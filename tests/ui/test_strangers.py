@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 from uuid import uuid4
 
 import httpx
@@ -140,10 +141,12 @@ def test_no_event_gives_a_stranger_or_a_participant_the_data_set(app):
             if name in boxes:
                 values[boxes[name]] = events.upload(sheet)
             yield name, events.call(name, image | row, values)
+            if name in boxes:  # no page is left, which would have the server delete it
+                Path(values[boxes[name]]["path"]).unlink()
 
     for client in (app.client(), joined(owner.client, app.client())):
         answers = dict(probes(Events(client)))
-        assert [name for name, said in answers.items() if REFUSAL not in said] == []
+        assert {name: said for name, said in answers.items() if REFUSAL not in said} == {}
         assert [name for name, said in answers.items() if "image/jpeg" in said] == []
 
     owner.client.headers["sec-fetch-site"] = "same-site"  # a page on another port of this machine

@@ -86,9 +86,9 @@ def test_an_audit_runs_in_a_worker_and_its_rows_open_their_images(app, page, tmp
     html, sheets, saved = (next_download(page) for _ in range(3))
     assert finding in html.read_text("utf-8")
     with ZipFile(sheets) as archive:
-        assert archive.read("conflicts.csv").split() == [
-            b"Male,Female,Neutral,Images",
-            b"1,1,0,1300",
+        assert archive.read("conflicts.csv").decode("utf-8-sig").splitlines() == [
+            "Male captions,Female captions,Neutral captions,Images",
+            "1,1,0,1300",
         ]
     assert json.loads(saved.read_text("utf-8"))["cleaned"]["changed_captions"] == 1
     assert_fits_a_phone(page)

@@ -8,7 +8,7 @@ from functools import cache
 import gradio as gr
 
 from gnbias.audit.analysis import Analysis
-from gnbias.audit.findings import FORMAT, Audit, run_audit
+from gnbias.audit.findings import FORMAT, Audit
 from gnbias.audit.picking import Picked, pick
 from gnbias.audit.report import audit_report
 from gnbias.base.errors import GnbiasError, InputError
@@ -24,7 +24,7 @@ from gnbias.ui.problems import without_paths
 from gnbias.ui.rendering import QUIET, REPORT_WORK, html_block, render, script
 from gnbias.ui.report_form import ReportForm, Run, Work, report_block, result_of
 from gnbias.ui.state import AppState
-from gnbias.ui.upload_jobs import OWN_ROWS, audit_html, pick_from_audit
+from gnbias.ui.upload_jobs import OWN_ROWS, audit_html, audited_html, pick_from_audit
 from gnbias.ui.uploads import IN_MEMORY_SECONDS
 from gnbias.ui.viewer import Viewer
 from gnbias.words.lexicon import Lexicon
@@ -65,9 +65,7 @@ class AuditPage:
         with self._auditing:
             if self._loaded is None or self._loaded.dataset is not dataset:
                 analysis = Analysis(dataset, Lexicon.read())
-                audit = run_audit(analysis)
-                html = html_with_downloads(audit_report(audit), audit, "audit", picks="")
-                self._loaded = _Audited(dataset, analysis, html)
+                self._loaded = _Audited(dataset, analysis, audited_html(analysis))
             return self._loaded
 
     def _open(self, request: gr.Request) -> str:
