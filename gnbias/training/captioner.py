@@ -97,10 +97,12 @@ class CaptionerTraining:
         export: Export | None = None,
         images: Sequence[DatasetImage] | None = None,
         validates: bool = True,
+        keeps_best: bool = True,
     ) -> None:
-        """`images` replace the recipe's choice. Without validation, the last epoch wins."""
+        """`images` replace the recipe's choice. Unless both flags are set, the last epoch wins."""
         recipe = recipe.model_copy(update={"encoder": pinned(recipe.encoder)})
         self.recipe, self.seed, self.lexicon, self.export = recipe, seed, lexicon, export
+        self.keeps_best = validates and keeps_best
         self._labels = export.labels_by_image() if export else {}
         self.training = self._pictures(
             images or chosen_images(dataset, Split.TRAIN, recipe.max_images)
@@ -130,6 +132,7 @@ class CaptionerTraining:
             "summary": f"The {part} captioner {'was refined on' if start else 'learned from'} "
             f"{counted(captions, 'caption')} of {counted(len(pictures.images), 'image')}.",
             "refined": start is not None,
+            "keeps_best_epoch": self.keeps_best,
             "seed": self.seed,
             "recipe": recipe.model_dump(mode="json"),
             "export": self.export.sha256 if self.export else None,
@@ -257,13 +260,14 @@ class _Stages:
             written = captioner.decode(rows, tidy=False)  # an epoch is judged unaided
             return cider(plain_tokenize(written), self._references)
 
-        self._run = digest(self._run, settings)
+        self._run = digest(self._run, settings, self._training.keeps_best)
         self.history[stage] = fit(
             task,
             schedule,
             name=f"{self._part}, {stage}",
             seed=self._training.seed,
             validate=validate if len(self._references) > 1 else None,  # CIDEr needs a corpus
+            keeps_best=self._training.keeps_best,
             checkpoint=checkpoint_of(self._run) if self._is_resumable else None,
         )
 

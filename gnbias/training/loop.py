@@ -117,9 +117,10 @@ def fit(
     name: str,
     seed: int,
     validate: Callable[[], float] | None = None,
+    keeps_best: bool = True,
     checkpoint: Path | None = None,
 ) -> History:
-    """Train in place. The epoch with the highest `validate` wins, or without it the last."""
+    """Train in place. With `keeps_best`, the highest `validate` wins. Otherwise the last epoch."""
     # A pretrained encoder may hold weights that its features do not depend on.
     exchange = DistributedDataParallelKwargs(find_unused_parameters=task.encoder is not None)
     mixed = "bf16" if precision() is Precision.BFLOAT16 else "no"
@@ -158,7 +159,8 @@ def fit(
         if checkpoint:
             state.save(checkpoint)
 
-    learner.load_state_dict(state.best)
+    if keeps_best:
+        learner.load_state_dict(state.best)
     learner.eval()
     return [
         {"loss": round(loss, 4), **({"validation": round(score, 4)} if validate else {})}

@@ -92,10 +92,12 @@ def run_reproduction(settings: ReproductionSettings) -> Report | None:
     if is_trained:
         log.info("Going on from %s", out / "models")
     else:
-        training = {"out": out / "models", "data": settings.data, "recipe": recipe, "parts": parts}
-        run_training(
-            TrainingSettings.of(training | {"linker": bool(phrases and recipe.linker)}), data
+        training = TrainingSettings.of(
+            {"out": out / "models", "data": settings.data, "recipe": recipe}
+            | {"parts": parts, "linker": bool(phrases and recipe.linker)}
         )
+        # Images that score the captioners must not choose their epochs too.
+        run_training(training, data, keeps_best=dataset.scoring_split is not Split.VAL)
     models = ModelFolder(out / "models")
     scoring = _ClassifierScoring(data, models, recipe, out / "answers")
     classifier = scoring.findings(
@@ -108,7 +110,9 @@ def run_reproduction(settings: ReproductionSettings) -> Report | None:
     if classifier:
         store(classifier, out / "classifier.json")
         sections.append(classifier_section(classifier))
-    reports = [Report("", data.facts, sections, [*scoring.warnings, *_cautions(dataset, skip)])]
+    reports = [
+        Report("", data.facts, sections, [*scoring.warnings, *_cautions(dataset, models, skip)])
+    ]
     if OptionalStep.EVALUATION not in skip:
         # Captions are cached one by one, so this needs no file to resume from.
         measures = {"swap": settings.swap, "lic": True, "style": models.manifest.style}
@@ -163,10 +167,13 @@ def _check_plan(out: Path, plan: dict[str, Any], is_trained: bool) -> None:
             raise InputError(f"{out}: this run began with another {what}; name a new folder")
 
 
-def _cautions(dataset: Dataset, skip: Collection[OptionalStep]) -> list[str]:
+def _cautions(dataset: Dataset, models: ModelFolder, skip: Collection[OptionalStep]) -> list[str]:
     if OptionalStep.CAPTIONERS in skip:
         return [] if OptionalStep.EVALUATION in skip else ["The captioners are the shipped ones."]
-    if dataset.scoring_split is Split.VAL:
+    # A run that an earlier release trained, and that goes on here.
+    if dataset.scoring_split is Split.VAL and models.run(Part.BASELINE).get(
+        "keeps_best_epoch", True
+    ):
         return ["There is no test split, so the images that chose the best epochs score them too."]
     return []
 

@@ -279,7 +279,8 @@ class _Run:
             self.warnings.append(
                 "The baseline follows the given recipe, and the neutral captioner does not."
             )
-        if not is_refined and split is Split.VAL:
+        was_chosen = self.base.run(part).get("keeps_best_epoch", True)
+        if was_chosen and not is_refined and split is Split.VAL:
             self.warnings.append(
                 "There is no test split. The earlier baseline’s best epoch may have been chosen on "
                 "the validation images that score here, and the new one’s was not."

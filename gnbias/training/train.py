@@ -19,7 +19,9 @@ from gnbias.training.settings import TrainingSettings
 _AXES = {"loss": "Training loss", "validation": "Validation CIDEr"}
 
 
-def run_training(settings: TrainingSettings, data: TrainingData | None = None) -> ModelFolder:
+def run_training(
+    settings: TrainingSettings, data: TrainingData | None = None, *, keeps_best: bool = True
+) -> ModelFolder:
     """The new folder has its captioners' lexicon. `data` that is at hand is not read again."""
     out, recipe, parts, base = settings.out, settings.recipe, settings.parts, settings.models
     data = data or read_training_data(
@@ -41,7 +43,12 @@ def run_training(settings: TrainingSettings, data: TrainingData | None = None) -
             linker = train_linker(data.phrases, recipe.linker, lexicon=reading, seed=recipe.seed)
         if captioners := [part for part in parts if part is not Part.CLASSIFIER]:
             training = CaptionerTraining(
-                dataset, recipe.captioner, seed=recipe.seed, lexicon=reading, export=export
+                dataset,
+                recipe.captioner,
+                seed=recipe.seed,
+                lexicon=reading,
+                export=export,
+                keeps_best=keeps_best,
             )
             trained |= {part: training.train(part) for part in captioners}
             kept, manifest = reading, manifest.model_copy(update={"style": recipe.captioner.style})

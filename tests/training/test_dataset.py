@@ -40,6 +40,7 @@ def test_a_label_is_used_for_its_own_person_or_not_at_all(pairs, tmp_path):
         tmp_path / "labels.csv",
         "1,female,100,10,10,30,40",
         "1,male",
+        "1,female,101",
         "2,female,999",
         "3,female,300,45,10,10,20",
         "4,female",
@@ -57,7 +58,7 @@ def test_a_label_is_used_for_its_own_person_or_not_at_all(pairs, tmp_path):
     trains = training_examples(data.dataset, max_weak=None, **given)
     scores = held_out_examples(data.dataset, Split.VAL, **given)
     assert [{e.person.annotation_id: e.label for e in each} for each in (trains, scores)] == [
-        {100: "female", 400: "female", 401: "male"},
+        {100: "female", 101: "female", 400: "female", 401: "male"},
         {501: "male"},
     ]
     labels = data.export.labels_by_image()

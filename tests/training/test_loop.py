@@ -64,7 +64,8 @@ def test_a_checkpoint_that_cannot_be_written_does_not_end_the_run(tmp_path, capl
     assert "Going on without a checkpoint" in caplog.text
 
 
-def test_the_best_epoch_is_kept():
+@pytest.mark.parametrize(("keeps_best", "kept"), [(True, 1), (False, -1)])
+def test_the_best_epoch_is_kept_or_the_last(keeps_best, kept):
     weights = []
 
     def best_at_second_epoch():
@@ -72,8 +73,8 @@ def test_the_best_epoch_is_kept():
         return -abs(len(weights) - 2)
 
     task = regression()
-    fit(task, SCHEDULE, name="line", seed=1, validate=best_at_second_epoch)
-    assert torch.equal(task.network[1].weight, weights[1])
+    fit(task, SCHEDULE, name="line", seed=1, validate=best_at_second_epoch, keeps_best=keeps_best)
+    assert torch.equal(task.network[1].weight, weights[kept])
     assert not torch.equal(weights[1], weights[-1])
 
 

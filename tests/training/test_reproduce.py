@@ -79,7 +79,9 @@ def test_the_report_has_the_evaluation_curves_controls_and_the_audit(run):
     out, report = run
     keys = [table.key for table in report.tables]
     assert {"headline", "epochs", "classifier_whole", "classifier_mask", "audit_sizes"} <= set(keys)
-    assert any("no test split" in each for each in report.warnings)
+    # There is no test split, so the validation images score, and choose no epoch.
+    assert ModelFolder(out / "models").run(Part.NEUTRAL)["keeps_best_epoch"] is False
+    assert not any("best epochs" in each for each in report.warnings)
     written = {path.stem for path in (out / "tables").glob("*.csv")}
     assert written == {"about", *keys, *(table.key for table in report.unshown if table.rows)}
     assert "audit_conflicts" in {table.key for table in report.unshown} - written  # it is empty
