@@ -296,9 +296,3 @@ def _with_written_captions(dataset: Dataset, *, has_labels: bool) -> Dataset:
     if not has_labels:
         raise InputError(f"{dataset.name}: all its captions are empty")
     return dataset.with_captions({image_id: [""] for image_id in written})
-
-
-# Until training has moved to run_evaluation.
-def evaluate_files(_: object, references: Dataset, **given: Any) -> Evaluation:
-    more = {"swap": given["swap_people"], "lic": given["with_lic"], "style": given["style"]}
-    return run_evaluation(EvaluationSettings(models=given["models"].path, **more), references)

@@ -17,7 +17,7 @@ import pandas as pd
 from gnbias.audit.annotators import SIZE_EDGES, SIZE_NAMES
 from gnbias.base.labels import GENDERS, Label
 from gnbias.data.ids import in_order
-from gnbias.evaluation.outcomes import MIXED, Basis, answer_table, attribute_column
+from gnbias.evaluation.outcomes import MIXED, Basis, attribute_column
 from gnbias.reports.intervals import Estimate, difference, paired_difference, rate_of
 
 _MALE, _FEMALE, _NEUTRAL = Label.MALE, Label.FEMALE, Label.INDETERMINATE
@@ -212,12 +212,3 @@ def _widest(
     ends = (rate_intervals(parts[name], [rate], comparisons=pairs) for name in (highest, lowest))
     gap = _gaps(*ends)[rate]
     return WidestGap(highest, lowest, gap) if gap else None
-
-
-# Until training and the benchmarks have moved to the table.
-def hits(rate: str, labels: Sequence[Label], said: Sequence[Label]) -> list[float]:
-    return hit_table(answer_table(labels, said))[rate].dropna().tolist()
-
-
-def gender_rates(labels: Sequence[Label], said: Sequence[Label]) -> GenderRates:
-    return rates_of(answer_table(labels, said))

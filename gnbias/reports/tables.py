@@ -120,17 +120,3 @@ class Report:
     @property
     def tables(self) -> list[ReportTable]:
         return [table for section in self.sections for table in section.tables]
-
-
-# Until training, rescore and the benchmarks have moved to ReportTable.
-Cell = Value
-
-
-def columns(notation: Notation, *names: str) -> list[Column]:
-    return [Column(name, notation) for name in names]
-
-
-class Table(ReportTable):
-    def __new__(cls, key: str, title: str, heads: Any, rows: Any, **more: Any) -> Any:
-        named = [dict(zip(dict(heads), row, strict=True)) for row in rows]
-        return ReportTable(key, title, named, notations=dict(heads), **more)

@@ -139,16 +139,13 @@ def test_retraining_writes_tables_and_says_what_before_is(tmp_path, monkeypatch)
     same = [[MALE] * 39]
     changes = gender_changes(same[0], [True] * 39, same, same)
     found = Retraining("0" * 64, [], "test", 1, changes, {}, None, [])
-    stand_in = SimpleNamespace(retrain_into=lambda *_, **__: found)
+    stand_in = SimpleNamespace(run_retraining=lambda *_, **__: found)
     monkeypatch.setitem(sys.modules, "gnbias.training.retrain", stand_in)
-    options = ["--data", FIXTURES / "coco", "--out", tmp_path / "out", "--tables", tmp_path / "t"]
+    options = ["--data", FIXTURES / "coco", "--out", tmp_path / "out"]
     printed = " ".join(run("retrain", FIXTURES / "export", *options).out.split())
     assert "“Before” is one trained in the same way without the reviewed" in printed
-    gnbias.write_report(found, tables=tmp_path / "again")
-    for folder in ("t", "again"):
-        rows = {
-            row["Figure"]: row for row in read_csv(tmp_path / folder / "classifier_reviewed.csv")
-        }
-        wrong = rows["Wrong gender"]
-        assert float(wrong["After high"]) == pytest.approx(0.0897, abs=1e-4)
-        assert float(wrong["Change low"]) < float(wrong["Change"]) == 0
+    gnbias.write_report(found, tables=tmp_path / "t")
+    rows = {row["Figure"]: row for row in read_csv(tmp_path / "t/classifier_reviewed.csv")}
+    wrong = rows["Wrong gender"]
+    assert float(wrong["After high"]) == pytest.approx(0.0897, abs=1e-4)
+    assert float(wrong["Change low"]) < float(wrong["Change"]) == 0

@@ -20,7 +20,6 @@ from tests.release.internals import main
 FIXTURES = Path(__file__).with_name("fixtures")
 # Sentences may be reworded, and newly written files may have a newer format.
 FREE = frozenset({"warnings", "steps", "assumptions", "summary", "format"})
-_WITH_RATES = {"gender", "classifiers", "by_threshold", "controls", "flips"}
 FROM_JAVA = frozenset({"meteor", "tokenizer"})
 
 
@@ -103,21 +102,6 @@ def corrected(name):
             figure = {key: float(row[key]) for key in ("value", "low", "high") if row[key]}
             reduce(getitem, path, findings)[last] = figure if row["low"] else figure["value"]
     return findings
-
-
-def still_right(released, within=()):
-    """Without the release's wrong figures: rates' bootstrap intervals, and paired CIDEr's values.
-
-    It gave 0 of 63 the interval 0 to 0, and each system its own word weights.
-    """
-    if isinstance(released, list):
-        return [still_right(each, within) for each in released]
-    if not isinstance(released, dict):
-        return released
-    wrong = {"low", "high"} if _WITH_RATES & set(within) else set()
-    if "cider" in within and {"paired", "contrasts"} & set(within):
-        wrong = {"value", "low", "high"}
-    return {k: still_right(v, (*within, k)) for k, v in released.items() if k not in wrong}
 
 
 def assert_holds(now, released, *, free=FREE, within=1e-9, where="$"):
