@@ -21,7 +21,7 @@ class EvaluationSettings(Settings):
     models: Path | None = None  # a model folder, or "shipped", to run on the pictures
     captioner: Any = None  # takes its baseline's place: a hub id, a folder or a function
     prompt: str | None = None
-    max_tokens: int | None = Field(None, ge=1)
+    max_tokens: int | None = Field(default=None, ge=1)
     policy: Policy | None = None
 
     # What it is scored against. With labels alone, only gender is scored.
@@ -32,7 +32,7 @@ class EvaluationSettings(Settings):
     images: Path | None = None
     instances: Path | None = None
     split: str | None = None
-    max_images: int | None = Field(None, ge=1)
+    max_images: int | None = Field(default=None, ge=1)
 
     # The columns of the results, of the references and of the training captions.
     image_column: str | None = None
@@ -46,7 +46,7 @@ class EvaluationSettings(Settings):
     attributes: Path | None = None
     by: tuple[str, ...] = ()  # columns of the attributes
     link: bool | None = None  # by default, if the pictures are named or a model is run on them
-    swap: int = Field(0, ge=0)  # people
+    swap: int = Field(default=0, ge=0)  # people
     lic: bool = False
     spice: Path | None = None
     style: Style = Style.NATURAL
