@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,7 +23,6 @@ from gnbias.data.labels.instances import Instances, with_instances
 from gnbias.data.pictures.images import PictureFolder
 from gnbias.data.sheets import TEXT
 from gnbias.data.source import Source
-from gnbias.words.text import MAX_CAPTION_CHARACTERS
 
 # After COCO's. A folder is read in the first layout that finds caption files in it.
 _FOLDER_LAYOUTS = [imagefolder, plain_folder, sidecars]
@@ -301,16 +300,3 @@ def caption_files(dataset: Dataset) -> list[Path]:
 
 def relative_path(source: Source, path: Path) -> Path:
     return Path(path.name) if path == source.path else path.relative_to(source.path)
-
-
-def write_dataset(dataset: Dataset, rewrite: Callable[[ImageId, str], str], out: Path) -> int:
-    from gnbias.data.captions import samples
-
-    def new(image_id: ImageId, text: str) -> str:
-        return rewrite(image_id, text) if len(text) <= MAX_CAPTION_CHARACTERS else text
-
-    stream = (
-        replace(each, captions=tuple(new(each.id, text) for text in each.captions))
-        for each in samples.samples(dataset)
-    )
-    return samples.write_dataset(dataset, stream, out)
