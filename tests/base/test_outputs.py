@@ -95,7 +95,7 @@ def test_a_pipe_is_written_to_and_a_private_file_stays_private(tmp_path):
         "audit absent.json --save",
         "evaluate absent.json --references absent.json --html",
         "neutralize --captions absent.json --out",
-        "train classifier --coco absent --out",
+        "train classifier --data absent --out",
     ],
 )
 def test_the_destination_is_checked_before_any_input_is_read(tmp_path, monkeypatch, command):
