@@ -29,10 +29,8 @@ from gnbias.cli.options import (
 from gnbias.words.lexicon import Lexicon
 
 if TYPE_CHECKING:
-    from gnbias.data.dataset import Dataset
     from gnbias.review.database import Database
     from gnbias.review.reviewers import Role
-    from gnbias.training.recipe import Recipe
 
 app = typer.Typer(
     help="Run a study, in which reviewers label the people in your pictures.", no_args_is_help=True
@@ -116,7 +114,8 @@ def load(
         int | None, Option(metavar="N", help="One item in N is a check item. In a new study: 10.")
     ] = None,
     score: Annotated[
-        bool, Option("--score", help="Also queue where a classifier doubts the captions. Slow.")
+        bool,
+        Option("--score", help="Also queue where a classifier contradicts the captions. Slow."),
     ] = False,
     recipe: RecipeFile = "shipped",
     db: DatabaseFile = DEFAULT_DATABASE,
@@ -128,43 +127,29 @@ def load(
     from gnbias.models.people import detected_people
     from gnbias.review.loading import load_for_review
     from gnbias.review.plan import Plan, QueueReason
-    from gnbias.training.recipe import read_recipe
 
-    given: dict[str, Any] = {
-        "sample": sample,
-        "seed": seed,
-        "votes": votes,
-        "lease_minutes": lease_minutes,
-        "check_every": check_every,
-    }
-    given |= {"consensus": consensus, "people": people, "min_size": min_size}
-    plan = {key: value for key, value in given.items() if value is not None}
+    given = {"sample": sample, "seed": seed, "votes": votes, "lease_minutes": lease_minutes}
+    given |= {"check_every": check_every, "min_size": min_size}
+    plan: dict[str, object] = {"consensus": consensus, "people": people, **given}
+    plan = {key: value for key, value in plan.items() if value is not None}
     if reasons is not None:
         plan["reasons"] = reasons.lower().replace("-", "_").replace(",", " ").split()
     if size is not None:
         plan["size"] = size or None
-    wants_classifier = QueueReason.CLASSIFIER in Plan().changed(plan).reasons
-    columns = {"image_column": image_column, "caption_column": caption_column}
-    source = Source(path=data, images=images, instances=instances, **columns)
-    dataset, words = read_dataset(source), Lexicon.read(lexicon)
-    classifier = None
-    if score or wants_classifier:
+    words, classifier = Lexicon.read(lexicon), None
+    if QueueReason.CLASSIFIER in Plan().changed(plan).reasons or score:
+        from gnbias.training.classifier import contradicted_images
+        from gnbias.training.recipe import read_recipe
+
         classifier = partial(contradicted_images, recipe=read_recipe(recipe), lexicon=words)
+    columns = {"image_column": image_column, "caption_column": caption_column}
+    dataset = read_dataset(Source(path=data, images=images, instances=instances, **columns))
     typer.echo(dataset)
     with opened(db) as database:
         report = load_for_review(
             database, dataset, plan, lexicon=words, detector=detected_people, classifier=classifier
         )
     typer.echo(report)
-
-
-def contradicted_images(dataset: "Dataset", recipe: "Recipe", lexicon: Lexicon) -> list[str]:
-    from gnbias.training.classifier import ClassifierTraining
-
-    training = ClassifierTraining.of(dataset, recipe.classifier, lexicon=lexicon)
-    found = training.doubted_images(recipe.seed)
-    training.checkpoints.forget()
-    return found
 
 
 @app.command()

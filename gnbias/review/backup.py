@@ -226,14 +226,13 @@ class _Merge:
         ]
         self._add(schema.reviewers, kept)  # without their invitations
         self._our_ids["reviewer_id"] = self._ids(schema.reviewers, "name_key")
-        self._update(schema.study, "id", lambda row, own: {"secret": row["secret"]})
         self._update(
             schema.reviewers,
             "name_key",
             lambda row, own: _later_access(row, own) if own["invitation_hash"] else {},
         )
         self._update(schema.crowd_links, "code", _later_link)
-        self._update(schema.study, "id", _later_data_sets)
+        self._update(schema.study, "id", _kept_by_a_restore)
         self._exposures()
         if self._flags(QueueReason.CLASSIFIER, QueueReason.SENT) or self._has_new_people:
             build_queue(self._database, {})
@@ -439,12 +438,24 @@ def _later_plan(row: Record, own: Any) -> Record:
 
 
 def _later_data_sets(row: Record, own: Any) -> Record:
-    """One that has moved is known by its example."""
     values = _later(row, own, "public_at", "public")
-    known = {key for each in own["sources"] for key in (each["source"]["path"], each["example"])}
-    if new := [n for n in row["sources"] if known.isdisjoint([n["source"]["path"], n["example"]])]:
-        values["sources"] = [*new, *own["sources"]]
+    if (sources := _with_others(own["sources"], row["sources"])) != own["sources"]:
+        values["sources"] = sources
     return values
+
+
+def _kept_by_a_restore(live: Record, own: Any) -> Record:
+    return {
+        **_later(live, own, "public_at", "public"),
+        "sources": _with_others(live["sources"], own["sources"]),
+        "secret": live["secret"],
+    }
+
+
+def _with_others(sources: list[Record], others: list[Record]) -> list[Record]:
+    """A data set that has moved is known by its example."""
+    known = {key for each in sources for key in (each["source"]["path"], each["example"])}
+    return [n for n in others if known.isdisjoint([n["source"]["path"], n["example"]])] + sources
 
 
 def _later(row: Record, own: Any, *columns: str) -> Record:

@@ -268,14 +268,18 @@ class _Captions:
             *(n for dataset in own for n, size in dataset.sizes.items() if not size),
             *(self._unanswered.keys() - self.unlabelled.keys()),  # if all its boxes are wrong
         } - self._labels.keys()
-        self._images = [
-            (row, [self._corrected(row.name, each) for each in row.captions])
-            for row in track(
-                connection.execute(select(*images.c["name", "file_name", "captions"])).all(),
-                "Correcting captions",
+        edited = {n: image.captions for dataset in own for n, image in dataset.images.items()}
+        self._originals = {  # by id and file name, and as the user's files now have them
+            (name, file_name): edited.get(name, captions)
+            for name, file_name, captions in connection.execute(
+                select(*images.c["name", "file_name", "captions"])
             )
-            if row.name in self._labels or row.name in self._without_person
-        ]
+            if name in self._labels or name in self._without_person
+        }
+        self._corrections = {
+            name: [self._corrected(name, each) for each in captions]
+            for (name, _), captions in track(self._originals.items(), "Correcting captions")
+        }
 
     def _corrected(self, image_id: ImageId, caption: str) -> str:
         corrected, why = caption, None
@@ -299,17 +303,17 @@ class _Captions:
         annotations: list[dict[str, Any]] = []
         kinds = ("regendered", "made_neutral", "several_people", "unlabelled_person", "unchanged")
         counts = dict.fromkeys(kinds, 0)
-        for image, captions in self._images:
-            if image.name not in self._labels:
+        for (name, file_name), originals in self._originals.items():
+            if name not in self._labels:
                 continue
-            entries.append({"id": (image_id := as_json(image.name)), "file_name": image.file_name})
-            for original, caption in zip(image.captions, captions, strict=True):
+            entries.append({"id": (image_id := as_json(name)), "file_name": file_name})
+            for original, caption in zip(originals, self._corrections[name], strict=True):
                 annotation = {"id": len(annotations) + 1, "image_id": image_id, "caption": caption}
                 parsed = self._parsed(caption)
                 if caption != original:
                     annotation["original_caption"] = original
                     counts["regendered" if parsed.genders else "made_neutral"] += 1
-                elif self._left.get((image.name, caption)) is WhyLeft.UNLABELLED_PERSON:
+                elif self._left.get((name, caption)) is WhyLeft.UNLABELLED_PERSON:
                     counts["unlabelled_person"] += 1
                 else:
                     counts["several_people" if parsed.names_several else "unchanged"] += 1

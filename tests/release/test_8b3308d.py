@@ -101,14 +101,8 @@ def test_the_released_export_corrects_captions():
 
 @pytest.mark.parametrize(
     "name",
-    [
-        "findings/audit.json",
-        "findings/evaluation.json",
-        "findings/retraining.json",
-        "run/audit.json",
-        "run/evaluation.json",
-        "run/classifier.json",
-    ],
+    [f"findings/{kind}.json" for kind in ("audit", "evaluation", "retraining")]
+    + [f"run/{kind}.json" for kind in ("audit", "evaluation", "classifier")],
 )
 def test_saved_findings_open_whole(name):
     path = RELEASE / name

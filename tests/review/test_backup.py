@@ -10,7 +10,7 @@ from gnbias.base.errors import GnbiasError
 from gnbias.data.captions.reading import read_dataset
 from gnbias.review.backup import back_up, restore
 from gnbias.review.database import Database
-from gnbias.review.loading import load_for_review
+from gnbias.review.loading import default_source, load_for_review
 from gnbias.review.reviewers import by_invitation, invite, revoke
 from gnbias.review.status import review_status
 from tests.release.support import run
@@ -78,6 +78,13 @@ def test_a_restore_keeps_what_was_seen_also_by_and_of_those_who_came_later(
     restore(backup, database.path, may_drop=True)
     assert (sorted(take(database, "a")), sorted(take(database, "b"))) == ([3, 7], [3, 4])
     assert vote(database, "b", 7, "male") == "not_blind"
+
+
+def test_a_restore_keeps_the_place_that_a_data_set_has_moved_to(database, backup, tiny_coco):
+    moved = tiny_coco.rename(tiny_coco.with_name("moved"))
+    load_for_review(database, read_dataset(moved))
+    restore(backup, database.path, may_drop=True)
+    assert default_source(database.path).path == moved.resolve()
 
 
 def test_a_restore_brings_no_ended_link_back_and_names_those_that_it_ends(database, tmp_path):

@@ -47,10 +47,14 @@ def test_a_study_without_thumbnails_goes_by_the_boxes(database, tiny_coco, tmp_p
     assert sql(database.path, "SELECT count(thumbnail) FROM images") == [(4,)]
 
 
-def test_a_changed_caption_is_no_other_data_set(database, tiny_coco):
+def test_a_changed_caption_is_no_other_data_set_and_is_exported(database, tiny_coco, tmp_path):
     path = tiny_coco / "annotations/captions_train2017.json"
     path.write_text(json.dumps(json.loads(path.read_text().replace("bench", "wall"))))
     assert load_for_review(database, read_dataset(tiny_coco)).already_loaded == 4
+    vote(database, "a", 2, "male")
+    export_study(database, tmp_path / "out")
+    exported = json.loads((tmp_path / "out/captions.json").read_text())["annotations"]
+    assert [each["caption"] for each in exported[:2]] == ["A man on a wall."] * 2
 
 
 @pytest.fixture

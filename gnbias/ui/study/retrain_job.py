@@ -12,12 +12,10 @@ from gnbias.base.jobs import Job
 from gnbias.base.outputs import require_writable_folder, scratch_folder
 from gnbias.base.paths import cache_folder
 from gnbias.base.progress import begin
-from gnbias.data.labels.export import read_export
-from gnbias.models.folder import ModelFolder
 from gnbias.review.database import Database
-from gnbias.review.datasets import loaded_datasets
 from gnbias.review.exporting import export_study
 from gnbias.review.loading import study_dataset
+from gnbias.training.settings import RetrainingSettings
 
 _NEEDED_MEMORY_MB = 3000
 _NEEDED_DISK_MB = 1000
@@ -32,7 +30,8 @@ def why_host_is_too_small(models: Path) -> str | None:
         require_writable_folder(models)
     except InputError:
         return f"the app cannot write to its folder {models.name}/"
-    places = (models if models.exists() else models.parent, cache_folder("features"))
+    own = models if models.exists() else models.parent
+    places = (own, cache_folder("outputs"), tempfile.gettempdir())
     if (disk := min(shutil.disk_usage(each).free for each in places) // 2**20) < _NEEDED_DISK_MB:
         return f"it has {disk:,} MB of disk free, and retraining needs {_NEEDED_DISK_MB:,}"
     return None
@@ -68,11 +67,11 @@ def _retrain(database_path: Path, base: Path, out: Path, classifier_only: bool) 
         export = Path(scratch, "export")
         with closing(Database(database_path)) as database:
             export_study(database, export)
-            with database.reading() as connection:
-                sources = [each.source for each in loaded_datasets(connection)]
-            source = sources[0] if len(sources) == 1 else study_dataset(database)
+            dataset = study_dataset(database)
         begin("Loading the models")
-        from gnbias.training.retrain import retrain_into  # needs torch
+        from gnbias.training.retrain import run_retraining  # needs torch
 
-        labels = read_export(export)
-        retrain_into(out, source, labels, base=ModelFolder(base), classifier_only=classifier_only)
+        given = {"export": export, "data": dataset.source.path, "models": base, "out": out}
+        run_retraining(
+            RetrainingSettings.of({**given, "classifier_only": classifier_only}), dataset
+        )

@@ -1,3 +1,0 @@
-from gnbias.review.backup import merge
-
-__all__ = ["merge"]
