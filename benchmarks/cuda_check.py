@@ -27,15 +27,19 @@ from unittest import mock
 import numpy as np
 import torch
 
-import gnbias
 from benchmarks.stand_ins import write_coco, write_networks, write_pictures
 from gnbias.base.paths import shipped, shipped_models
 from gnbias.correction.comparison import Comparison, compare
+from gnbias.correction.corrector import CorrectedSample
+from gnbias.correction.dataset import read_for_correction, write_corrected
 from gnbias.correction.results import Policy
+from gnbias.correction.settings import CorrectionSettings
 from gnbias.data.pictures.picture import Picture
 from gnbias.data.sample import Sample
+from gnbias.data.source import Source
 from gnbias.models import networks
-from gnbias.models.devices import CPU, FLOAT32, computing_on, device, precision
+from gnbias.models.cache import DiskCache
+from gnbias.models.devices import CPU, FLOAT32, computing_on, device, precision, processes_a_gpu
 from gnbias.models.folder import CAPTIONERS, LINKER, MANIFEST_FILE, ModelFolder, Part
 from gnbias.models.linker import Linker
 
@@ -52,8 +56,8 @@ class Training(NamedTuple):
     kill_at: str  # the first file of this pattern in the cache
 
 
-_SIZES = {"full": Size(800, 48, 8192), "tiny": Size(24, 4, 12)}
-_CHECKPOINT = "checkpoints/[!.]*.safetensors"
+_SIZES = {"full": Size(800, 48, 32_768), "tiny": Size(24, 4, 12)}
+_CHECKPOINT = "checkpoints/" + "?" * 24  # one that is being written has a longer name
 _TRAININGS = {
     "captioners": Training("captioner", "shipped", _CHECKPOINT),
     "classifier": Training("classifier", "shipped", "outputs/*/*"),
@@ -169,23 +173,25 @@ def agreement(ours: Answers, cpus: Answers) -> dict[str, Any]:
 
 
 def speed(root: Path, models: Path, count: int) -> dict[str, Any]:
-    """Each picture is new, so the cache saves nothing."""
-    sheets = [write_pictures(root / f"set {n}", range(n * count, (n + 1) * count)) for n in (1, 2)]
-    command = finish(
-        root, "correct", "correct", sheets[0], "--out", root / "0.csv", "--models", models
-    )
-    seconds = []
-    for n, sheet in enumerate(sheets, start=1):  # the first loads the networks
-        began = time.perf_counter()
-        found = gnbias.correct_dataset(sheet, out=root / f"{n}.csv", models=models)
-        seconds.append(time.perf_counter() - began)
-    examples = [each.correction for kind in found.examples.values() for each in kind]
+    """What `gnbias correct` runs. Each picture is new, so the cache saves nothing."""
+    sheet, moments, crops = write_pictures(root / "timed", range(count)), list[float](), list[int]()
+    settings = CorrectionSettings(out=root / "corrected.csv", models=models)
+
+    def note(done: CorrectedSample) -> None:
+        moments.append(time.perf_counter())
+        crops.append(len(done.captions[0].evidence.people))
+
+    began = time.perf_counter()
+    pictures = read_for_correction(Source(path=sheet), settings)
+    found = write_corrected(pictures, settings, DiskCache(), note)
+    seconds, warm = time.perf_counter() - began, count // 4  # by then every process has started
     return {
-        "passed": command["passed"] and found.opened == count,
+        "passed": found.opened == count,
         "pictures": count,
-        "crops_a_picture": fmean(len(each.evidence.people) for each in examples),
-        "pictures_a_second": count / seconds[1],
-        "with_start_up": count / command["seconds"],
+        "processes": processes_a_gpu(),
+        "crops_a_picture": fmean(crops),
+        "pictures_a_second": (count - warm) / (moments[-1] - moments[warm - 1]),
+        "with_start_up": count / seconds,
     }
 
 

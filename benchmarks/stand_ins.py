@@ -1,6 +1,8 @@
 """What the CUDA check has in place of downloads: random networks, and made-up pictures."""
 
+import io
 import json
+from itertools import cycle
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -25,6 +27,7 @@ _LOOKS = ["red", "old", "small", "tall", "wet", "new", "dark", "wooden", "broken
 _THINGS = ["bench", "tree", "bus", "table", "wall", "gate", "boat", "sign", "tent", "fence"]
 _WORDS = ["</s>", "a", "person", "left", "right", *_DOING, *_NEAR, *_LOOKS, *_THINGS]
 _TINY = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1}
+_MOST_DRAWN = 1000
 _BOX_SPREAD = 0.1  # of a picture's queries, before the sigmoid. About three boxes then differ.
 
 
@@ -112,14 +115,20 @@ def write_pictures(folder: Path, numbers: range, size: tuple[int, int] | None = 
     """A sheet with a gendered caption for each picture, so that every one must be checked."""
     folder.mkdir(parents=True)
 
-    def row(number: int) -> list[str]:
-        chance = Random(number)
+    def jpeg(number: int) -> bytes:
+        chance, file = Random(number), io.BytesIO()
         other = chance.choice([(640, chance.randint(300, 640)), (chance.randint(300, 640), 640)])
         shape = size or (other if chance.random() < 0.25 else chance.choice(_SHAPES))
-        _picture(chance, shape)[0].save(folder / f"{number}.jpg", quality=92)
-        return [f"{number}.jpg", _caption(chance, chance.choice(["man", "woman"]))]
+        _picture(chance, shape)[0].save(file, "JPEG", quality=95)
+        return file.getvalue()
 
-    write_csv(folder / "captions.csv", [["image", "caption"], *ahead(row, numbers)])
+    drawn, rows = list(ahead(jpeg, numbers[:_MOST_DRAWN])), [["image", "caption"]]
+    for number, content in zip(numbers, cycle(drawn)):
+        # Drawing takes longer than correcting. With another tail, a file is new to the cache.
+        (folder / f"{number}.jpg").write_bytes(content + str(number).encode())
+        chance = Random(number)
+        rows.append([f"{number}.jpg", _caption(chance, chance.choice(["man", "woman"]))])
+    write_csv(folder / "captions.csv", rows)
     return folder / "captions.csv"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from gnbias.base.errors import InputError
 from gnbias.base.paths import File
@@ -135,28 +135,18 @@ def correct_dataset(
     return result
 
 
-def retrain(
-    export: File,
-    *,
-    data: File,
-    out: File,
-    models: File | None = None,
-    classifier_only: bool = False,
-    images: File | None = None,
-    image_column: str | None = None,
-    caption_column: str | None = None,
-) -> "Retraining":
+def retrain(export: File, **options: Any) -> "Retraining":
     """Write a new model folder from reviewed labels, and return the figures before and after.
 
-    `data` is the data set that was reviewed.
+    The options are those of `gnbias retrain`: `data` is the data set that was reviewed.
     """
-    from gnbias.data.labels.export import read_export
-    from gnbias.models.folder import ModelFolder
-    from gnbias.training.retrain import retrain_into
+    from gnbias.training.settings import RetrainingSettings
 
-    base, source = ModelFolder(_path(models)), _source(data, images, image_column, caption_column)
-    labels = read_export(Path(export))
-    return retrain_into(Path(out), source, labels, base=base, classifier_only=classifier_only)
+    settings = RetrainingSettings.of({"export": export, **options})  # refuses bad files at once
+
+    from gnbias.training.retrain import run_retraining
+
+    return run_retraining(settings)
 
 
 def _path(file: File | None) -> Path | None:

@@ -1,5 +1,6 @@
 """Tiny image-to-text models with random weights, whose last layer makes them say "man"."""
 
+import tokenizers
 import torch
 import transformers
 
@@ -44,3 +45,102 @@ def write_encoder_decoder(folder):
     transformers.ViTImageProcessor(size=_PIXELS).save_pretrained(folder)
     _tokenizer().save_pretrained(folder)
     return _save(model, model.decoder, folder)
+
+
+def _words(*extra, **special):
+    """A tokenizer that puts [CLS] first, as these families' own do with their start token."""
+    vocabulary = {word: n for n, word in enumerate([*_WORDS, *extra])}
+    inner = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "[UNK]"))
+    inner.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    inner.post_processor = tokenizers.processors.TemplateProcessing(
+        "[CLS] $A", special_tokens=[("[CLS]", 2)]
+    )
+    tokens = {
+        "pad_token": "[PAD]",
+        "bos_token": "[CLS]",
+        "eos_token": "[SEP]",
+        "unk_token": "[UNK]",
+    }
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=inner, extra_special_tokens=special, **tokens
+    )
+
+
+def _saved(model, processor, folder):
+    processor.save_pretrained(folder)
+    model.generation_config.sequence_bias = [[[_WORDS.index("man")], 100.0]]
+    model.generation_config._from_model_config = False
+    model.save_pretrained(folder)
+    return folder
+
+
+_DECODER = {**_TEXT, "vocab_size": 20, "eos_token_id": 3}
+_IMAGE = len(_WORDS)  # the number of the token that stands for a picture
+
+
+def write_git(folder):
+    model = transformers.GitForCausalLM(transformers.GitConfig(vision_config=_VISION, **_DECODER))
+    pixels = transformers.BlipImageProcessor(size=_PIXELS)
+    return _saved(model, transformers.GitProcessor(pixels, _tokenizer()), folder)
+
+
+def write_blip_2(folder):
+    config = transformers.Blip2Config(
+        vision_config=_VISION,
+        qformer_config={**_SIZES, "encoder_hidden_size": 8},
+        text_config={**_DECODER, "model_type": "opt", "ffn_dim": 8},
+        num_query_tokens=2,
+        image_token_index=_IMAGE,
+    )
+    pixels = transformers.BlipImageProcessor(size=_PIXELS)
+    processor = transformers.Blip2Processor(pixels, _words("<image>"), num_query_tokens=2)
+    return _saved(transformers.Blip2ForConditionalGeneration(config), processor, folder)
+
+
+def write_paligemma(folder):
+    config = transformers.PaliGemmaConfig(
+        vision_config={**_VISION, "model_type": "siglip_vision_model"},
+        text_config={**_DECODER, "model_type": "gemma", "num_key_value_heads": 1, "head_dim": 8},
+        image_token_index=_IMAGE,
+        projection_dim=8,
+    )
+    pixels = transformers.SiglipImageProcessor(size=_PIXELS)
+    pixels.image_seq_length = 4
+    processor = transformers.PaliGemmaProcessor(pixels, _words("<image>", image_token="<image>"))
+    return _saved(transformers.PaliGemmaForConditionalGeneration(config), processor, folder)
+
+
+def write_florence_2(folder):
+    sides = ("encoder", "decoder")
+    sizes = {"layers": 1, "attention_heads": 1, "ffn_dim": 8}
+    text = {f"{side}_{name}": value for side in sides for name, value in sizes.items()}
+    vision = {"depths": [1] * 4, "num_heads": [1] * 4, "num_groups": [1] * 4, "embed_dim": [8] * 4}
+    config = transformers.Florence2Config(
+        vision_config={**vision, "projection_dim": 8},
+        text_config={**text, "d_model": 8, "vocab_size": 20, "forced_eos_token_id": None},
+        image_token_id=_IMAGE,
+    )
+    pixels = transformers.BlipImageProcessor(size={"height": 64, "width": 64})
+    pixels.image_seq_length = 5
+    processor = transformers.Florence2Processor(pixels, _words("<image>", image_token="<image>"))
+    return _saved(transformers.Florence2ForConditionalGeneration(config), processor, folder)
+
+
+def write_qwen(folder):
+    """A chat model that takes a token for each patch, however large the picture."""
+    rope = {"rope_type": "default", "mrope_section": [2, 1, 1], "rope_theta": 10000.0}
+    config = transformers.Qwen2VLConfig(
+        vision_config={"depth": 1, "embed_dim": 8, "hidden_size": 8, "num_heads": 1},
+        text_config={**_DECODER, "num_key_value_heads": 1, "rope_parameters": rope},
+        image_token_id=_IMAGE,
+        vision_start_token_id=4,
+    )
+    processor = transformers.Qwen2VLProcessor(
+        transformers.Qwen2VLImageProcessor(
+            size={"shortest_edge": 3136, "longest_edge": 12_845_056}
+        ),
+        _words("<image>", image_token="<image>"),
+        transformers.Qwen2VLVideoProcessor(),
+        chat_template="[MASK] <image> {{ messages[0].content[1].text }}",
+    )
+    return _saved(transformers.Qwen2VLForConditionalGeneration(config), processor, folder)

@@ -36,6 +36,7 @@ SLOW_FILES = (
     "tests/hosting/test_redeployment.py",
     "tests/hosting/test_space.py",
     "tests/hosting/test_zero_gpu.py",
+    "tests/models/test_cuda_check.py",
     "tests/models/test_int8.py",
     "tests/release/test_app.py",
     "tests/release/test_models.py",

@@ -1,10 +1,6 @@
 """A caption set, read once into arrays that every part of the audit counts from."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from functools import cached_property
-from queue import SimpleQueue
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -15,7 +11,7 @@ from gnbias.audit.corpus import Corpus, Mask
 from gnbias.audit.facts import Facts, packed_facts
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.progress import track
-from gnbias.base.worker import Worker
+from gnbias.base.worker import in_processes
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId
 from gnbias.words.lexicon import Lexicon
@@ -100,32 +96,11 @@ def _facts(texts: "pd.Series[str]", corpus: Corpus, lexicon: Lexicon) -> dict[st
     may_name_someone = corpus.captions_with(corpus.places_of(corpus.among(lexicon.person_words)))
     which, distinct = pd.factorize(texts[may_name_someone])
     starts = range(0, len(distinct), CAPTIONS_A_BATCH)
-    batches = [distinct[start : start + CAPTIONS_A_BATCH] for start in starts]
+    batches = (distinct[start : start + CAPTIONS_A_BATCH].tolist() for start in starts)
     # Arrow's count heeds OMP_NUM_THREADS, by which a visitor's work is kept to one core.
     processes = min(pa.cpu_count(), _MOST_PROCESSES, distinct.nbytes // BYTES_A_PROCESS)
-    packed = b"".join(track(_parsed(batches, lexicon, processes), "Parsing", total=len(batches)))
+    parsed = in_processes(partial(packed_facts, lexicon=lexicon), batches, processes)
+    packed = b"".join(track(parsed, "Parsing", total=len(starts)))
     facts = np.zeros((len(Facts._fields), len(texts)), np.bool_)
     facts[:, may_name_someone] = np.frombuffer(packed, np.bool_).reshape(-1, len(facts))[which].T
     return dict(zip(Facts._fields, facts, strict=True))
-
-
-def _parsed(
-    batches: Sequence["pd.Index[str]"], lexicon: Lexicon, processes: int
-) -> Iterator[bytes]:
-    if processes < 2:
-        yield from (packed_facts(batch.tolist(), lexicon) for batch in batches)
-        return
-    # Not multiprocessing, which would run a script that has no main guard again.
-    idle: SimpleQueue[Worker] = SimpleQueue()
-
-    def in_worker(batch: "pd.Index[str]") -> bytes:
-        worker = idle.get()
-        try:
-            return worker.call(packed_facts, batch.tolist(), lexicon)
-        finally:
-            idle.put(worker)
-
-    with ExitStack() as workers, ThreadPoolExecutor(processes) as threads:
-        for _ in range(processes):
-            idle.put(workers.enter_context(closing(Worker())))
-        yield from threads.map(in_worker, batches)

@@ -10,7 +10,7 @@ from pathlib import Path
 from gnbias.base.errors import InputError
 from gnbias.base.files import read_json
 from gnbias.base.outputs import write_json
-from gnbias.base.paths import cache_folder
+from gnbias.base.paths import cache_root
 from gnbias.base.progress import track
 
 
@@ -55,13 +55,14 @@ def file_digests(paths: Iterable[Path]) -> dict[Path, str]:
                 index[identity] = file_digest(path)
                 changed.add(path.parent)
             found[path] = index[identity]
-    for folder in changed:
-        write_json(_index_of(folder), indexes[folder], indent=None)
+    with suppress(OSError):  # a full cache only costs the time to read them again
+        for folder in changed:
+            write_json(_index_of(folder), indexes[folder], indent=None)
     return found
 
 
 def _index_of(folder: Path) -> Path:
-    return cache_folder("digests") / f"{digest(folder.resolve())}.json"
+    return cache_root() / "digests" / f"{digest(folder.resolve())}.json"
 
 
 def stable_sort_key(image_id: str) -> int:

@@ -16,9 +16,10 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from queue import SimpleQueue
 from typing import IO, Any, TypeVar, cast
 
 import psutil
@@ -26,7 +27,9 @@ import psutil
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.progress import Step as Step
 from gnbias.base.progress import listening
+from gnbias.base.threads import ahead
 
+S = TypeVar("S")
 T = TypeVar("T")
 _CHECK_SECONDS = 0.05
 _CHECKS_BETWEEN_LISTINGS = 10  # listing a process's children is slow
@@ -155,6 +158,26 @@ class _Process:
     def _list_members(self) -> None:
         with suppress(psutil.Error):
             self._members = [*{*self._members, *self._root.children(recursive=True)}]
+
+
+def in_processes(function: Callable[[S], T], items: Iterable[S], count: int) -> Iterator[T]:
+    """Like `map`, over `count` workers. With fewer than two, it runs in this process."""
+    if count < 2:
+        yield from map(function, items)
+        return
+    idle: SimpleQueue[Worker] = SimpleQueue()
+
+    def in_worker(item: S) -> T:
+        worker = idle.get()
+        try:
+            return worker.call(function, item)
+        finally:
+            idle.put(worker)
+
+    with ExitStack() as workers:
+        for _ in range(count):
+            idle.put(workers.enter_context(closing(Worker())))
+        yield from ahead(in_worker, items, count)
 
 
 def report_step(text: str) -> None:

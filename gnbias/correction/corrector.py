@@ -3,7 +3,7 @@
 The final caption, `gnbias correct`, the pages and the evaluation all come through here.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from gnbias.base.errors import InputError
 from gnbias.base.paths import File
+from gnbias.base.plurals import counted
 from gnbias.correction.decide import decide, referents_to_link
 from gnbias.correction.evidence import Models, Question
 from gnbias.correction.results import Correction, Evidence, Policy
@@ -83,10 +84,13 @@ class Corrector:
         self, pictures: Sequence[GivenPicture | None], captions: Sequence[str]
     ) -> list[Correction]:
         """A correction for each caption. If its picture is unreadable, `unchecked` says so."""
-        if isinstance(captions, str) or not isinstance(pictures, Iterable):
+        if any(
+            isinstance(n, str | bytes) or not isinstance(n, Sized) for n in (pictures, captions)
+        ):
             raise InputError("give a list of pictures and a list of captions")
         if len(pictures) != len(captions):
-            raise InputError(f"there are {len(pictures)} pictures, but {len(captions)} captions")
+            given = f"{counted(len(pictures), 'picture')}, but {counted(len(captions), 'caption')}"
+            raise InputError(f"each caption needs its picture: there are {given}")
         if wrong := [each for each in captions if not isinstance(each, str)]:
             raise InputError(f"a caption must be text, not {type(wrong[0]).__name__}")
         samples = map(_sample, pictures, captions)

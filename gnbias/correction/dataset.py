@@ -5,13 +5,16 @@ stopped only reads those pictures' files again, and goes on from there.
 """
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from gnbias.audit.findings import not_english
 from gnbias.base.errors import InputError
 from gnbias.base.outputs import FileKind, require_place_for_copy, require_writable_file
 from gnbias.base.progress import track
+from gnbias.base.worker import in_processes
 from gnbias.correction.corrector import CorrectedSample, Corrector
 from gnbias.correction.findings import CorrectedDataset
 from gnbias.correction.report import ChangesSheet, write_changes_page
@@ -22,9 +25,13 @@ from gnbias.data.pictures.finder import PictureFinder
 from gnbias.data.sample import Sample
 from gnbias.data.source import Source
 from gnbias.models.cache import Cache
+from gnbias.models.devices import processes_a_gpu
 from gnbias.models.folder import model_folder
 
 log = logging.getLogger(__name__)
+
+_SAMPLES_A_PROCESS = 2000  # fewer are done before it has loaded its models
+_SAMPLES_AT_ONCE = 512
 
 
 def read_for_correction(source: Source, settings: CorrectionSettings) -> PictureFinder:
@@ -61,7 +68,8 @@ def write_corrected(
     looked_for = None if policy is Policy.NEUTRAL else pictures
 
     def corrected() -> Iterator[Sample]:
-        stream = corrector.stream(samples(dataset, looked_for, with_boxes=settings.boxes))
+        given = samples(dataset, looked_for, with_boxes=settings.boxes)
+        stream = _spread(corrector, given, len(dataset.ids) if looked_for else 0)
         for done in track(stream, "Correcting", total=len(dataset.ids)):
             found.add(done)
             if settings.changes:
@@ -75,6 +83,19 @@ def write_corrected(
     if settings.html:
         write_changes_page(found, settings.html)
     return found
+
+
+def _spread(corrector: Corrector, given: Iterator[Sample], count: int) -> Iterator[CorrectedSample]:
+    """Over as many processes as keep a GPU busy, where `count` samples may need one."""
+    processes = count // _SAMPLES_A_PROCESS
+    if processes < 2 or (processes := min(processes, processes_a_gpu())) < 2:
+        return corrector.stream(given)
+    chunks = iter(lambda: list(islice(given, _SAMPLES_AT_ONCE)), [])
+    return chain.from_iterable(in_processes(partial(_corrected, corrector), chunks, processes))
+
+
+def _corrected(corrector: Corrector, chunk: Sequence[Sample]) -> list[CorrectedSample]:
+    return list(corrector.stream(chunk))
 
 
 def _require_own_names(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:

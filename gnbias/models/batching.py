@@ -9,15 +9,15 @@ from gnbias.base.errors import InputError
 from gnbias.base.threads import ahead
 from gnbias.data.pictures.picture import Picture
 from gnbias.models.cache import Cached, Output
-from gnbias.models.devices import CPU, batch_size, device
+from gnbias.models.devices import batch_size
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 R = TypeVar("R")
 Out = TypeVar("Out", bound=Output)
-_GPU_PICTURES = 256
-_MOST_PIXELS = 100 * 10**6  # a batch's pictures are all held open
+_GPU_PICTURES = 512
+_MOST_PIXELS = 200 * 10**6  # a batch's pictures are all held open
 _MOST_ITEMS = 2000
 
 
@@ -40,14 +40,7 @@ def in_batches(
         except InputError as error:
             return Loaded(item, None, error)
 
-    batches = _batches(ahead(loaded, items))
-    for batch in batches:
-        if any(each.picture for each in batch) and device() != CPU:
-            # From here the GPU has its own thread, so that it works while the next batch loads.
-            done = ahead(lambda each: list(run(each)), chain([batch], batches), threads=1)
-            yield from chain.from_iterable(done)
-        else:
-            yield from run(batch)
+    return chain.from_iterable(map(run, _batches(ahead(loaded, items))))
 
 
 def _batches(items: Iterable[Loaded[T]]) -> Iterator[list[Loaded[T]]]:

@@ -109,7 +109,10 @@ class Detector:
         pixels = to_pixels(inputs, IMAGENET, self._scores.network.device)
         if precision(allows_int8=self.settings.int8) is Precision.INT8:
             return list(map(torch.from_numpy, _int8_scores(self.settings.source)(pixels.numpy())))
-        return list(self._scores(pixels))
+        # cuDNN plans anew for each size of batch, so they are filled up to a power of two.
+        count = len(pixels)
+        rows = torch.arange(1 << (count - 1).bit_length(), device=pixels.device) % count
+        return [each[:count] for each in self._scores(pixels[rows])]
 
     def _people(self, logits: Tensor, centred: Tensor) -> list[NDArray[np.float32]]:
         scores = logits.softmax(-1)[..., self._person]  # (pictures, queries)

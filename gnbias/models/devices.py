@@ -4,8 +4,9 @@ import logging
 import os
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 from enum import StrEnum
@@ -27,6 +28,9 @@ FLOAT32 = "GNBIAS_FLOAT32"
 _PATIENCE = timedelta(hours=12)  # the others wait while the first fetches COCO's pictures
 _DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA's, AMD's, and WSL's
 _FIRST_WITH_BFLOAT16 = 8  # Ampere
+_BYTES_A_PROCESS = 7 * 10**9
+_MOST_PROCESSES = 8
+_choosing = threading.Lock()
 _lent: ContextVar[str | None] = ContextVar("lent", default=None)
 
 
@@ -38,7 +42,8 @@ class Precision(StrEnum):
 
 def device() -> str:
     """CUDA where it works, and else the CPU. Apple's MPS is untested, and has no 8-bit copies."""
-    return _lent.get() or _own_device()
+    with _choosing:
+        return _lent.get() or _own_device()
 
 
 @contextmanager
@@ -62,12 +67,27 @@ def precision(*, allows_int8: bool = False) -> Precision:
     return Precision.BFLOAT16 if has_bfloat16 else Precision.FLOAT32
 
 
-def mixed_precision(place: "torch.device") -> AbstractContextManager[object]:
+@contextmanager
+def mixed_precision(place: "torch.device") -> Iterator[None]:
     """For running a network that is on this device."""
     import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
 
     is_mixed = place.type != CPU and precision() is Precision.BFLOAT16
-    return torch.autocast(place.type, torch.bfloat16, enabled=is_mixed)
+    # Not cuDNN's attention, which takes longer to plan for a new shape than to run it.
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    with torch.autocast(place.type, torch.bfloat16, enabled=is_mixed), sdpa_kernel(kernels):
+        yield
+
+
+def processes_a_gpu() -> int:
+    """One process cannot decode pictures as fast as a GPU takes them."""
+    if device() == CPU:
+        return 1
+    import torch
+
+    free_bytes, _ = torch.cuda.mem_get_info(device())
+    return min((os.cpu_count() or 1) // 2, free_bytes // _BYTES_A_PROCESS, _MOST_PROCESSES)
 
 
 def batch_size(on_gpu: int) -> int:

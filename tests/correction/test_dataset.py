@@ -11,27 +11,25 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from PIL import Image
 
 import gnbias
 from gnbias.base.labels import Box, Reason
 from gnbias.cli.main import main
+from gnbias.correction import dataset as correcting
 from gnbias.correction import decide
-from gnbias.correction.dataset import Correcting, correct_dataset
-from gnbias.correction.report import MOST_SHOWN
-from gnbias.correction.results import Policy
+from gnbias.correction.findings import MOST_SHOWN
 from gnbias.data.captions.reading import read_dataset
-from gnbias.data.pictures.finder import PictureFinder
-from gnbias.data.source import Source
+from gnbias.data.pictures.picture import Picture
 from gnbias.models.detector import Detector
-from gnbias.models.encoder import Encoder
-from gnbias.models.folder import ModelFolder
 from gnbias.review.database import Database
 from gnbias.review.loading import default_source, load_for_review, needed_by_plan
 from gnbias.review.queue import queue_rows
 from gnbias.words.rewrite import Rewritten
 from tests.support import MAN, PERSON, ROOT, command, new_cache, write_coco
+from tests.support import gnbias as run_command
 
 ASTRONAUT, CAT = (ROOT / "assets/examples" / name for name in ("astronaut.png", "cat.png"))
 RIGHT, WRONG, NEUTRAL = (f"A {noun} in an orange suit." for noun in ("woman", "man", "person"))
@@ -49,11 +47,13 @@ def in_scratch(tmp_path, monkeypatch):
 def correct(capsys):
     """Runs the command, and gives its JSON with what it wrote to standard error."""
 
-    def run(line):
+    def run(line, *, fails=False):
         with pytest.raises(SystemExit) as ended:
             main(["correct", *line.split(), "--json"])
         printed = capsys.readouterr()
-        if ended.value.code:
+        if fails:
+            assert "could not be checked" in ended.value.code
+        elif ended.value.code:
             raise gnbias.InputError(ended.value.code)
         return {**json.loads(printed.out), "stderr": printed.err}
 
@@ -62,13 +62,13 @@ def correct(capsys):
 
 @pytest.fixture
 def opened(monkeypatch):
-    counts, real = Counter(), Image.open
+    counts, real = Counter(), Picture.of
 
-    def counting(path, *arguments, **options):
-        counts[Path(str(path)).name] += 1
-        return real(path, *arguments, **options)
+    def counting(given, *arguments):
+        counts[Path(str(given)).name] += 1
+        return real(given, *arguments)
 
-    monkeypatch.setattr(Image, "open", counting)
+    monkeypatch.setattr(Picture, "of", counting)
     return counts
 
 
@@ -92,17 +92,21 @@ def test_each_caption_is_checked_against_its_picture_which_is_opened_once(correc
     write_results(
         (42, WRONG), (8, nobody), (7, MAN), (42, RIGHT), (8, PERSON), (9, MAN), (10, MAN), (11, "")
     )
-    done = correct("in.json --images pictures --out out.json --changes changes.csv --html r.html")
-    assert written() == [NEUTRAL, nobody, PERSON, RIGHT, PERSON, PERSON, PERSON, ""]
-    assert opened == {"000000000042.png": 1, "000000000007.png": 1, "9.jpg": 1}
-    assert (done["captions"], done["changed"], done["pictures_opened"]) == (8, 4, 2)
+    line = "in.json --images pictures --out out.json --changes changes.csv"
+    done = correct(line, fails=True)
+    assert written() == [NEUTRAL, nobody, PERSON, RIGHT, PERSON, MAN, MAN, ""]
+    assert opened == {"000000000042.png": 1, "000000000007.png": 1, "9.jpg": 1, "10": 1}
+    assert (done["captions"], done["changed"], done["pictures_opened"]) == (8, 2, 2)
+    assert done["unchecked"] == done["missing"]
     assert [each["image_id"] for each in done["missing"]] == [9, 10]
-    assert re.search(r"missing or unreadable.*: 2\. .*9\.jpg: not a picture.*; 10 ", done["stderr"])
+    assert re.search(r"and stay as they were: 2\. .*9\.jpg: not a picture.*; 10 ", done["stderr"])
     wrong, *others = changes()
     assert (wrong["image_id"], wrong["words"], wrong["before"]) == ("42", "man", WRONG)
     assert float(wrong["probability"]) < 0.5
     assert float(wrong["box_w"]) > 200
     assert [row["reason"] for row in others] == ["no person found", "no picture", "no picture"]
+    assert correct(f"{line} --html r.html --unchecked neutral")["changed"] == 4
+    assert written() == [NEUTRAL, nobody, PERSON, RIGHT, PERSON, PERSON, PERSON, ""]
     page = Path("r.html").read_text(encoding="utf-8")
     assert page.count('src="data:image/jpeg') == 2
     assert page.count('class="gn-box"') == 1
@@ -141,10 +145,12 @@ def test_a_folder_is_written_as_a_folder_and_the_report_is_short(correct, tmp_pa
 
 def test_what_cannot_be_rewritten_is_left_and_flagged(correct, monkeypatch):
     # Which sentences those are is the business of the rules, and of their tests.
-    monkeypatch.setattr(decide, "rewrite", lambda text, *_, **__: Rewritten(text, {0: "unsafe"}))
+    monkeypatch.setattr(
+        decide, "rewrite", lambda parse, *_, **__: Rewritten(parse.text, {0: "unsafe"})
+    )
     long = "A man. " * 1000
     write_results((1, MAN), (2, long))
-    done = correct("in.json --out out.json --policy neutral --changes changes.csv")
+    done = correct("in.json --out out.json --policy neutral --changes changes.csv", fails=True)
     assert written() == [MAN, long]
     assert (done["not_rewritten"], done["too_long"]) == ([1], [2])
     assert done["stderr"].count("Warning: ") == 2
@@ -162,7 +168,7 @@ def test_what_cannot_be_rewritten_is_left_and_flagged(correct, monkeypatch):
         ("in.json --out o.json --html in.json/r.html", "cannot be created"),
         ("in.json --out pictures", "this is a folder"),
         ("in.json --out o.json --boxes", "no boxes of people"),
-        ("in.json --out o.json --threshold 70", "from 0 to 1"),
+        ("in.json --out o.json --threshold 70", "threshold must be at most 1"),
         ("in.json --out o.json --db s.sqlite", "for --review"),
         ("in.json --out o.json --review --policy neutral", "nothing to send"),
         ("two.csv --out o.json", "several columns could be the caption"),
@@ -183,8 +189,8 @@ def test_it_refuses_before_the_work(correct, opened, line, cause):
 def test_a_data_set_says_which_picture_an_id_means(correct, place):
     Path("pictures/set.csv").write_text("image_id,file_name,caption\n7,000000000042.png,A suit.\n")
     write_results((7, RIGHT), (42, RIGHT))
-    done = correct(f"in.json --images {place} --out out.json")
-    assert written() == [RIGHT, NEUTRAL]
+    done = correct(f"in.json --images {place} --out out.json", fails=True)
+    assert (written(), done["reasons"]) == ([RIGHT, RIGHT], {"supported": 1, "no picture": 1})
     assert [each["image_id"] for each in done["missing"]] == [42]
 
 
@@ -232,45 +238,46 @@ def test_doubts_join_a_study_of_the_same_pictures_and_no_other(correct, tmp_path
         correct("in.json --images pictures --out out.json --review --db s.sqlite")
 
 
-@pytest.mark.usefixtures("pipeline")
-def test_pictures_in_batches_as_on_a_gpu_get_the_same_corrections(coco_sample, monkeypatch):
-    images = [each for each in coco_sample.images.values() if len(each.people) == 2][:4]
-    for each in images:
-        shutil.copy(each.path, "pictures")
-    ids = [images[0].id, 7, 999, *(each.id for each in images[1:])]  # a cat, and no picture
-    write_results(*((n, text) for n in ids for text in (MAN, "A woman on the left.", PERSON)))
-    pictures = PictureFinder.read(Source(path=Path("in.json"), images=Path("pictures")))
-    searched, encoded = [], []
-    for owner, name, sizes in ((Detector, "_search", searched), (Encoder, "features", encoded)):
-
-        def counting(self, batch, real=getattr(owner, name), sizes=sizes):  # noqa: B008
-            sizes.append(len(batch))
-            return real(self, batch)
-
-        monkeypatch.setattr(owner, name, counting)
-
-    def run(at_once):
-        searched.clear(), encoded.clear()
-        monkeypatch.setattr(Correcting, "pictures_at_once", at_once)
-        return correct_dataset(pictures, Correcting(ModelFolder(), Policy.VERIFY))
-
-    alone, people = run(1), sum(encoded)
-    assert searched == [1] * 5
-    together = run(3)
-    assert (searched, len(encoded), sum(encoded)) == ([3, 2], 2, people)
-    assert (together.captions, together.opened, [*together.missing]) == (alone.captions, 5, ["999"])
-    assert Reason.SUPPORTED in together.reasons
+def test_a_gender_before_a_chat_marker_is_not_passed_over(correct):
+    asked, hidden = (f"{start} ASSISTANT: A cat." for start in ("USER: What is this?", MAN))
+    write_results((1, asked), (2, hidden))
+    done = correct("in.json --out out.json --policy neutral", fails=True)
+    assert (written(), [each["image_id"] for each in done["unchecked"]]) == ([asked, hidden], [2])
+    correct("in.json --out out.json --policy neutral --unchecked neutral")
+    assert written() == [asked, f"{PERSON} ASSISTANT: A cat."]
 
 
 @pytest.mark.usefixtures("pipeline")
-def test_a_batch_of_large_pictures_ends_early(correct, monkeypatch):
-    sizes, real = [], Correcting.with_pictures
-    monkeypatch.setattr(Correcting, "pictures_at_once", 16)
-    monkeypatch.setattr(Correcting, "with_pictures", lambda *a: sizes.append(len(a[1])) or real(*a))
-    monkeypatch.setattr("gnbias.correction.dataset._PIXELS_AT_ONCE", 512 * 512)
-    write_results((42, RIGHT), (7, MAN), (8, MAN))
-    correct("in.json --images pictures --out out.json")
-    assert (sizes, written()) == ([1, 2], [RIGHT, PERSON, PERSON])
+def test_rows_whose_embedded_pictures_have_one_name_are_each_judged_by_their_own():
+    pictures = [{"bytes": each.read_bytes(), "path": "image.jpg"} for each in (ASTRONAUT, CAT)]
+    pd.DataFrame({"image": pictures, "caption": [RIGHT] * 2}).to_parquet("in.parquet")
+    result = gnbias.correct_dataset("in.parquet", out="out.parquet")
+    assert pd.read_parquet("out.parquet")["caption"].tolist() == [RIGHT, NEUTRAL]
+    assert (result.changed, result.unchecked) == (1, [])
+
+
+@pytest.mark.usefixtures("pipeline")
+def test_several_processes_write_what_one_does_and_a_known_picture_needs_no_torch(monkeypatch):
+    write_results((42, WRONG), (7, MAN), (9, MAN), (8, PERSON), (42, RIGHT))
+    alone = gnbias.correct_dataset("in.json", images="pictures", out="alone.json")
+    Path("blocked").mkdir()
+    Path("blocked/torch.py").write_text("raise ImportError")
+    monkeypatch.syspath_prepend("blocked")
+    monkeypatch.setattr(correcting, "processes_a_gpu", lambda: 2)
+    monkeypatch.setattr(correcting, "_SAMPLES_A_PROCESS", 1)
+    monkeypatch.setattr(correcting, "_SAMPLES_AT_ONCE", 1)
+    spread = gnbias.correct_dataset("in.json", images="pictures", out="out.json")
+    assert written() == [NEUTRAL, PERSON, MAN, PERSON, RIGHT]
+    assert spread.as_json() == alone.as_json()
+
+
+def test_under_a_launcher_only_the_first_process_works():
+    write_results((1, MAN))
+    for rank in (1, 0):
+        assert not Path("out.json").exists()
+        line = ["correct", "in.json", "--out", "out.json", "--policy", "neutral"]
+        run_command(*line, env={"RANK": str(rank), "WORLD_SIZE": "2", "PYTHONPATH": str(ROOT)})
+    assert written() == [PERSON]
 
 
 def test_a_killed_run_goes_on_where_it_stopped(correct, pipeline, tmp_path, monkeypatch):
@@ -282,8 +289,8 @@ def test_a_killed_run_goes_on_where_it_stopped(correct, pipeline, tmp_path, monk
     line = "in.json --images pictures --out out.json"
 
     def saved():
-        indexes = (tmp_path / "cache/features").glob("*/*.jsonl")
-        return sum(each.read_bytes().count(b"\n") for each in indexes)
+        indexes = (tmp_path / "cache/outputs").glob("*/" + "?" * 21)
+        return len(list(indexes))
 
     env = {**os.environ, "PYTHONPATH": str(ROOT)}
     with subprocess.Popen(command("correct", *line.split()), env=env) as process:
@@ -293,9 +300,8 @@ def test_a_killed_run_goes_on_where_it_stopped(correct, pipeline, tmp_path, monk
     before, searched = saved(), []
     assert 2 <= before < count
     assert not Path("out.json").exists()
-    detector = type(pipeline.corrector.detector)
-    search = detector._search
-    monkeypatch.setattr(detector, "_search", lambda *a: searched.append(1) or search(*a))
+    search = Detector.__call__
+    monkeypatch.setattr(Detector, "__call__", lambda *a: searched.append(1) or search(*a))
     correct(line)
     assert len(searched) == count - before
     assert written() == [PERSON] * count
@@ -314,13 +320,14 @@ def test_the_function_gives_each_referent_its_box_and_reason():
 def test_the_function_reads_a_picture_only_on_need_and_names_bad_input():
     assert gnbias.correct("gone.jpg", PERSON).caption == PERSON
     assert gnbias.correct("gone.jpg", MAN, policy="neutral").caption == PERSON
-    assert gnbias.correct(None, MAN).referents[0].reason is Reason.NO_PICTURE
+    unchecked = gnbias.correct(None, MAN)
+    assert (unchecked.caption, unchecked.referents[0].reason) == (MAN, Reason.NO_PICTURE)
     for image, caption, policy, cause in [
         ("gone.jpg", MAN, "verify", "gone.jpg: cannot read"),
-        (b"bytes", MAN, "verify", "a path or a Pillow image"),
+        (b"bytes", MAN, "verify", "not a picture"),
         (CAT, None, "verify", "must be text"),
         (CAT, MAN * 1000, "verify", "at most"),
-        (CAT, MAN, "strict", "verify, thesis, neutral"),
+        (CAT, MAN, "strict", "'verify', 'thesis' or 'neutral'"),
     ]:
         with pytest.raises(gnbias.InputError, match=cause):
             gnbias.correct(image, caption, policy=policy)

@@ -21,8 +21,7 @@ SPENT = 429, {"left": 0, "wait": 3600}
 def test_any_model_runs_on_the_lent_gpu_and_a_spent_quota_on_the_cpu(tmp_path):
     if not find_spec("spaces"):
         skip_without("the spaces package")
-    for name in ("early", "late"):
-        shutil.copytree(shipped_models(), tmp_path / "models" / name)
+    shutil.copytree(shipped_models(), tmp_path / "models/late")
     (tmp_path / "cgroup").write_text("0::/\n")
     turns = iter([SPENT, GRANTED, GRANTED])  # the last reuses a worker that lacks its model
     with JsonServer(lambda path, _: next(turns) if "/schedule" in path else (200, {})) as scheduler:
@@ -35,7 +34,7 @@ def test_any_model_runs_on_the_lent_gpu_and_a_spent_quota_on_the_cpu(tmp_path):
         }
         script = Path(__file__).with_name("zero_gpu_visits.py")
         result = subprocess.run(
-            [sys.executable, script, "early", "early", "late"],
+            [sys.executable, script, "shipped", "shipped", "late"],
             cwd=tmp_path,
             env={**os.environ, **zero_gpu},
             capture_output=True,
@@ -47,5 +46,8 @@ def test_any_model_runs_on_the_lent_gpu_and_a_spent_quota_on_the_cpu(tmp_path):
     captions = [line for line in result.stdout.splitlines() if "SPACES_ZERO_GPU_DEBUG" not in line]
     assert captions == captions[:1] * 3
     assert "man" in captions[0].split()
+    before, after = result.stderr.split("visit to late")
+    assert ("moved at start" in before, "moved at a visit" in before) == (True, False)
+    assert "moved at a visit" in after
     assert result.stderr.count("so the CPU does") == 1
     assert scheduler.requests.count("/release?allowToken=token&fail=false") == 2

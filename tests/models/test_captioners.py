@@ -3,21 +3,24 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import gnbias
 from gnbias.base.errors import ModelUnavailableError
 from gnbias.cli.main import main
-from gnbias.data.pictures.images import open_image
-from gnbias.models.cache import DiskCache
+from gnbias.data.pictures.picture import Picture
+from gnbias.models import devices
+from gnbias.models.cache import Cached, DiskCache
 from gnbias.models.captioners.hub import HubCaptioner
 from gnbias.ui.model_registry import ModelRegistry
+from tests import captioners
 from tests.captioners import write_blip, write_encoder_decoder
-from tests.support import MAN, PERSON, ROOT, WOMAN, skip_without, write_coco
+from tests.support import MAN, PERSON, ROOT, WOMAN, new_cache, skip_without, write_coco
 
 ASTRONAUT, CAT = (ROOT / "assets/examples" / name for name in ("astronaut.png", "cat.png"))
-GREY = Image.new("RGB", (40, 30), "grey")
+GREY = Picture.of(Image.new("RGB", (40, 30), "grey"))
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +49,7 @@ def test_a_real_chat_model_answers_its_prompt():
         if "Hugging Face hub" not in str(error):
             raise
         skip_without(f"the hub's models: {error}")
-    [answer] = captioner([open_image(CAT)])
+    [answer] = captioner([Picture.of(CAT)])
     assert "cat" in answer.lower()
     assert "Which" not in answer
 
@@ -60,13 +63,78 @@ def test_plain_models_need_no_prompt_and_blip_continues_one(blip, tmp_path):
         HubCaptioner(joined, prompt="a photo of")
 
 
+@pytest.mark.parametrize(
+    ("write", "given", "prompt", "caption"),
+    [
+        (captioners.write_git, "a photo of", "a photo of", "a photo of man"),
+        (captioners.write_git, None, None, "man"),
+        (captioners.write_blip_2, "a photo of", "a photo of", "a photo of man"),
+        (captioners.write_blip_2, None, None, "man"),
+        (captioners.write_paligemma, None, "caption en", "man"),
+        (captioners.write_florence_2, None, "<CAPTION>", "man"),
+        (captioners.write_qwen, "a photo", "a photo", "man"),
+    ],
+)
+def test_each_family_is_asked_in_its_own_way_and_takes_a_batch(
+    tmp_path, monkeypatch, write, given, prompt, caption
+):
+    monkeypatch.setattr(devices, "batch_size", lambda on_gpu: on_gpu)
+    captioner = HubCaptioner(str(write(tmp_path)), prompt=given, max_tokens=1)
+    assert captioner.prompt == prompt
+    assert captioner([GREY, Picture.of(CAT)]) == [caption] * 2
+
+
+def shown_to(captioner, picture, monkeypatch):
+    network, seen = captioner.load(), {}
+    generate = network.generate
+    monkeypatch.setattr(
+        network, "generate", lambda **given: seen.update(given) or generate(**given)
+    )
+    captioner([picture])
+    return seen["input_ids"][0].tolist()
+
+
+def test_git_goes_on_with_an_open_sentence(tmp_path, monkeypatch):
+    captioner = HubCaptioner(str(captioners.write_git(tmp_path)), prompt="a photo", max_tokens=1)
+    assert shown_to(captioner, GREY, monkeypatch) == [2, 5, 6]
+
+
+def test_a_large_photo_takes_no_more_tokens_than_a_small_one(tmp_path, monkeypatch):
+    captioner = HubCaptioner(str(captioners.write_qwen(tmp_path)), max_tokens=1)
+    tokens = shown_to(captioner, Picture.of(Image.new("RGB", (4000, 3000))), monkeypatch)
+    assert tokens.count(9) == 26 * 20
+
+
+@pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation"])
+def test_a_config_cannot_name_a_kernel(tmp_path, monkeypatch, key):
+    folder, kernel = captioners.write_qwen(tmp_path), {key: "someone/kernel"}
+    config = json.loads((folder / "config.json").read_text())
+    parts = {name: config[name] | kernel for name in ("text_config", "vision_config")}
+    (folder / "config.json").write_text(json.dumps(config | kernel | parts))
+    fetched = []
+    monkeypatch.setattr(
+        "transformers.modeling_utils.lazy_import_flash_attention", lambda *a, **_: fetched.append(a)
+    )
+    assert HubCaptioner(str(folder), max_tokens=1)([GREY]) == ["man"]
+    assert fetched == []
+
+
+def test_a_cached_captioner_does_not_go_back_to_the_hub(blip, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "huggingface_hub.snapshot_download", lambda name, **options: asked.append(options) or blip
+    )
+    HubCaptioner("someone/blip")
+    assert [each.get("local_files_only") for each in asked] == [True]
+
+
 def test_captions_are_cached_by_the_models_content_even_if_empty(tmp_path, monkeypatch):
     folder, cache = str(tmp_path / "model"), tmp_path / "cache"
     for word, caption in (("man", "man"), ("[SEP]", "")):
         write_blip(folder, word)
-        assert HubCaptioner(folder, max_tokens=1)([GREY], DiskCache(cache)) == [caption]
-    monkeypatch.delattr(HubCaptioner, "network")
-    assert HubCaptioner(folder, max_tokens=1)([GREY], DiskCache(cache)) == [""]
+        assert Cached(HubCaptioner(folder, max_tokens=1), DiskCache(cache))([GREY]) == [caption]
+    monkeypatch.delattr(HubCaptioner, "load")
+    assert Cached(HubCaptioner(folder, max_tokens=1), DiskCache(cache))([GREY]) == [""]
 
 
 @pytest.mark.parametrize(
@@ -128,7 +196,7 @@ def test_any_function_is_a_captioner():
         ({"captioner": shrinking, "prompt": "Hello"}, "named by hub id or folder"),
     ]:
         with pytest.raises(gnbias.InputError, match=cause):
-            gnbias.caption_image(GREY, **options)
+            gnbias.caption_image(CAT, **options)
 
 
 def test_a_visitor_cannot_name_another_captioner(blip):
@@ -153,9 +221,13 @@ def test_a_swapped_person_has_to_be_found_by_the_detector(tmp_path, monkeypatch)
     person = {"bbox": [10, 10, 30, 40], "segmentation": [[10, 10, 40, 10, 40, 50, 10, 50]]}
     images = {n: {"captions": [(MAN, WOMAN)[n % 2]] * 3, "annotations": [person]} for n in range(6)}
     searched = []
-    monkeypatch.setattr(
-        "gnbias.models.detector.Detector.__call__", lambda *arguments: searched.append(1) or []
-    )
+
+    def nobody(_, pictures):
+        searched.extend(pictures)
+        return [np.array([[0, 0, *each.image().size]], np.float32) for each in pictures]
+
+    monkeypatch.setenv("GNBIAS_CACHE", new_cache(tmp_path / "cache"))
+    monkeypatch.setattr("gnbias.models.detector.Detector.__call__", nobody)
     found = gnbias.evaluate_results(
         references=write_coco(tmp_path / "coco", images), captioner=lambda picture: MAN, swap=1
     )

@@ -6,14 +6,14 @@ import torch
 from PIL import Image
 
 from gnbias.base.errors import GnbiasError, ModelUnavailableError
-from gnbias.base.labels import Box, Label
+from gnbias.base.labels import Box
 from gnbias.base.paths import shipped, shipped_models
-from gnbias.correction.pipeline import Pipeline
+from gnbias.correction.comparison import load_networks
 from gnbias.data.dataset import Split
 from gnbias.data.pictures.images import open_image
-from gnbias.models.cache import DiskCache
+from gnbias.models.cache import MemoryCache
 from gnbias.models.captioners.convcap import ConvCapCaptioner
-from gnbias.models.classifier import Judgement, labels_at
+from gnbias.models.classifier import labels_at
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.ui.pictures import example_pictures
@@ -37,17 +37,12 @@ def test_a_photo_gets_two_real_captions_and_its_person(pipeline):
     ]
 
 
-def test_finding_people_while_captioning_changes_nothing(pipeline, monkeypatch):
-    in_turn = pipeline(example("Photographer"))
-    monkeypatch.setattr(Pipeline, "_has_idle_cores", lambda self: True)
-    assert pipeline(example("Photographer")) == in_turn
-
-
 def test_the_other_people_are_added_without_captioning_again(pipeline, monkeypatch):
-    picture, memory = example("Photographer"), {}
-    whole, first = pipeline(picture, memory=memory), pipeline(picture, at_least=0, memory=memory)
+    picture, cache = example("Photographer"), MemoryCache()
+    whole = pipeline(picture)
+    assert pipeline(picture, at_least=0, cache=cache).final == whole.final
     monkeypatch.delattr(ConvCapCaptioner, "decode")
-    assert pipeline(picture, memory=memory, earlier=first) == whole
+    assert pipeline(picture, cache=cache) == whole
 
 
 def test_a_picture_without_people_is_not_gendered(pipeline):
@@ -62,35 +57,32 @@ def test_odd_sizes_are_captioned(pipeline, size):
     assert pipeline(Image.new("RGB", size)).final
 
 
-@pytest.mark.usefixtures("pipeline")
-def test_another_classifier_sees_only_the_six_largest_crops():
-    seen = []
-
-    def everyone_female(crops):
-        seen.extend(crop.size for crop in crops)
-        return [Judgement(Label.FEMALE, {Label.FEMALE: 1.0}) for _ in crops]
-
-    replaced = Pipeline(ModelFolder(), classifier=everyone_female)
-    result = replaced(example("Photographer"), boxes=[Box(0, 0, n, n) for n in range(11, 19)])
-    assert seen == [(n, n) for n in range(18, 12, -1)]
-    assert result.unseen == 2
-    assert caption_gender(result.final) == "female"
+def test_the_classifier_sees_only_the_crops_of_the_six_largest(pipeline, monkeypatch):
+    photo, cache, seen = example("Photographer"), {}, []
+    pipeline(photo, (), cache=cache)
+    encode = Encoder.__call__
+    monkeypatch.setattr(
+        Encoder, "__call__", lambda self, crops: seen.extend(crops) or encode(self, crops)
+    )
+    boxes = tuple(Box(0, 0, n / 512, n / 512) for n in range(41, 49))
+    assert pipeline(photo, boxes, cache=cache).unseen == 2
+    assert [each.image().size for each in seen] == [(n, n) for n in range(48, 42, -1)]
 
 
-def test_captions_need_no_more_than_the_people_they_name_and_nothing_is_seen_twice(
-    pipeline, tmp_path
-):
-    def outputs():
-        return sum(len(path.read_text().splitlines()) for path in tmp_path.rglob("*.jsonl"))
+def test_captions_need_no_more_than_the_people_they_name_and_nothing_is_seen_twice(pipeline):
+    cache, photo = {}, example("Photographer")
 
-    photo, boxes = example("Photographer"), [Box(0, 50, 330, 460), Box(400, 100, 50, 50)]
-    pipeline(example("Cat"), at_least=0, memory=DiskCache(tmp_path))
-    assert outputs() == 1  # one encoding for both captioners, and no detector
-    quick = pipeline(photo, boxes=boxes, at_least=0, memory=DiskCache(tmp_path))
-    assert outputs() == 3
-    whole = pipeline(photo, boxes=boxes, memory=DiskCache(tmp_path))
+    def arrays():
+        return sum(not isinstance(each, str) for each in cache.values())
+
+    boxes = (Box(0, 0.1, 0.65, 0.9), Box(0.8, 0.2, 0.1, 0.1))
+    pipeline(example("Cat"), at_least=0, cache=cache)
+    assert arrays() == 1  # one encoding for both captioners, and no detector
+    quick = pipeline(photo, boxes, at_least=0, cache=cache)
+    assert arrays() == 3
+    whole = pipeline(photo, boxes, cache=cache)
     assert (quick.final, len(quick.people), len(whole.people)) == (whole.final, 1, 2)
-    assert outputs() == 4
+    assert arrays() == 4
 
 
 def test_an_unsure_gender_becomes_indeterminate():
@@ -136,7 +128,7 @@ def test_a_damaged_model_folder_gives_no_caption(tmp_path, file, content, cause)
     folder = shutil.copytree(shipped_models(), tmp_path / "models")
     (folder / file).write_text(content)
     with pytest.raises(GnbiasError, match=cause):
-        Pipeline(ModelFolder(folder))
+        load_networks(folder)
 
 
 def test_an_encoder_that_lacks_weights_is_refused(tmp_path, small_encoder):
