@@ -94,7 +94,12 @@ def write_blip_2(folder):
     )
     pixels = transformers.BlipImageProcessor(size=_PIXELS)
     processor = transformers.Blip2Processor(pixels, _words("<image>"), num_query_tokens=2)
-    return _saved(transformers.Blip2ForConditionalGeneration(config), processor, folder)
+    model = transformers.Blip2ForConditionalGeneration(config)
+    # Its language model decodes by settings of its own.
+    decoder = model.language_model.model.decoder
+    decoder.embed_tokens.weight.data[_WORDS.index("man")] = 1
+    decoder.final_layer_norm.bias.data.fill_(100)
+    return _saved(model, processor, folder)
 
 
 def write_paligemma(folder):
@@ -139,7 +144,7 @@ def write_qwen(folder):
         transformers.Qwen2VLImageProcessor(
             size={"shortest_edge": 3136, "longest_edge": 12_845_056}
         ),
-        _words("<image>", image_token="<image>"),
+        _words("<image>", "<video>", image_token="<image>", video_token="<video>"),
         transformers.Qwen2VLVideoProcessor(),
         chat_template="[MASK] <image> {{ messages[0].content[1].text }}",
     )

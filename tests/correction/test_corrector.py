@@ -140,7 +140,8 @@ def test_pictures_in_batches_as_on_a_gpu_get_the_same_corrections(coco_sample, p
         each.clear()
     monkeypatch.setattr(batching, "batch_size", lambda on_gpu: 3)
     together = list(gnbias.Corrector(cache={}).stream(samples))
-    assert (passes[Detector], len(passes[Encoder]), sum(passes[Encoder])) == ([3, 2], 2, people)
+    # A third pass is for someone who is too small to classify, but whom the words may mean.
+    assert (passes[Detector], len(passes[Encoder]), sum(passes[Encoder])) == ([3, 2], 3, people)
     assert [each.result for each in together] == [each.result for each in alone]
     described = [
         [one.as_json() for done in each for made in done.captions for one in made.referents]

@@ -27,8 +27,7 @@ def pretend_gpu(_uuid):
     """In the worker: only the modules that were sent to CUDA may run."""
 
     def check(module, _inputs):
-        is_ours = type(module).__module__.startswith("gnbias") and not any(module.buffers(False))
-        assert module in moved or is_ours, f"{type(module).__name__} was left on the CPU"
+        assert module in moved, f"{type(module).__name__} was left on the CPU"
 
     torch.cuda.get_device_capability = lambda _: (9, 0)
     torch.nn.modules.module.register_module_forward_pre_hook(check)

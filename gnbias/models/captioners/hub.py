@@ -102,10 +102,10 @@ class HubCaptioner:
             )
         if not self.prompt:
             return self._processor(images=images, return_tensors="pt")
-        # GIT's tokenizer would close the sentence that the model is to go on with.
-        is_git = self._kind == "git"
-        text = self._tokenizer.cls_token + self.prompt if is_git else self.prompt
-        options = {"add_special_tokens": False} if is_git else {}
+        text, options = self.prompt, {}
+        if self._kind == "git":  # whose tokenizer would close the sentence that it is to go on with
+            text = self._tokenizer.cls_token + text
+            options = {"add_special_tokens": False, "return_token_type_ids": False}
         return self._processor(
             images=images, text=[text] * len(images), return_tensors="pt", **options
         )
