@@ -35,4 +35,4 @@ class ServeSettings(Settings):
         names = Source.model_fields.keys() - {"path"}
         values = dict(source) | self.model_dump(include=names, exclude_none=True)
         paths = {name: each.absolute() for name, each in values.items() if isinstance(each, Path)}
-        return Source(**values | paths)
+        return source.model_copy(update=values | paths)

@@ -139,10 +139,11 @@ def test_no_event_gives_a_stranger_or_a_participant_the_data_set(app):
         for name in (name for name in handlers if handlers[name] in READ_THE_DATA_SET):
             values = {"Find the pictures in": "loaded"}
             if name in boxes:
-                values[boxes[name]] = events.upload(sheet)
+                file = events.upload(sheet)
+                values[boxes[name]] = [file] if name == "run_3" else file
             yield name, events.call(name, image | row, values)
             if name in boxes:  # no page is left, which would have the server delete it
-                Path(values[boxes[name]]["path"]).unlink()
+                Path(file["path"]).unlink()
 
     for client in (app.client(), joined(owner.client, app.client())):
         answers = dict(probes(Events(client)))

@@ -28,7 +28,7 @@ class SavedOutput(Settings):
     evidence: Evidence  # with boxes as shares of the picture, since a user's copy may be resized
 
     @classmethod
-    def of(cls, result: Comparison, width: int, height: int) -> Self:
+    def from_result(cls, result: Comparison, width: int, height: int) -> Self:
         evidence = _scaled(result.evidence, 1 / width, 1 / height)
         return cls(baseline=result.baseline, neutral=result.neutral, evidence=evidence)
 
