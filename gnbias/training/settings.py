@@ -3,10 +3,11 @@
 Each file is read as the settings are made, so that a bad one is refused before torch is imported.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, model_validator
 
 from gnbias.base.errors import InputError
 from gnbias.base.outputs import require_unused, require_writable_folder
@@ -18,12 +19,18 @@ from gnbias.models.folder import ModelFolder, Part
 from gnbias.training.recipe import OptionalStep, Recipe, read_recipe
 from gnbias.words.lexicon import Lexicon
 
-_Export = Annotated[Export, PlainValidator(lambda path: read_export(Path(path)))]
-_Lexicon = Annotated[Lexicon, PlainValidator(lambda path: Lexicon.read(Path(path)))]
-_Models = Annotated[ModelFolder, PlainValidator(lambda path: ModelFolder(Path(path)))]
+
+def _read_by(read: Callable[[Path], object]) -> PlainValidator:
+    """For a setting that is given as a path, and holds what is there."""
+    return PlainValidator(lambda given: read(TypeAdapter(Path).validate_python(given)))
+
+
+_Export = Annotated[Export, _read_by(read_export)]
+_Lexicon = Annotated[Lexicon, _read_by(Lexicon.read)]
+_Models = Annotated[ModelFolder, _read_by(ModelFolder)]
 _Recipe = Annotated[
     Recipe,
-    BeforeValidator(lambda given: given if isinstance(given, Recipe) else read_recipe(given)),
+    BeforeValidator(lambda given: read_recipe(given) if isinstance(given, str | Path) else given),
 ]
 
 

@@ -1,9 +1,14 @@
+import errno
 import shutil
+import tempfile
+from unittest.mock import Mock
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from gnbias.base import digests
+from gnbias.base.errors import GnbiasError
 from gnbias.base.labels import Box
 from gnbias.data.pictures.picture import Picture
 from gnbias.models.encoder import Encoder
@@ -50,3 +55,9 @@ def test_features_hold_for_other_paths_and_times_and_a_picture_is_hashed_once(
     assert np.array_equal(features(other), first)
     monkeypatch.setattr(digests, "file_digest", None)
     assert np.array_equal(features(other), first)
+
+
+def test_a_full_temporary_folder_is_named(tiny_coco, small_encoder, monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", Mock(side_effect=OSError(errno.ENOSPC, "full")))
+    with pytest.raises(GnbiasError, match="larger disk in TMPDIR"):
+        cached_features([View(tiny_coco / "absent.jpg")], small_encoder.settings, "test")
