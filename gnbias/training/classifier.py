@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -161,12 +160,6 @@ class ClassifierTraining:
         model = CropClassifier(settings, weights_of(head))
         return Trained.on([each.image for each in examples], model, run)
 
-    # Until `review load` has moved to contradicted_images.
-    checkpoints = SimpleNamespace(forget=lambda: None)
-
-    def doubted_images(self, seed: int) -> list[ImageId]:
-        return _contradicted(self, seed)
-
     def out_of_fold(self, seed: int) -> Tensor:
         """Each person's logits from a model that never saw their image."""
         count = self.recipe.folds
@@ -321,12 +314,8 @@ class ClassifierTraining:
 def contradicted_images(dataset: Dataset, recipe: Recipe, lexicon: Lexicon) -> list[ImageId]:
     """Those whose captions' label a classifier contradicts, scored out of fold."""
     training = ClassifierTraining.of(dataset, recipe.classifier, lexicon=lexicon)
-    return _contradicted(training, recipe.seed)
-
-
-def _contradicted(training: ClassifierTraining, seed: int) -> list[ImageId]:
     with resumable():
-        confidences, said = training.out_of_fold(seed)[:, :FACE].softmax(-1).max(-1)
+        confidences, said = training.out_of_fold(recipe.seed)[:, :FACE].softmax(-1).max(-1)
     return [
         example.image.id
         for example, confidence, index in zip(training.examples, confidences, said, strict=True)
