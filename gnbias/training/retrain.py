@@ -12,11 +12,9 @@ from torch import Tensor
 from gnbias.base.labels import Label
 from gnbias.base.plurals import counted
 from gnbias.base.progress import begin, expect
-from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset, DatasetImage, Split
 from gnbias.data.ids import ImageId
 from gnbias.data.labels.export import Export, ImageLabels
-from gnbias.data.source import Source
 from gnbias.evaluation.before_after import (
     Change,
     Changes,
@@ -135,15 +133,6 @@ def run_retraining(settings: RetrainingSettings, data_at_hand: Dataset | None = 
         if settings.tables:
             write_tables(retraining_report(found), settings.tables)
     return found
-
-
-# Until the API and the Study page have moved to run_retraining.
-def retrain_into(
-    out: Path, source: Source | Dataset, labels: Export, *, base: ModelFolder, **more: Any
-) -> Retraining:
-    dataset = source if isinstance(source, Dataset) else read_dataset(source)
-    given = {"out": out, "data": dataset.source.path, "export": labels.path, "models": base.path}
-    return run_retraining(RetrainingSettings.of(given | more), dataset)
 
 
 @dataclass(frozen=True)
