@@ -54,7 +54,7 @@ def main(coco: Path) -> None:
 
     def run(path: Path) -> tuple[Comparison, SavedOutput]:
         [result] = compare([Sample("", path, ())], cache=cache)
-        return result, SavedOutput.of(result, *open_image(path).size)
+        return result, SavedOutput.from_result(result, *open_image(path).size)
 
     gallery = []
     for image_id in track(sorted(labels, key=lambda n: -test.sizes[n]), "Captioning"):

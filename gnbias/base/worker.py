@@ -25,8 +25,7 @@ from typing import IO, Any, TypeVar, cast
 import psutil
 
 from gnbias.base.errors import GnbiasError, InputError
-from gnbias.base.progress import Step as Step
-from gnbias.base.progress import listening
+from gnbias.base.progress import Step, listening
 from gnbias.base.threads import ahead
 
 S = TypeVar("S")
@@ -55,8 +54,10 @@ class _Refusal:
 class Worker:
     """A process that starts on first use, and stays for later calls. They run one at a time."""
 
-    def __init__(self, limits: Limits = UNLIMITED) -> None:
+    def __init__(self, limits: Limits = UNLIMITED, *, is_one_of_many: bool = False) -> None:
         self._limits = limits
+        # Threads of torch and NumPy spin while they wait, and so would stall the other workers.
+        self._has_all_cores = limits is UNLIMITED and not is_one_of_many
         self._process: _Process | None = None
         self._in_use = threading.Lock()
 
@@ -74,7 +75,7 @@ class Worker:
         with self._in_use:
             if not self.is_running:
                 self.close()
-            process = self._process = self._process or _Process(self._limits)
+            process = self._process = self._process or _Process(self._limits, self._has_all_cores)
             done = threading.Event()
             watcher = threading.Thread(target=process.watch, args=(done,), daemon=True)
             watcher.start()
@@ -102,7 +103,7 @@ class Worker:
 
 
 class _Process:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, has_all_cores: bool) -> None:
         self._limits, self._broken_limit = limits, ""
         self.scratch = tempfile.mkdtemp(prefix="gnbias-worker-")
         # Not multiprocessing, which would import the server's main module again.
@@ -114,7 +115,7 @@ class _Process:
                 **os.environ,
                 "PYTHONPATH": os.pathsep.join(sys.path),
                 "TMPDIR": self.scratch,
-                **({} if limits is UNLIMITED else {"OMP_NUM_THREADS": "1"}),
+                **({} if has_all_cores else {"OMP_NUM_THREADS": "1"}),
             },
         )
         self._root = psutil.Process(self.popen.pid)
@@ -176,7 +177,7 @@ def in_processes(function: Callable[[S], T], items: Iterable[S], count: int) -> 
 
     with ExitStack() as workers:
         for _ in range(count):
-            idle.put(workers.enter_context(closing(Worker())))
+            idle.put(workers.enter_context(closing(Worker(is_one_of_many=True))))
         yield from ahead(in_worker, items, count)
 
 

@@ -57,7 +57,7 @@ class _Scores(nn.Module):
 @functools.cache
 def _scores(source: PretrainedSettings, device: str) -> _Scores:
     network = load_pretrained(source.name, source.revision, transformers.DetrForObjectDetection)
-    return _Scores(network.to(memory_format=torch.channels_last).to(device))
+    return _Scores(network.to(memory_format=torch.channels_last)).to(device)
 
 
 def _graph(source: PretrainedSettings) -> Graph:

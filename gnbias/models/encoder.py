@@ -5,7 +5,7 @@ Shapes: B batch, S rows of the summary, D width, H and W the sides of the map of
 
 import functools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -163,9 +163,6 @@ class Encoder:
             with mixed_precision(place):
                 found.append(self.features(to_pixels(batch, self.backbone.colours, place)).half())
         return list(torch.cat(found).cpu().numpy())
-
-    def pixels(self, images: Iterable[Image.Image]) -> Tensor:
-        return to_pixels(map(self._input, images), self.backbone.colours)
 
     def features(self, pixels: Tensor) -> Tensor:
         summary, maps = self._in_int8(pixels) if self._is_int8 else self.backbone(pixels)

@@ -11,7 +11,8 @@ from gradio.events import Dependency
 
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.plurals import counted
-from gnbias.base.worker import Step, Worker
+from gnbias.base.progress import Step
+from gnbias.base.worker import Worker
 from gnbias.data.file_kinds import Kind
 from gnbias.ui.rendering import QUIET, html_block, render, script
 from gnbias.ui.upload_jobs import Form, UploadBox
@@ -30,7 +31,7 @@ _UNCHECKED: dict[str, Any] = {"preprocess": False, "js": _SHORTENED, **QUIET}
 class Run:
     form: Form
     request: gr.Request
-    insists: bool  # it was started by a button in the report's place
+    is_confirmed: bool  # it was started by a button in the report's place
 
 
 def result_of(worker: Worker, function: Callable[..., T], *arguments: object) -> Work[T]:
@@ -97,7 +98,7 @@ class ReportForm:
         failure: str,
         queue: Mapping[str, Any],
         opening: Dependency | None = None,
-        may_insist: bool = False,
+        may_confirm: bool = False,
     ) -> None:
         """`work` returns the HTML. `failure` is the heading over an error.
 
@@ -113,13 +114,13 @@ class ReportForm:
             waiting = _working("Waiting for its turn")
             return [waiting, gr.update(interactive=False), gr.update(visible=True)]
 
-        def running(insists: bool) -> Callable[..., Iterator[str]]:
+        def running(is_confirmed: bool) -> Callable[..., Iterator[str]]:
             def run(request: gr.Request, *values: Any) -> Iterator[str]:
                 form = Form(self._boxes)
                 try:
                     form = self._form(values)
                     yield _working("Reading the files")
-                    with closing(work(Run(form, request, insists))) as steps:
+                    with closing(work(Run(form, request, is_confirmed))) as steps:
                         while True:
                             yield _working(next(steps))
                 except StopIteration as finished:
@@ -130,10 +131,12 @@ class ReportForm:
             return run
 
         runs = []
-        for insists, event in enumerate([self._run.click, report.click][: 1 + may_insist]):
+        for is_confirmed, event in enumerate([self._run.click, report.click][: 1 + may_confirm]):
             started = event(start, self._files, [report, *buttons], queue=False, **_UNCHECKED)
             inputs = [*self._files, *self._fields.values()]
-            runs.append(started.then(running(bool(insists)), inputs, report, **queue, **_UNCHECKED))
+            runs.append(
+                started.then(running(bool(is_confirmed)), inputs, report, **queue, **_UNCHECKED)
+            )
             runs[-1].then(ready, None, buttons, queue=False, **QUIET)
             runs[-1].failure(_stopped, None, report, queue=False, **QUIET)
         self._stop.click(

@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 from gnbias.base.errors import InputError
-from gnbias.base.worker import Limits, Step, Worker
+from gnbias.base.progress import Step
+from gnbias.base.worker import Limits, Worker
 from tests.base.worker_functions import add, refuse, start_a_child
 from tests.support import ROOT
 

@@ -69,7 +69,7 @@ class CorrectForm:
             form.add_buttons("Correct")
             report = report_block("corrected", with_rows=True)
         form.connect(
-            app, report, self._run, failure="Nothing was corrected", queue=_QUEUE, may_insist=True
+            app, report, self._run, failure="Nothing was corrected", queue=_QUEUE, may_confirm=True
         )
 
     def _run(self, run: Run) -> Work[str]:
@@ -97,7 +97,7 @@ class CorrectForm:
                 judged = _in_study(found, dataset)
             # The downloads tell of every picture that was judged, and cannot leave one out.
             awaited = viewer.awaited()
-            if (given_up := awaited & {*judged.values()}) and not run.insists:
+            if (given_up := awaited & {*judged.values()}) and not run.is_confirmed:
                 return render("audit/awaited", count=len(given_up))
             shown = _in_study((yield from result_of(worker, steps.correct_captions)), dataset)
             hidden = {n for n, own in shown.items() if own in awaited and n not in judged}

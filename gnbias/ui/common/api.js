@@ -35,7 +35,7 @@ export async function call(path, body = {}, { patienceMs = 600_000, as = "json",
 }
 
 // For calls that do no harm if repeated: tries until the server gives a yes or a no.
-export async function insist(path, body, onSilence = () => {}, first = () => {}) {
+export async function callUntilAnswered(path, body, onSilence = () => {}, first = () => {}) {
   for (;;) {
     try {
       await first();

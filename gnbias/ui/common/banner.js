@@ -1,4 +1,4 @@
-import { insist, part, pause } from "./api.js";
+import { callUntilAnswered, part, pause } from "./api.js";
 
 const BANNER_MS = { busy: 1000, calm: 15_000 };
 
@@ -8,7 +8,7 @@ const nudged = () => new Promise((wake) => addEventListener("gnbias-status", wak
 export async function start({ element }) {
   let shown = "[]";
   do {
-    const { notices, opening } = await insist("status");
+    const { notices, opening } = await callUntilAnswered("status");
     if (JSON.stringify(notices) !== shown) {
       shown = JSON.stringify(notices);
       const lines = notices.map(({ text, is_problem }) =>

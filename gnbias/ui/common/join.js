@@ -1,4 +1,4 @@
-import { insist, newSecret, part, sentence, withStorage } from "./api.js";
+import { callUntilAnswered, newSecret, part, sentence, withStorage } from "./api.js";
 
 // Prolific's name for it, Mechanical Turk's, and one for any other site.
 const ID_PARAMETERS = ["prolific_pid", "workerid", "participant"];
@@ -25,7 +25,7 @@ export async function joinByLink(showView) {
   const form = part("join");
   for (;;) {
     const asked = participant && { code, participant, submission, secret: secretFor(code, participant) };
-    const refusal = asked ? await insist("join", asked).then(() => null, (each) => each) : {};
+    const refusal = asked ? await callUntilAnswered("join", asked).then(() => null, (each) => each) : {};
     if (!refusal) break;
     const [isBadId, isSomeoneElse] = [!asked || refusal.status === 422, refusal.status === 409];
     showView("join");
@@ -41,7 +41,7 @@ export async function joinByLink(showView) {
         for (const name of [...address.searchParams.keys()]) if (!["join", "participant"].includes(name)) address.searchParams.delete(name);
         again();
       };
-      part("join-instead").onclick = () => insist("sign-out").then(again);
+      part("join-instead").onclick = () => callUntilAnswered("sign-out").then(again);
     });
   }
   history.replaceState(null, "", address);

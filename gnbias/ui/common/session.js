@@ -1,4 +1,4 @@
-import { RETRY_MS, call, insist, invitationCode, part, pause, sentence } from "./api.js";
+import { RETRY_MS, call, callUntilAnswered, invitationCode, part, pause, sentence } from "./api.js";
 import { joinByLink } from "./join.js";
 
 // Shows one of the page's `data-view` sections.
@@ -10,7 +10,7 @@ export function showView(name) {
 // With `orNone`, also once it is known that there is none.
 async function studyOpen(orNone = false) {
   for (;;) {
-    const session = await insist("session", {}, (refusal) => (part("opening").textContent = `${sentence(refusal)} Retrying…`));
+    const session = await callUntilAnswered("session", {}, (refusal) => (part("opening").textContent = `${sentence(refusal)} Retrying…`));
     part("cancel-download").hidden = session.way !== "name" || !session.downloading;
     if (!session.closed || (orNone && !session.opening)) return session;
     showView(session.opening ? "opening" : "no-study");
@@ -55,15 +55,15 @@ export async function signedIn(complaint = "") {
 }
 
 export async function signOut() {
-  await insist("leave").catch(() => {});
-  await insist("sign-out");
+  await callUntilAnswered("leave").catch(() => {});
+  await callUntilAnswered("sign-out");
   location.reload();
 }
 
 // Call this once, on a page that has sign_in.html.
 export function prepareSignIn() {
   for (const path of ["download", "cancel-download"]) {
-    part(path).onclick = () => insist(path).then(() => dispatchEvent(new Event("gnbias-status")));
+    part(path).onclick = () => callUntilAnswered(path).then(() => dispatchEvent(new Event("gnbias-status")));
   }
   // Inside the frame of huggingface.co, a browser may refuse the sign-in cookie.
   if (window !== top) part("hub").target = "_blank";

@@ -1,6 +1,6 @@
 // Asks for the chosen picture's captions, and fills the page's slots with the replies.
 // The page holds all that a request needs, an upload too, so a restart of the app loses nothing.
-import { call, insist, make, sentence } from "../common/api.js";
+import { call, callUntilAnswered, make, sentence } from "../common/api.js";
 import { noteSeen } from "../common/seen.js";
 import { startControls } from "./controls.js";
 
@@ -137,7 +137,7 @@ export function start({ element, trigger, upload }) {
     );
   });
 
-  insist("compare/open")
+  callUntilAnswered("compare/open")
     .then(({ models, picture: first, ...reply }) => {
       form.elements.model.replaceChildren(...models.map((name) => new Option(name)));
       if (shown) form.elements.model.value = shown.model;

@@ -1,12 +1,12 @@
 // The ways to choose a picture. Each tells result.js, by an event.
-import { insist, pause } from "../common/api.js";
+import { callUntilAnswered, pause } from "../common/api.js";
 
 const choose = (detail) => document.dispatchEvent(new CustomEvent("gn-choose", { detail }));
 
 // More of its pictures may be found once the data set is read, or COCO's server has answered.
 async function showGallery(place) {
   for (let shown; ; await pause(1000)) {
-    const { html, isEarly } = await insist("compare/gallery");
+    const { html, isEarly } = await callUntilAnswered("compare/gallery");
     if (html !== shown) place.innerHTML = shown = html;
     if (!isEarly) return;
   }

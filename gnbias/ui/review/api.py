@@ -260,8 +260,7 @@ def models_reply(
 ) -> Reply:
     try:
         image = open_picture()
-        boxes = [box.scaled(*image.size) for box in share_boxes]
-        result = models.caption(models.default, image, boxes=boxes, at_least=0)
+        result = models.caption(models.default, image, share_boxes=tuple(share_boxes), at_least=0)
     except GnbiasError as error:
         return {"html": render("review/revealed_models", problem=str(error), captions={})}
     captions = {

@@ -1,4 +1,4 @@
-import { insist } from "../common/api.js";
+import { callUntilAnswered } from "../common/api.js";
 import { reportSeen, reportedSeen } from "../common/seen.js";
 import { preload } from "./pictures.js";
 
@@ -46,7 +46,7 @@ export class Leases {
     const [holding, inFlight] = [held(), unsaved()];
     const count = Math.max(KEEP_AHEAD - this.upcoming.length, 0);
     const asked = { ...this.outbox.sender, count, holding, passed: this.unreadable };
-    const { items, lost, seen, idle, loaded } = await insist("items", asked, this.onSilence, () => reportSeen(this.outbox.sender));
+    const { items, lost, seen, idle, loaded } = await callUntilAnswered("items", asked, this.onSilence, () => reportSeen(this.outbox.sender));
     // The study may have gained a picture whose captions this browser showed before.
     const hasGrown = loaded !== (this.loaded ?? loaded);
     if (hasGrown) reportedSeen.clear();

@@ -1,9 +1,9 @@
-import { insist, part, server } from "../common/api.js";
+import { callUntilAnswered, part, server } from "../common/api.js";
 
 // Stands in for the study's server, so that practice votes never leave this page.
 export async function startPractice() {
   server.root = "/practice-api";
-  const { items, guidelines } = await insist("set");
+  const { items, guidelines } = await callUntilAnswered("set");
   const answered = new Map(); // by item: how many answers stand
   const left = () => items.filter(({ id }) => !answered.get(id));
   const standing = { votes: 0 };

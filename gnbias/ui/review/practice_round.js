@@ -1,4 +1,4 @@
-import { afterFrame, insist, part, sentence } from "../common/api.js";
+import { afterFrame, callUntilAnswered, part, sentence } from "../common/api.js";
 import { preload, unload } from "./pictures.js";
 import { Viewer, leaveAnswerButton } from "./viewer.js";
 
@@ -11,7 +11,7 @@ export class PracticeRound {
   }
 
   async run() {
-    const { items } = await insist("practice");
+    const { items } = await callUntilAnswered("practice");
     items.forEach(preload);
     this.dress(true);
     for (const [place, item] of items.entries()) {
@@ -23,7 +23,7 @@ export class PracticeRound {
     }
     this.viewer.say("Loading…");
     items.forEach(unload);
-    await insist("practised").finally(() => this.dress(false));
+    await callUntilAnswered("practised").finally(() => this.dress(false));
   }
 
   async ask(item, isLast) {

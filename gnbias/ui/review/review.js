@@ -1,4 +1,4 @@
-import { RETRY_MS, call, copyFrom, insist, part, pause, sentence } from "../common/api.js";
+import { RETRY_MS, call, copyFrom, callUntilAnswered, part, pause, sentence } from "../common/api.js";
 import { reportSeen, seenChannel } from "../common/seen.js";
 import { prepareSignIn, showView, signOut, signedIn } from "../common/session.js";
 import { Outbox } from "./outbox.js";
@@ -128,7 +128,7 @@ async function accepted({ guidelines, accepted }) {
   showView("guidelines");
   part("accept").focus({ preventScroll: true }); // the guidelines are read from their top
   await new Promise((clicked) => (part("accept").onclick = clicked));
-  await insist("accept", { version: guidelines.version });
+  await callUntilAnswered("accept", { version: guidelines.version });
 }
 
 // Not while `begin` is under way: its next request finds out the same.
@@ -160,7 +160,7 @@ async function begin(ending) {
     await accepted(session);
     if (session.needs_practice) await practise();
     await reportSeen(session);
-    const [history, actions] = await Promise.all([insist("history"), insist("actions")]);
+    const [history, actions] = await Promise.all([callUntilAnswered("history"), callUntilAnswered("actions")]);
     const mine = new Voting(outbox, { ...history, ...actions, participant: session.participant, role: session.role }, (refusal) => voting === mine && begin(refusal));
     voting = mine;
   } catch (refusal) {
@@ -223,7 +223,7 @@ export function start({ element }) {
   addEventListener("pagehide", () => {
     if (voting && !outbox.votes.length) call("leave", {}, { keepalive: true }).catch(() => {});
   });
-  insist("session").then(async ({ closed, opening }) => {
+  callUntilAnswered("session").then(async ({ closed, opening }) => {
     if (location.hash === "#practice" || (closed && !opening)) await startPractice();
     begin();
   });

@@ -1,4 +1,4 @@
-import { RETRY_MS, Refusal, call, insist, invitationCode, part, pause, request, sentence } from "../common/api.js";
+import { RETRY_MS, Refusal, call, callUntilAnswered, invitationCode, part, pause, request, sentence } from "../common/api.js";
 import { Panel } from "./panel.js";
 
 const TRIES_A_PART = 5;
@@ -48,7 +48,7 @@ export const dataPanel = (onJobEnd) =>
 
 // Before there is a study, a lead signs in here to bring its first data set.
 export async function offerFirstDataSet(panel) {
-  const { closed, opening, way, is_lead } = await insist("session");
+  const { closed, opening, way, is_lead } = await callUntilAnswered("session");
   if (!closed) return;
   // Until the stored study is back, the server cannot tell who is a lead.
   if (opening) return pause(300).then(() => offerFirstDataSet(panel));

@@ -1,4 +1,4 @@
-import { call, insist, make, pause, sentence } from "../common/api.js";
+import { call, callUntilAnswered, make, pause, sentence } from "../common/api.js";
 
 const POLL_MS = 1000;
 
@@ -33,7 +33,7 @@ export class Panel {
   async show(hasActed = false) {
     const tell = (refusal) => (this.status.textContent = sentence(refusal));
     let isCutOff = false;
-    const view = await insist(`${this.route}/view`, {}, (refusal) => (isCutOff = Boolean(tell(refusal)))).catch((refusal) => void tell(refusal));
+    const view = await callUntilAnswered(`${this.route}/view`, {}, (refusal) => (isCutOff = Boolean(tell(refusal)))).catch((refusal) => void tell(refusal));
     if (!view) return;
     if (view.html !== this.html) this.draw(view.html);
     else if (isCutOff) this.status.textContent = "";

@@ -1,4 +1,4 @@
-import { call, copyFrom, insist, newToken, numberIn, part, pause, save, sentence } from "../common/api.js";
+import { call, copyFrom, callUntilAnswered, newToken, numberIn, part, pause, save, sentence } from "../common/api.js";
 import { Drafts } from "../common/drafts.js";
 import { reportSeen, seenChannel } from "../common/seen.js";
 import { prepareSignIn, showView, signOut, signedIn } from "../common/session.js";
@@ -124,7 +124,7 @@ async function submit(form, submitter) {
 
 // For whoever is not signed in as a lead. At the app's own machine, any name is one.
 async function explainBecomingLead() {
-  const { way, role, closed } = await insist("session");
+  const { way, role, closed } = await callUntilAnswered("session");
   part("become-lead").hidden = way === "name" || role === "lead" || Boolean(closed);
   part("address").textContent = location.origin;
   for (const each of document.querySelectorAll("[data-lead-by]")) each.hidden = each.dataset.leadBy !== way;
