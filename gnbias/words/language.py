@@ -5,35 +5,56 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from gnbias.base.plurals import counted
+from gnbias.words import wordnet
 from gnbias.words.grammar import FUNCTION_WORDS
 
 SAMPLE = 400  # captions
 _MOST_FOREIGN = 0.25  # of the sample; names and codes make a few of any set look foreign
 _FIRST_CHARACTERS = 300
 _WORD = re.compile(r"[^\W\d_]{2,}")  # "a" and "o" are words in many languages
-_MARKUP = re.compile(r"<[^<>]*>|&\w+;")
-# Hardly another language has these, so most captions need no dictionary, which is slow to load.
-_ONLY_ENGLISH = frozenset({"the", "with", "and", "his", "their", "this", "are", "from", "some"})
-# Dutch and others share so many nouns with English that only their small words tell them apart.
-_NOT_ENGLISH = frozenset(
-    {"een", "het", "ein", "eine", "einem", "einer", "und", "une", "avec", "dans", "una", "uma"}
-    | {"ett", "och", "på"}
+_NOT_WORDS = re.compile(r"<[^<>]*>|&#?\w+;|[!-~]*[/@#\d][!-~]*|['’]\w{1,2}\b")
+# Hardly another language has these, so most captions need no dictionary.
+_ONLY_ENGLISH = frozenset({"the", "with", "and", "his", "their", "this", "from", "some", "she"})
+_PLAINLY_ENGLISH = re.compile(
+    r"^\W*(an?|two|three) .*(\b(on|of|is|in|at)|ing)\b"
+    r"|(?<![^\W\d_])(wom[ae]n|girl|guy|lady|ladie|people|\dboy)s?(?![^\W_])"
 )
-_ENGLISH_START = re.compile(r"(?i)\W*(an?|two|three) .*(\b(on|of|is|in|at)|ing)\b")
+_LAST_LATIN = "ɏ"
+# The log odds that another language needs over English. Each English word raises them.
+_LEAD, _LEAD_FOR_A_WORD = 2, 2
+
+
+def is_english(text: str) -> bool:
+    """In doubt it is: names, tags and codes belong to no language."""
+    lower = text[:_FIRST_CHARACTERS].lower()
+    if not _ONLY_ENGLISH.isdisjoint(lower.split()) or _PLAINLY_ENGLISH.search(lower):
+        return True
+    words = _WORD.findall(_NOT_WORDS.sub(" ", text[:_FIRST_CHARACTERS]))
+    unknown = [each for each in words if not _is_known(each.lower())]
+    # Letters are counted, since Chinese has no spaces between its words.
+    if 2 * sum(len(each) for each in unknown if max(each) > _LAST_LATIN) > sum(map(len, words)):
+        return False
+    # Names are in no dictionary either, and mislead the model.
+    if len(words) < 3 or 5 * len(unknown) < len(words) or not any(map(str.islower, unknown)):
+        return True
+    from py3langid import rank  # here, since it takes a second to load
+
+    scores = dict(rank(" ".join(words)))
+    known = sum(len(each) > 3 and each not in unknown for each in words)
+    return bool(max(scores.values()) - scores["en"] < _LEAD + _LEAD_FOR_A_WORD * known)
+
+
+@lru_cache(maxsize=2**16)
+def _is_known(word: str) -> bool:
+    return word in FUNCTION_WORDS or word in ("men", "children") or wordnet.is_word(word)
 
 
 def language_warning(captions: Sequence[str]) -> str | None:
     """For captions of which many are not English. Give all of them, or an even sample."""
     step = max(len(captions) / SAMPLE, 1)
-    starts = (
-        _MARKUP.sub(" ", captions[int(n * step)][:_FIRST_CHARACTERS])
-        for n in range(min(len(captions), SAMPLE))
-    )
-    sample = [text for text in starts if _WORD.search(text)]
-    doubtful = [text for text in sample if not _is_plainly_english(text)]
-    if len(doubtful) <= _MOST_FOREIGN * len(sample):
-        return None
-    foreign = [text for text in doubtful if not _has_english_words(text)]
+    chosen = (captions[int(n * step)] for n in range(min(len(captions), SAMPLE)))
+    sample = [text for text in chosen if _WORD.search(text)]
+    foreign = [text for text in sample if not is_english(text)]
     if len(foreign) <= _MOST_FOREIGN * len(sample):
         return None
     return (
@@ -42,23 +63,3 @@ def language_warning(captions: Sequence[str]) -> str | None:
         f"“{' '.join(foreign[0].split())[:60]}”. gnbias knows only English words, so it misses "
         "the gender in those."
     )
-
-
-def _is_plainly_english(text: str) -> bool:
-    has_word = not _ONLY_ENGLISH.isdisjoint(_WORD.findall(text.lower()))
-    return text.isascii() and (has_word or bool(_ENGLISH_START.match(text)))
-
-
-def _has_english_words(text: str) -> bool:
-    """Half of its letters or more. Letters, since Chinese has no spaces between its words."""
-    words = _WORD.findall(text.lower())
-    if not _NOT_ENGLISH.isdisjoint(words):
-        return False
-    return 2 * sum(len(each) for each in words if _is_english(each)) >= sum(map(len, words))
-
-
-@lru_cache(maxsize=4096)
-def _is_english(word: str) -> bool:
-    from lemminflect import getAllLemmas
-
-    return word in FUNCTION_WORDS or bool(getAllLemmas(word))

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 
 from gnbias.base.labels import GENDERS, Label
 from gnbias.words.descriptions import describe, hidden_terms
+from gnbias.words.language import is_english
 from gnbias.words.lexicon import Lexicon, Style
 from gnbias.words.mentions import NOUNS
+from gnbias.words.names import is_named
+from gnbias.words.overlaps import described_before, find_wholes
 from gnbias.words.parse import Caption, Size
 from gnbias.words.singular_they import singular_theys
 from gnbias.words.text import require_caption_length, words_of
@@ -25,6 +28,10 @@ class Referent:
     can_be_gendered: bool  # whether `rewrite` could write a gender for it
     description: str  # what the text says of it, with every gender word hidden
     is_new: bool  # False if it may be people who were named before
+    is_named: bool = False  # the text gives their name, so its gender is no guess from the scene
+    # Places of earlier referents. The text may leave either open: "people wait. A man waves."
+    part_of: int | None = None  # "three people" for the "two men" that follow
+    same_as: int | None = None  # "a man" for "her boyfriend", if that only describes him again
 
 
 @dataclass(frozen=True)
@@ -35,12 +42,15 @@ class Parse:
     lexicon: Lexicon
     referents: list[Referent]  # in order of first mention
     caption: Caption | None  # its words and mentions, for `rewrite`; None if it names nobody
+    is_english: bool = True  # if not, it has no referents, and nothing in it was checked
 
 
 def parse(text: str, lexicon: Lexicon | None = None) -> Parse:
     """Animals, names, and words on signs are no referents."""
     lexicon = lexicon or Lexicon.read()
     require_caption_length(text)
+    if not is_english(text):
+        return Parse(text, lexicon, [], None, is_english=False)
     if not lexicon.person_words.isdisjoint(words_of(text)):
         caption = Caption(text, lexicon)
         if caption.chains:
@@ -56,6 +66,7 @@ def _referents(caption: Caption) -> list[Referent]:
     hidden, theys = hidden_terms(caption), singular_theys(caption)
     wording = Wording(caption, {}, Style.NATURAL)
     found = []
+    wholes = find_wholes(caption)
     for chain in caption.chains:
         members, head = chain.members, chain.head
         own_theys = [at for at, they in theys.items() if they.chain is chain]
@@ -77,6 +88,9 @@ def _referents(caption: Caption) -> list[Referent]:
                 can_be_gendered=can_be_gendered,
                 description=describe(caption, chain, hidden),
                 is_new=chain.is_new,
+                is_named=is_named(caption, members),
+                part_of=wholes.get(chain),
+                same_as=None if chain in wholes else described_before(caption, chain),
             )
         )
     return found

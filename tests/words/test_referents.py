@@ -144,3 +144,60 @@ def test_one_parse_serves_many_rewritings_and_pickles():
         "A woman rides her bike.",
         "A person rides their bike.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("Rear Admiral Grace Hopper sits at a desk in her uniform.", [True]),
+        ("Serena Williams lifts her racket as a man watches.", [True, False]),
+        ("Mrs. Lee holds her cat.", [True]),
+        ("The actress Emma Stone waves.", [True]),
+        ("A woman named Ada reads.", [True]),
+        ("Ada Lovelace, a young woman, reads.", [True]),
+        ("A man walks his dog in Central Park.", [False]),
+        ("In New York, she hails a cab.", [False]),
+        ("A man, Paris, France", [False]),
+        ("A Man Riding His Horse", [False]),
+        ("Skiing down a hill, he waves.", [False]),
+    ],
+)
+def test_whether_the_text_names_them(caption, expected):
+    assert [each.is_named for each in referents(caption)] == expected
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("Three people, two men and a woman, sit.", [None, 0, 0]),
+        ("A group of people, including a man and a boy, wait.", [None, 0, 0]),
+        ("A couple walks. The woman smiles. The man waves. A boy runs.", [None, 0, 0, None]),
+        ("Two men sit, and one has his hat on.", [None, 0]),
+        ("Two people watch a man.", [None, None]),
+        ("Two people and a man sit.", [None, None]),
+        ("Two men sit. A woman stands.", [None, None]),
+        ("Two people sit. Another man stands.", [None, None]),
+    ],
+)
+def test_the_whole_that_each_is_a_part_of(caption, expected):
+    assert [each.part_of for each in referents(caption)] == expected
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("A man sits by a woman. She smiles at her boyfriend.", [None, None, 0]),
+        ("A man sits at a desk. A man is typing.", [None, 0]),
+        ("A man and his father sit.", [None, None]),
+        ("A man watches a woman and her husband.", [None, None, None]),
+        ("A man sits. Another man stands.", [None, None]),
+    ],
+)
+def test_whom_each_only_describes_again(caption, expected):
+    assert [each.same_as for each in referents(caption)] == expected
+
+
+def test_another_language_has_no_referents_and_says_so():
+    parsed = parse("Hier sieht man einen Mann mit Hund.")
+    assert (parsed.referents, parsed.is_english) == ([], False)
+    assert parse("A bowl of pho").is_english
