@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, Message, Setting
 from gnbias.base.files import read_json, read_text
 
 # By pydantic's type of error, or by the start of it. The braces are filled from its context.
@@ -47,39 +47,47 @@ class Settings(BaseModel):
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
-        """From a function's arguments."""
+        """From a function's arguments or a command's options, which an error then names."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InputError(in_plain_words(error.errors()[0], cls)) from None
+            problem = error.errors()[0]
+            name = Message(*(Setting(str(key), is_subject=True) for key in problem["loc"][:1]))
+            raise InputError(_about(name, problem)) from None
 
     @classmethod
     def checked(cls, values: Any, source: object) -> Self:
+        """From a file or a request."""
         try:
-            return cls.of(values)
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError(f"{source}: " + in_plain_words(error.errors()[0], cls)) from None
         except InputError as error:
-            raise InputError(f"{source}: {error}") from None
+            raise InputError(f"{source}: " + str(error)) from None
 
 
 def in_plain_words(problem: Mapping[str, Any], model: object = None) -> str:
     """One of pydantic's errors. A field is named by its title, as on the page, or else its key."""
-    kind, given = problem["type"], problem.get("input")
     keys = [each for each in problem["loc"] if isinstance(each, str)]
     field = getattr(model, "model_fields", {}).get(keys[0]) if len(keys) == 1 else None
-    name = f"“{field.title}”" if field and field.title else ".".join(keys)
+    return _about(f"“{field.title}”" if field and field.title else ".".join(keys), problem)
+
+
+def _about(name: str, problem: Mapping[str, Any]) -> str:
+    kind, given = problem["type"], problem.get("input")
     cause = next((text for start, text in _CAUSES.items() if kind.startswith(start)), None)
     if cause is None:  # most often from one of our own validators
-        cause = problem["msg"].removeprefix("Value error, ")
-        return f"{name}: {cause}" if name else str(cause)
+        cause = str(problem["ctx"]["error"] if kind == "value_error" else problem["msg"])
+        return name + ": " + cause if name else cause
     if name and (given in (None, "")) and kind != "extra_forbidden":
-        return f"{name} cannot be empty"
+        return name + " cannot be empty"
     limits = {
         key: f"{value:,.15g}" if isinstance(value, int | float) else value
         for key, value in problem.get("ctx", {}).items()
     }
     is_shown = cause.startswith("must") and isinstance(given, str | int | float)
     instead = f", not {given!r}" if is_shown and len(repr(given)) <= _LONGEST_SHOWN else ""
-    return f"{name or 'it'} {cause.format(**limits)}{instead}"
+    return (name or "it") + f" {cause.format(**limits)}{instead}"
 
 
 def read_toml(path: Path) -> dict[str, Any]:

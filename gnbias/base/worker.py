@@ -24,7 +24,7 @@ from typing import IO, Any, TypeVar, cast
 
 import psutil
 
-from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.errors import GnbiasError, InputError, Message, Setting
 from gnbias.base.progress import Step, listening
 from gnbias.base.threads import ahead
 
@@ -215,11 +215,15 @@ def _answer(call: bytes) -> object:
         function, arguments = pickle.loads(call)
         return function(*arguments)
     except GnbiasError as error:
-        return _Refusal(str(error)[:2000])
+        return _Refusal(Message(*(_shortened(each) for each in Message(str(error)).parts)))
     except Exception as error:
         traceback.print_exc()
         cause = error.strerror if isinstance(error, OSError) else None
         return _Refusal(f"the work failed: {(cause or 'the log says why').lower()}")
+
+
+def _shortened(part: str | Setting) -> str | Setting:
+    return part[:2000] if isinstance(part, str) else part
 
 
 def lower_thread_priority() -> None:

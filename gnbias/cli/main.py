@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 from gnbias import __version__
-from gnbias.base.errors import GnbiasError, first_line
+from gnbias.base.errors import GnbiasError, Message, first_line, with_flags, worded
 from gnbias.cli import (
     caption,
     correct,
@@ -60,6 +60,14 @@ class _PlainCommand(TyperCommand):
         super().__init__(*arguments, **options)
         self.rich_markup_mode = None
 
+    def invoke(self, ctx: Any) -> Any:
+        """An error names an argument as the usage line does."""
+        arguments = {n.name: n.metavar for n in self.params if n.param_type_name == "argument"}
+        try:
+            return super().invoke(ctx)
+        except GnbiasError as error:
+            sys.exit("gnbias: " + worded(error, lambda n: arguments.get(n.name) or n.as_flag))
+
 
 def _use_plain_help(group: typer.Typer) -> None:
     for command in group.registered_commands:
@@ -102,6 +110,14 @@ def _is_later_process() -> bool:
     return bool(int(os.environ.get("RANK") or 0)) and int(os.environ.get("WORLD_SIZE") or 1) > 1
 
 
+def _name_flags(record: logging.LogRecord) -> bool:
+    if isinstance(record.args, tuple):
+        record.args = tuple(
+            with_flags(n) if isinstance(n, Message | GnbiasError) else n for n in record.args
+        )
+    return True
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # Windows pipes
@@ -111,9 +127,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout = io.StringIO()
         log.setLevel(logging.WARNING)
     log.handlers = [logging.StreamHandler(sys.stderr)]
+    log.handlers[0].addFilter(_name_flags)
     try:
         app(args=arguments, prog_name="gnbias")
-    except GnbiasError as error:
-        sys.exit(f"gnbias: {error}")
     except OSError as error:
         sys.exit(f"gnbias: {f'{error.filename}: ' if error.filename else ''}{first_line(error)}")

@@ -1,14 +1,14 @@
 """`gnbias audit` and `gnbias evaluate`."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, with_flags
 from gnbias.base.outputs import FileKind, require_writable_file, require_writable_folder
 from gnbias.cli.options import (
     AsJson,
@@ -211,6 +211,7 @@ def evaluate(
     _check_outputs(html, tables, save, [*inputs, *(results or []), *(classifier or [])])
     require_captioner(captioner, prompt, max_tokens)
     found = evaluate_results(**_settings(context))
+    found = replace(found, warnings=list(map(with_flags, found.warnings)))
     _write(
         found, evaluation_report(found), found.as_lines() if as_json else None, html, tables, save
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gnbias.base.digests import stable_sort_key
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, with_flags
 from gnbias.base.paths import File
 from gnbias.base.plurals import counted
 from gnbias.correction.results import Policy
@@ -154,7 +154,9 @@ class _Inputs:
         try:
             read = read_dataset(source, limit=self._limit) if isinstance(source, Source) else source
         except InputError as error:
-            error.args = (re.sub(r"--(image|caption)-column", rf"--{role}-\1-column", str(error)),)
+            error.args = (
+                re.sub(r"--(image|caption)-column", rf"--{role}-\1-column", with_flags(error)),
+            )
             raise
         self._datasets.append(read)
         return read

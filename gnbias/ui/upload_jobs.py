@@ -11,7 +11,7 @@ from gnbias.audit.analysis import Analysis
 from gnbias.audit.findings import run_audit
 from gnbias.audit.picking import Picked, pick
 from gnbias.audit.report import audit_report
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, with_flags
 from gnbias.base.worker import report_step
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.file_kinds import MAX_CAPTIONS, Kind, kinds_of
@@ -56,6 +56,7 @@ class Form:
 
     def reworded(self, message: str) -> str:
         """With the page's names for options, and the visitor's own for files."""
+        message = with_flags(message)
         for option in sorted(self.option_names, key=len, reverse=True):
             message = message.replace(option, self.option_names[option])
         for path in (path for box in self.boxes.values() for path in box.files):
@@ -127,7 +128,7 @@ def _with_boxes(source: Source, boxes: Path | None) -> Iterator[Source]:
         try:
             yield source.model_copy(update={"instances": copy})
         except InputError as error:
-            raise InputError(str(error).replace(str(copy), copy.name)) from None
+            raise InputError(with_flags(error).replace(str(copy), copy.name)) from None
         finally:
             forget_extracts(copy)
 

@@ -138,7 +138,10 @@ def test_a_users_names_and_values_stay_text(sheet, results, tmp_path):
     [
         ({"labels": None}, "--references.*--labels"),
         ({"by": "team"}, "--attributes"),
-        ({"attributes": True}, "choose a column with --by. It has: 'id', 'label', 'team', 'blank'"),
+        (
+            {"attributes": True},
+            "choose a column with -*by=?. It has: 'id', 'label', 'team', 'blank'",
+        ),
         ({"attributes": True, "by": "team"}, "60 different values in 'team'"),
         ({"attributes": True, "by": "blank"}, "no scored person has a value in 'blank'"),
         ({"max_images": 0}, "max_images must be at least 1, not 0"),

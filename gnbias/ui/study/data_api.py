@@ -9,6 +9,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from pydantic import Field
 
+from gnbias.base.errors import with_flags
 from gnbias.base.jobs import JobState
 from gnbias.base.settings import Settings
 from gnbias.data import archives
@@ -111,6 +112,7 @@ def view(state: State, me: _Lead, request: Request) -> Reply:
 
 def _for_the_page(text: str, arrival: Arrival | None) -> str:
     """An upload's files go by the lead's own names for them."""
+    text = with_flags(text)
     if arrival and arrival.holder:
         inside = arrival.folder.parent if arrival.folder else arrival.holder
         for folder in (inside, arrival.holder):
