@@ -20,7 +20,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, linear_regression
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -190,7 +190,8 @@ def speed(root: Path, models: Path, count: int) -> dict[str, Any]:
         "pictures": count,
         "processes": processes_a_gpu(),
         "crops_a_picture": fmean(crops),
-        "pictures_a_second": (count - warm) / (moments[-1] - moments[warm - 1]),
+        # A fitted line, since the processes hand their pictures back in bursts.
+        "pictures_a_second": 1 / linear_regression(range(warm, count), moments[warm:]).slope,
         "with_start_up": count / seconds,
     }
 

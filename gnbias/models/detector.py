@@ -3,6 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ import torch
 import transformers
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_weights
 from torchvision.ops import batched_nms, box_convert
+from transformers.models.detr.modeling_detr import DetrFrozenBatchNorm2d
 
 from gnbias.base.errors import ModelUnavailableError
 from gnbias.base.paths import shipped
@@ -37,6 +40,7 @@ _SHORTEST_SIDE = 64  # the 8-bit copy needs two cells of the map each way
 # picture's boxes depend on the others in its batch.
 _BUCKET = 64
 _GPU_BATCH = 64
+_EPSILON = 1e-5  # of DETR's batch norm
 _RANGE_PHOTOS = ("astronaut.png", "cat.png", "grace_hopper.jpg", "photographer.png")
 SAME_PERSON_OVERLAP = 0.7  # DETR repeats a box now and then, which would make one person two
 
@@ -57,7 +61,21 @@ class _Scores(nn.Module):
 @functools.cache
 def _scores(source: PretrainedSettings, device: str) -> _Scores:
     network = load_pretrained(source.name, source.revision, transformers.DetrForObjectDetection)
+    if device != CPU:
+        _fold_batch_norms(network)
     return _Scores(network.to(memory_format=torch.channels_last)).to(device)
+
+
+def _fold_batch_norms(network: nn.Module) -> None:
+    """Into their convolutions. On their own they run in float32, and take most of a GPU's time."""
+    for parent in list(network.modules()):
+        for (_, layer), (name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(layer, nn.Conv2d) and isinstance(norm, DetrFrozenBatchNorm2d):
+                statistics = (norm.running_mean, norm.running_var, _EPSILON, norm.weight, norm.bias)
+                layer.weight, layer.bias = fuse_conv_bn_weights(
+                    layer.weight, layer.bias, *statistics
+                )
+                setattr(parent, name, nn.Identity())
 
 
 def _graph(source: PretrainedSettings) -> Graph:

@@ -1,5 +1,6 @@
 import errno
 import shutil
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from gnbias.correction.evidence import Models
 from gnbias.data.pictures.picture import Picture
 from gnbias.models import devices, networks
 from gnbias.models.cache import Cached
-from gnbias.models.detector import Detector
+from gnbias.models.detector import Detector, _fold_batch_norms
 from gnbias.models.devices import FLOAT32
 from gnbias.models.folder import ModelFolder
 from gnbias.models.int8 import Int8Network
@@ -48,6 +49,10 @@ def test_in_float32_a_batch_of_mixed_shapes_gives_each_picture_its_own_boxes(mon
     photos = [PHOTO, *map(Picture.of, others)]
     alone = detector(photos)
     monkeypatch.setattr(devices, "batch_size", lambda on_gpu: on_gpu)
+    # As on a GPU, but for its buckets of shape.
+    detector._scores = deepcopy(detector._scores)
+    _fold_batch_norms(detector._scores)
+    assert "BatchNorm" not in str(detector._scores)
     for together, own in zip(detector(photos), alone, strict=True):
         assert len(Found.detected(together).boxes) == 1
         np.testing.assert_allclose(together, own, atol=1e-3)
