@@ -11,7 +11,7 @@ import transformers
 from PIL import Image
 
 from gnbias.base.digests import digest, file_digests
-from gnbias.base.errors import InputError, ModelUnavailableError, first_line
+from gnbias.base.errors import InputError, ModelUnavailableError, first_line, option
 from gnbias.base.files import read_json
 from gnbias.data.pictures.picture import Picture
 from gnbias.models.devices import Precision, batches, device, precision
@@ -68,10 +68,10 @@ class HubCaptioner:
         try:
             texts = [n for each in batches(images, _GPU_BATCH) for n in self._write(network, each)]
         except Exception as error:  # each of transformers' models fails in a way of its own
-            advice = "" if self.prompt else ". It may need a prompt (--prompt)"
-            raise ModelUnavailableError(
-                f"{self.name}: it could not write a caption ({first_line(error)}){advice}"
-            ) from error
+            message = f"{self.name}: it could not write a caption ({first_line(error)})"
+            if not self.prompt:
+                message += ". It may need a prompt: give " + option("prompt")
+            raise ModelUnavailableError(message) from error
         return [text[:MAX_CAPTION_CHARACTERS].strip() for text in texts]
 
     @torch.no_grad()
