@@ -66,7 +66,8 @@ class _PlainCommand(TyperCommand):
         try:
             return super().invoke(ctx)
         except GnbiasError as error:
-            sys.exit("gnbias: " + worded(error, lambda n: arguments.get(n.name) or n.as_flag))
+            error.args = (worded(error, lambda n: arguments.get(n.name) or n.as_flag),)
+            raise
 
 
 def _use_plain_help(group: typer.Typer) -> None:
@@ -130,5 +131,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.handlers[0].addFilter(_name_flags)
     try:
         app(args=arguments, prog_name="gnbias")
+    except GnbiasError as error:
+        sys.exit(f"gnbias: {error}")
     except OSError as error:
         sys.exit(f"gnbias: {f'{error.filename}: ' if error.filename else ''}{first_line(error)}")

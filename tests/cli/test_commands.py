@@ -117,7 +117,7 @@ def test_review_from_load_to_export_in_the_default_database(tiny_coco, tmp_path,
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("serve --coco nowhere", "nowhere: no such folder"),
+        ("serve --data nowhere", "nowhere: no such folder"),
         ("caption a.jpg --models .", "not a model folder"),
         ("review load .", "not a COCO folder"),
         ("review status --db .", "unable to open database"),
@@ -125,10 +125,10 @@ def test_review_from_load_to_export_in_the_default_database(tiny_coco, tmp_path,
         ("space --keep-in hf://a/b", "or hf://datasets/USER/NAME"),
         ("audit none.json", "none.json: cannot read it"),
         ("evaluate --references . --swap 5", "name a results file"),
-        ("retrain . --coco . --out o", "not an export"),
+        ("retrain . --data . --out o", "not an export"),
         ("neutralize --captions a.json", "--captions and --out go together"),
         ("neutralize --captions a.json --out a.json", "would overwrite"),
-        ("train classifier --coco . --out o --recipe mine", "mine: no such recipe"),
+        ("train classifier --data . --out o --recipe mine", "mine: no such recipe"),
     ],
 )
 def test_bad_input_is_one_line(tmp_path, monkeypatch, arguments, cause):
@@ -140,5 +140,5 @@ def test_bad_input_is_one_line(tmp_path, monkeypatch, arguments, cause):
 
 
 def test_bad_input_ends_the_process_with_status_1(tmp_path):
-    result = gnbias("serve", "--coco", "nowhere", cwd=tmp_path, status=1)
+    result = gnbias("serve", "--data", "nowhere", cwd=tmp_path, status=1)
     assert (result.stdout, len(result.stderr.splitlines())) == ("", 1)
