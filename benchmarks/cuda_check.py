@@ -151,7 +151,7 @@ def answers(models: Path, paths: Sequence[Path], place: str, *, in_float32: bool
     return Answers(np.array([*(each[0] for each in pictures), *texts], np.float32), results)
 
 
-def agreement(ours: Answers, cpus: Answers) -> dict[str, Any]:
+def agreement(ours: Answers, cpus: Answers, *, in_float32: bool) -> dict[str, Any]:
     cosines = torch.cosine_similarity(torch.tensor(ours.vectors), torch.tensor(cpus.vectors))
     pairs = list(zip(ours.results, cpus.results, strict=True))
     matches = [
@@ -168,8 +168,12 @@ def agreement(ours: Answers, cpus: Answers) -> dict[str, Any]:
         "same_baseline": fmean(a.baseline == b.baseline for a, b in pairs),
         "same_correction": fmean(a.final == b.final for a, b in pairs if a.baseline == b.baseline),
     }
-    is_close = found["least_cosine"] >= _LEAST_COSINE and found["people_found"] >= _LEAST_AGREEMENT
-    return {"passed": is_close, **found}
+    # Rounding may tip a close call, so only float32 is held to the CPU's very words.
+    shares = (
+        ["people_found", "same_baseline", "same_correction"] if in_float32 else ["people_found"]
+    )
+    is_close = all(found[each] >= _LEAST_AGREEMENT for each in shares)
+    return {"passed": is_close and found["least_cosine"] >= _LEAST_COSINE, **found}
 
 
 def speed(root: Path, models: Path, count: int) -> dict[str, Any]:
@@ -213,7 +217,8 @@ def check(root: Path, size: Size, is_tiny: bool) -> dict[str, Any]:
     paths = sorted(sheet.parent.glob("*.jpg"))
     cpus = answers(models, paths, CPU, in_float32=True)
     for name, in_float32 in (("float32 against the CPU", True), ("default against the CPU", False)):
-        found[name] = agreement(answers(models, paths, device(), in_float32=in_float32), cpus)
+        ours = answers(models, paths, device(), in_float32=in_float32)
+        found[name] = agreement(ours, cpus, in_float32=in_float32)
     return {**found, "correcting": speed(root, models, size.timed)}
 
 

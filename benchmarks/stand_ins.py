@@ -28,7 +28,8 @@ _THINGS = ["bench", "tree", "bus", "table", "wall", "gate", "boat", "sign", "ten
 _WORDS = ["</s>", "a", "person", "left", "right", *_DOING, *_NEAR, *_LOOKS, *_THINGS]
 _TINY = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1}
 _MOST_DRAWN = 1000
-_BOX_SPREAD = 0.1  # of a picture's queries, before the sigmoid. About three boxes then differ.
+_PEOPLE = 3  # at most, in a picture
+_BOX_SPREAD = 0.3  # of their boxes, before the sigmoid
 
 
 def write_networks(folder: Path, *, is_tiny: bool) -> dict[str, Path]:
@@ -56,7 +57,7 @@ def _siglip(folder: Path, is_tiny: bool) -> Path:
 
 @torch.no_grad()
 def _detr(folder: Path, is_tiny: bool) -> Path:
-    """Random weights find nobody. So every query is a person, and their boxes differ a little."""
+    """Random weights find nobody. So every query is a person, and they come in a few kinds."""
     sizes: dict[str, Any] = {"id2label": {0: "person"}}
     if is_tiny:
         stages = {"hidden_sizes": [16] * 4, "depths": [1] * 4, "out_features": ["stage4"]}
@@ -67,7 +68,14 @@ def _detr(folder: Path, is_tiny: bool) -> Path:
     for layer in network.modules():
         if isinstance(layer, torch.nn.Linear | torch.nn.Conv2d):
             layer.weight.normal_(std=layer.weight[0].numel() ** -0.5)
-    network.model.query_position_embeddings.weight.normal_(std=3)
+    # Queries that all saw the same would differ only by rounding. So each looks at its own places.
+    queries = network.model.query_position_embeddings.weight.normal_(std=15)
+    queries.copy_(queries[torch.arange(len(queries)) % _PEOPLE])
+    network.model.encoder.layers[-1].final_layer_norm.weight.fill_(0.01)
+    for layer in (*network.model.encoder.layers, *network.model.decoder.layers):
+        layer.self_attn.o_proj.weight.mul_(0.1)  # or it would average the places away
+    for layer in network.model.decoder.layers:
+        layer.encoder_attn.v_proj.weight.mul_(400)
     network.class_labels_classifier.bias.copy_(torch.tensor([10.0, 0]))
     examples = [np.asarray(_picture(Random(n), (512, 384))[0]) for n in range(4)]
     pixels = torch.tensor(np.stack(examples)).permute(0, 3, 1, 2) / 64 - 2
