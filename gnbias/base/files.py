@@ -124,6 +124,11 @@ def naming_json_faults(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: the JSON is nested too deeply") from None
 
 
+def is_glob(path: Path) -> bool:
+    """Such as data/*.tar, or WebDataset's data/{000..099}.tar."""
+    return bool(re.search(r"[*?]|\[.+\]|\{\d+\.\.\d+\}", str(path))) and not path.exists()
+
+
 def file_size(path: Path) -> int:
     """In bytes, and 0 for a file that is not there yet."""
     return path.stat().st_size if path.exists() else 0

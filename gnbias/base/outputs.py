@@ -16,6 +16,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from gnbias.base.errors import GnbiasError, InputError, first_line
+from gnbias.base.files import is_glob
 from gnbias.base.paths import cache_folder
 
 _SCRATCH_PREFIX = ".gnbias-"
@@ -137,7 +138,7 @@ def require_place_for_copy(original: Path, out: Path) -> None:
     """For a changed copy of a captions file, or of a folder."""
     if out.resolve() == original.resolve():
         raise InputError(f"{out}: this would overwrite the original captions; name another place")
-    if original.is_dir():
+    if original.is_dir() or is_glob(original):
         require_unused(out)
     else:
         require_writable_file(out)

@@ -11,7 +11,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from gnbias.audit.findings import not_english
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.outputs import FileKind, require_place_for_copy, require_writable_file
 from gnbias.base.progress import track
 from gnbias.base.worker import in_processes
@@ -104,5 +104,15 @@ def _require_own_names(outputs: Iterable[Path], inputs: Iterable[Path | None]) -
         if path.resolve() in read:
             raise InputError(f"{path}: this would overwrite an input; name another place")
         if path.resolve() in written:
-            raise InputError(f"{path}: --out, --changes, --html and --db each need their own name")
+            raise InputError(
+                f"{path}: "
+                + option("out")
+                + ", "
+                + option("changes")
+                + ", "
+                + option("html")
+                + " and "
+                + option("db")
+                + " each need their own name"
+            )
         written.add(path.resolve())

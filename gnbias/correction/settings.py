@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from gnbias.base.errors import option
 from gnbias.base.paths import DEFAULT_DATABASE
 from gnbias.base.settings import Settings
 from gnbias.correction.results import Policy
@@ -37,9 +38,17 @@ class CorrectionSettings(CorrectorSettings):
     @model_validator(mode="after")
     def _has_something_to_review(self) -> Self:
         if self.db and not self.review:
-            raise ValueError("--db names the study for --review; give both, or neither")
+            raise ValueError(
+                option("db")
+                + " names the study for "
+                + option("review")
+                + "; give both, or neither"
+            )
         if self.review and self.policy is Policy.NEUTRAL:
             raise ValueError(
-                "--review has nothing to send under --policy neutral, which judges nobody"
+                option("review")
+                + " has nothing to send under "
+                + option("policy", "neutral")
+                + ", which judges nobody"
             )
         return self

@@ -35,6 +35,13 @@ class DataFile:
     max_bytes: int
     max_rows: int  # with the empty ones
 
+    @classmethod
+    def of(cls, path: Path, data: bytes) -> "DataFile":
+        """One that has been read already."""
+        file = cls(path, len(data), len(data))
+        file.data = data
+        return file
+
     @cached_property
     def data(self) -> bytes:
         return read_bytes(self.path, limit=self.max_bytes, max_rows=self.max_rows)

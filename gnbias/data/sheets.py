@@ -27,6 +27,7 @@ MAX_COLUMNS = 16_384  # as in Excel
 # Empty rows and cells take next to no room in a file, so the limit on bytes does not bound them.
 MAX_EMPTY_CELLS = 20_000_000
 MAX_WORKBOOK_ROWS = 1_048_576
+ROWS_SEEN = 200  # to learn what a column holds
 TEXT = pa.large_string()
 _SEPARATORS = "\t|;,"
 _OFTEN_UNQUOTED = "\t|"
@@ -46,9 +47,12 @@ class Sheet:
     numbers: NDArray[np.intp]  # each row's in the file, from 1
     unit: str = "row"
     notes: tuple[str, ...] = ()
+    nested: Sequence[int] = ()  # the columns that hold objects
+    row_name: Callable[[int], str] | None = None  # by its place in the file
 
     def where(self, row: int) -> str:
-        return f"{self.unit} {self.numbers[row]}"
+        number = self.numbers[row]
+        return self.row_name(number - 1) if self.row_name else f"{self.unit} {number}"
 
     def texts(self, column: int) -> pa.Array:
         return as_texts(self.column(column))
@@ -153,7 +157,12 @@ def json_table(path: Path, entries: Sequence[Any]) -> Sheet:
         key = keys[number]
         return [each.get(key) for each in entries]
 
-    return Sheet(path, keys, column, np.arange(1, len(entries) + 1), "entry")
+    def is_nested(key: str) -> bool:
+        first = next(filter(None, (each.get(key) for each in entries[:ROWS_SEEN])), None)
+        return type(first[0] if type(first) is list else first) is dict
+
+    nested = [n for n, key in enumerate(keys[:ROWS_SEEN]) if is_nested(key)]
+    return Sheet(path, keys, column, np.arange(1, len(entries) + 1), "entry", nested=nested)
 
 
 def text_table(

@@ -1,10 +1,14 @@
-"""A stand-in for COCO's server, on loopback, and a short way to write a data set."""
+"""A stand-in for COCO's server, on loopback, and short ways to write data sets."""
 
 import io
+import json
+import tarfile
 import threading
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pandas as pd
 
 from gnbias.data.captions import samples
 
@@ -16,6 +20,41 @@ def write_dataset(dataset, rewrite, out):
         for each in samples.samples(dataset)
     )
     return samples.write_dataset(dataset, stream, out)
+
+
+def write_tar(target, members, style=tarfile.PAX_FORMAT):
+    place = {"fileobj" if isinstance(target, io.BytesIO) else "name": target}
+    with tarfile.open(mode="w", format=style, **place) as tar:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+
+
+def tar_members(path):
+    with tarfile.open(path) as tar:
+        return {each.name: tar.extractfile(each).read() for each in tar}
+
+
+def write_img2dataset(root, shards, form="webdataset"):
+    """Each shard is a list of pictures with their captions."""
+    root.mkdir()
+    for number, pairs in enumerate(shards):
+        name, rows, members = f"{number:05d}", [], {}
+        for place, (picture, caption) in enumerate(pairs):
+            key = f"{name}{place:04d}"
+            row = {"caption": caption, "url": f"https://a.example/{key}", "key": key}
+            rows.append({**row, "jpg": picture} if form == "parquet" else row)
+            members[f"{key}.jpg"], members[f"{key}.txt"] = picture, caption.encode()
+            members[f"{key}.json"] = json.dumps(row, indent=4).encode()
+        pd.DataFrame(rows).to_parquet(root / f"{name}.parquet")
+        (root / f"{name}_stats.json").write_text(json.dumps({"count": len(rows)}))
+        if form == "webdataset":
+            write_tar(root / f"{name}.tar", members)
+        elif form == "files":
+            (root / name).mkdir()
+            for member, content in members.items():
+                (root / name / member).write_bytes(content)
 
 
 class CocoServer(ThreadingHTTPServer):

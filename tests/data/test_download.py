@@ -47,7 +47,7 @@ def test_annotations_come_first_and_pictures_on_demand_from_that_address(server,
 
 def test_a_download_is_retried_and_resumed_also_by_a_later_run(server, tmp_path):
     server.faults = ["cut", 503, 503, 503]
-    with pytest.raises(DownloadError, match=r"If you are offline, .* --data DIR"):
+    with pytest.raises(DownloadError, match=r"If you are offline, .* data="):
         download(tmp_path)
     server.faults = [503]
     gnbias("download", tmp_path, "--images", "val")

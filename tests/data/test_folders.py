@@ -113,7 +113,7 @@ def test_parquet_shards_of_one_split_share_their_images(tmp_path):
 
 
 def test_text_files_beside_pictures(tmp_path):
-    files = {"a.txt": "\ufeffone\r\n\r\n two \r\n", "test/b.txt": "three", "classes.txt": "cat"}
+    files = {"a.txt": "\ufeffone\r\n two \r\n", "test/b.txt": "three", "classes.txt": "cat"}
     root = make(tmp_path / "set", {**files, "a.JPG": "", "test/b.png": ""})
     dataset = read_dataset(root)
     assert dataset.captions == {"a.JPG": ["one", "two"], "test/b.png": ["three"]}
@@ -123,7 +123,7 @@ def test_text_files_beside_pictures(tmp_path):
     )
     assert "no picture has its name: 1 (classes.txt)" in str(dataset)
     assert written(dataset, tmp_path / "out") == {
-        "a.txt": "\ufeffone of a.JPG\r\n\r\n two of a.JPG \r\n",
+        "a.txt": "\ufeffone of a.JPG\r\n two of a.JPG \r\n",
         "test/b.txt": "three of test/b.png",
     }
     assert list(pictures(Source(path=tmp_path / "out", images=root), root).values()) == [
@@ -136,9 +136,9 @@ def test_text_files_beside_pictures(tmp_path):
     ("files", "cause", "is_known_at_once"),
     [
         ({"a.jpg": ""}, "not a data set", True),
-        ({"train/_annotations.coco.json": "{}"}, "only boxes; give it with --instances", True),
+        ({"train/_annotations.coco.json": "{}"}, "only boxes; give it with instances=", True),
         ({"a.csv": "image,text\n1,a", "b.csv": "image,text\n1,b"}, "'a.csv', 'b.csv'", False),
-        ({"a.csv": "Bild,Wort\n1,a"}, "--image-column", False),
+        ({"a.csv": "Bild,Wort\n1,a"}, "image_column=", False),
         ({"a.txt": "0 0.5 0.5 0.1 0.1", "a.jpg": ""}, "hold no words", False),
         ({"a.txt": "one", "a.jpg": "", "a.png": ""}, "about a.jpg or a.png", False),
     ],

@@ -239,7 +239,7 @@ def test_what_is_odd_is_read_and_reported(read, text, captions, note):
         ("", "the file is empty"),
         ("[]", "it holds no captions"),
         ('{"annotations": [{"image_id": 1, "bbox": [0, 0, 1, 1]}]}', "this is an instances file"),
-        ('[{"id": 1, "caption": "a"}]', "no column is known as the image.* --image-column"),
+        ('[{"id": 1, "caption": "a"}]', "no column is known as the image.* image_column="),
         ('[{"image_id": null, "caption": "a"}]', "entry 1 has no image id"),
         ('[{"image_id": 1, "caption": 5}]', "the caption of entry 1 is not text"),
         ('[{"image_id": 1, "caption": "a"}, {"ima', "not valid JSON"),
@@ -259,10 +259,10 @@ def test_what_is_odd_is_read_and_reported(read, text, captions, note):
         ("image_id,caption\n1.2E+11,a\n", "row 2: a spreadsheet has rounded the id"),
         (
             "Bild;Wort\n1.jpg;a man\n",
-            "no column .* 'Bild', 'Wort'.* --image-column and --caption-column",
+            "no column .* 'Bild', 'Wort'.* image_column= and caption_column=",
         ),
-        ("image,caption,alt text\n1,a,b\n", "several .* 'caption', 'alt text'.* --caption-column"),
-        ("image,photo,text\n1.jpg,2.jpg,a\n", "several .* 'image', 'photo'.* --image-column"),
+        ("image,caption,alt text\n1,a,b\n", "several .* 'caption', 'alt text'.* caption_column="),
+        ("image,photo,text\n1.jpg,2.jpg,a\n", "several .* 'image', 'photo'.* image_column="),
         ("1.jpg\ta man\ta dog\n", "no column is known as the caption.*'1', '2', '3'"),
         (f"image_id,caption\n1,{'a' * 5001}", "row 2: a caption has at most"),
         ("PAR1 and no more", "not a readable Parquet file"),
@@ -279,7 +279,7 @@ def test_the_user_chooses_the_columns(read):
     assert read("Bild;Wort;text\n1;a;b\n", **options).captions == {"1": ["a"]}
     assert read("3,1,a man\n", image_column="2", caption_column="3").captions == {"1": ["a man"]}
     assert read('[{"id": 1, "caption": "a"}]', image_column="id").captions == {"1": ["a"]}
-    with pytest.raises(InputError, match=r"--caption-column is 'x', but none .* 'image', 'text'"):
+    with pytest.raises(InputError, match=r"caption_column= is 'x', but none .* 'image', 'text'"):
         read("image,text\n1,a\n", caption_column="x")
 
 

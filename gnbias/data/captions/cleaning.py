@@ -1,20 +1,22 @@
 """From the captions of any layout to clean ones, by image, with each image's id and split."""
 
 import string
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.files import TOO_MANY_DIGITS
 from gnbias.data.captions.cells import bare_captions
 from gnbias.data.captions.shards import Captions, Places
 from gnbias.data.ids import COCO_NAME, PICTURE_SUFFIX, ROUNDED_NUMBER, SHEET_NUMBER
+from gnbias.data.pictures.embedded import EmbeddedPictures
 from gnbias.data.sheets import TEXT, as_mask, matching, note
 from gnbias.words.text import MAX_CAPTION_CHARACTERS, require_caption_length
 
@@ -93,6 +95,26 @@ def grouped(captions: Captions, *, are_results: bool, for_writing: bool = False)
     return Grouped(ids, file_names, splits, image, texts, origin, notes)
 
 
+def with_pictures(found: Captions, read: Callable[[], Iterator[bytes | None]]) -> Captions:
+    """`read` gives each row's. Rows with one name and different pictures are different images."""
+    pictures, rows = EmbeddedPictures(found.path, read, {}), np.asarray(found.rows)
+    images = grouped(found, are_results=True)
+    if len(np.unique(rows[images.origin])) > len(images.ids):
+        cells = pd.DataFrame({"image": images.image, "row": rows[images.origin]}, images.origin)
+        cells["picture"] = [pictures.digests[row] for row in cells["row"]]
+        cells = cells[cells.groupby("image")["picture"].transform("nunique") > 1]
+        firsts = cells.groupby(["image", "picture"], dropna=False)["row"].transform("min")
+        names = np.array(found.names.to_pylist(), object)
+        names[firsts.index] = [f"{found.path.stem}-{row + 1}" for row in firsts]
+        what = "Captions whose image is named by its row, as another picture has the same name"
+        notes = note(what, np.isin(np.arange(len(names)), firsts.index), found.where)
+        found = replace(found, names=pa.array(names, TEXT), notes=[*found.notes, *notes])
+        images = grouped(found, are_results=True)
+    first_cells = images.origin[np.unique(images.image, return_index=True)[1]]
+    pictures.rows = dict(zip(images.ids.to_pylist(), rows[first_cells].tolist(), strict=True))
+    return replace(found, embedded=pictures)
+
+
 def blanks(count: int) -> pa.Array:
     return pa.repeat(pa.scalar("", TEXT), count)
 
@@ -161,7 +183,7 @@ def _file_names(names: pa.Array, image: Places, ids: pa.Array, path: Path) -> pa
         place = int(differs.argmax())
         raise InputError(
             f"{path}: the id {ids[image[place]]} is given to two pictures, {found[image[place]]} "
-            f"and {names[place]}; name the column of file names with --image-column"
+            f"and {names[place]}; name the column of file names with " + option("image_column")
         )
     return pc.if_else(pc.equal(found, ids), "", found)
 

@@ -1,31 +1,47 @@
 """The known column names, and the captions in a table that has them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gnbias.base.errors import InputError
-from gnbias.data.captions.shards import Captions, NoCaptionsError, Places, ReadOptions
-from gnbias.data.sheets import TEXT, IsHeader, Sheet, plain, repaired
+from gnbias.base.errors import InputError, option
+from gnbias.data.captions.copies import Cell, copies, values_in
+from gnbias.data.captions.nested import dotted_paths, leaves
+from gnbias.data.captions.shards import (
+    Captions,
+    Content,
+    Contents,
+    NoCaptionsError,
+    Places,
+    ReadOptions,
+)
+from gnbias.data.data_file import JsonPath
+from gnbias.data.sheets import ROWS_SEEN, TEXT, IsHeader, Sheet, as_texts, plain, repaired
 
 # Case, spaces and punctuation do not matter. Names before a semicolon outrank those after it;
 # a table with several of one rank is refused.
 KNOWN_NAMES = {
     "image id": "image_id; coco_id; img_id",
     "file name": "file_name file image img image_name image_file image_filename image_path "
-    "img_path photo picture; file_path path; url image_url img_url coco_url",
-    "other id": "question_id; key; id; name",
+    "img_path photo picture; images file_path path; url image_url img_url coco_url image_src",
+    "other id": "custom_id; question_id; key; id; name",
     "caption": "caption captions text sentence sentences raw alt_text alt description; "
-    "comment; title",
-    "prediction": "prediction predictions pred predicted predicted_caption pred_caption "
-    "hypothesis generated generated_caption generated_text model_caption output response",
+    "caption_str txt image_alt_text image_alt image_caption; comment; title",
+    "prediction": "filtered_resps; prediction predictions pred predicted predicted_caption "
+    "pred_caption hypothesis generated generated_caption generated_text model_caption output "
+    "response assistant",
     "split": "split",
-    "label": "label; bb_gender; gender gender_label perceived_gender answer vote choice sex",
+    "label": "label; bb_gender; gender gender_label perceived_gender gender_presentation answer "
+    "vote choice sex",
     "person": "annotation_id ann_id",
     "size rank": "size_rank",
     "in sample": "in_sample",
@@ -44,13 +60,9 @@ IMAGE_ROLES = ("image id", "file name", "other id")
 _NOT_OUTPUT = re.compile(
     "prompt|question|instruction|note|comment|remark|ref|^gt|truth|target|original|human|licen[cs]e"
 )
+_NAMES_A_THING = re.compile("(title|name|handle|url|path|src)$")
 _COLUMNS_NAMED = 12
-
-
-class Cell(NamedTuple):
-    row: int  # in the file, from 0
-    column: int
-    item: int | None  # where the cell is a list
+_MOST_NESTED = 500
 
 
 def columns_for(role: str, names: Sequence[str]) -> list[int]:
@@ -58,6 +70,11 @@ def columns_for(role: str, names: Sequence[str]) -> list[int]:
     spellings = [plain(name) for name in names]
     if role == "caption":
         spellings = [re.sub(r"(?<=[a-z])\d+$", "", each) for each in spellings]
+        # "Image 1 Alt Text" and its like outrank a product's title.
+        spellings = [
+            "imagealt" if each.endswith("alttext") and each != "alttext" else each
+            for each in spellings
+        ]
     ranked = ([n for n, each in enumerate(spellings) if each in rank] for rank in _RANKS[role])
     return next(filter(None, ranked), [])
 
@@ -88,15 +105,18 @@ def caption_header(options: ReadOptions) -> IsHeader:
 
 def columns_named(name: str, names: Sequence[str]) -> list[int]:
     exact = [n for n, each in enumerate(names) if each == name]
-    return exact or [n for n, each in enumerate(names) if plain(each) == plain(name) != ""]
+    alike = exact or [n for n, each in enumerate(names) if plain(each) == plain(name) != ""]
+    return alike or [n for n, each in enumerate(names) if each.endswith(f".{name}")]
 
 
-def chosen_column(table: Sheet, name: str, option: str) -> int:
-    """The one that the user named with `option`."""
+def chosen_column(table: Sheet, name: str, setting: str) -> int:
+    """The one that the user named with this `setting`."""
     found = columns_named(name, table.names)
     if len(found) != 1:
         raise NoCaptionsError(
-            f"{table.path}: {option} is {name!r}, but {'several' if found else 'none'} of its "
+            f"{table.path}: "
+            + setting
+            + f" is {name!r}, but {'several' if found else 'none'} of its "
             f"columns have that name: {listed(table.names)}"
         )
     return found[0]
@@ -105,14 +125,85 @@ def chosen_column(table: Sheet, name: str, option: str) -> int:
 def _several(table: Sheet, columns: Sequence[int], role: str) -> InputError:
     return InputError(
         f"{table.path}: several columns could be the {role}: "
-        f"{listed([table.names[n] for n in columns])}. Choose one with --{role}-column"
+        f"{listed([table.names[n] for n in columns])}. Choose one with " + option(f"{role}_column")
     )
 
 
-def _caption_columns(table: Sheet, options: ReadOptions) -> list[int]:
+class _Flat:
+    """A table with a further column for each dotted path into its nested ones."""
+
+    def __init__(self, table: Sheet, options: ReadOptions) -> None:
+        self.own, self.width, seen = (
+            table,
+            len(table.names),
+            range(min(len(table.numbers), ROWS_SEEN)),
+        )
+        found: dict[tuple[int, tuple[str, ...]], bool] = defaultdict(bool)
+        for n in table.nested:
+            for steps, is_answer in dotted_paths(values_in(table, n, seen)):
+                found[n, steps] |= is_answer
+        for name in filter(None, [options.caption_column, options.image_column]):
+            first, *rest = name.split(".")
+            if rest and first in table.names and name not in table.names:
+                place = table.names.index(first), tuple(rest)
+                if any(map(self._reaches(place[1]), self._values(place[0]))):
+                    found = {place: False, **found}  # also one that the first rows lack
+        self.paths = dict(enumerate(islice(found, _MOST_NESTED), self.width))
+        self.answers = [n for n, each in self.paths.items() if found[each]][:1]
+        holders = {n for n, _ in self.paths.values()}
+        names = [f"{name} (nested)" if n in holders else name for n, name in enumerate(table.names)]
+        names += [".".join([table.names[n], *steps]) for n, steps in self.paths.values()]
+        self.table = replace(table, names=names, column=cache(self._column))
+
+    @staticmethod
+    def _reaches(steps: Sequence[str]) -> Callable[[Any], bool]:
+        return lambda value: next(leaves(value, steps), None) is not None
+
+    def _values(self, column: int) -> list[Any]:
+        values = self.own.column(column)
+        return values if isinstance(values, list) else list(values.to_pylist())
+
+    def _column(self, number: int) -> Any:
+        if number not in self.paths:
+            return self.own.column(number)
+        column, steps = self.paths[number]
+        return [[leaf for _, leaf in leaves(each, steps)] for each in self._values(column)]
+
+    def within(self, role: str, start: str | tuple[str, ...] = "") -> list[int]:
+        """The first dotted path that ends in a name for this role."""
+        ends = [
+            steps[-1] if steps[-1].startswith(start) else "" for _, steps in self.paths.values()
+        ]
+        return [self.width + n for n in columns_for(role, ends)[:1]]
+
+    def items(self, number: int) -> tuple[pa.Array, Places, Sequence[JsonPath] | None]:
+        """A column's texts, the row of each, and its place in that row's cell."""
+        column, steps = self.paths.get(number, (number, ()))
+        values = self.own.column(column)
+        if not isinstance(values, list):
+            if values.type in (pa.string(), TEXT):
+                return values.cast(TEXT), np.arange(len(values)), None
+            values = values.to_pylist()
+        if not steps and set(map(type, values)) <= {str, type(None)}:
+            return text_array(values), np.arange(len(values)), None
+        found = [
+            (_checked_text(text, self.own.path, self.own.where, row), row, path)
+            for row, value in enumerate(values)
+            for path, text in list(leaves(value, steps, answers_only=True)) or [((), None)]
+        ]
+        texts, rows, paths = zip(*found, strict=True) if found else ((), (), ())
+        return text_array(texts), np.array(rows, np.intp), paths
+
+
+def _caption_columns(flat: _Flat, options: ReadOptions, preferred: Sequence[str]) -> list[int]:
+    table = flat.table
     if options.caption_column:
-        return [chosen_column(table, options.caption_column, "--caption-column")]
+        return [chosen_column(table, options.caption_column, option("caption_column"))]
+    if preferred or flat.answers:
+        return list(map(table.names.index, preferred)) or flat.answers
     written, predicted = (columns_for(role, table.names) for role in ("caption", "prediction"))
+    if not (written or predicted):
+        written, predicted = flat.within("caption"), flat.within("prediction")
     found = predicted or written if options.are_results else written or predicted
     spellings = [plain(table.names[n]) for n in found]
     if len({each.rstrip("0123456789") for each in spellings}) > 1 or len(set(spellings)) < len(
@@ -121,7 +212,7 @@ def _caption_columns(table: Sheet, options: ReadOptions) -> list[int]:
         raise _several(table, found, "caption")
     if options.are_results and found and not predicted:
         # Scoring people's captions in place of a model's would look like a perfect model.
-        others = [n for n in range(min(len(table.names), 100)) if n not in found]
+        others = [n for n in range(min(flat.width, 100)) if n not in found]
         if rivals := [n for n in others if _may_be_output(table, n)]:
             raise _several(table, [*found, *rivals], "caption")
     return sorted(found, key=lambda n: (len(plain(table.names[n])), plain(table.names[n])))
@@ -138,11 +229,16 @@ def _may_be_output(table: Sheet, column: int) -> bool:
     return len(sentences) * 2 >= len(texts) > 0
 
 
-def _image_columns(table: Sheet, options: ReadOptions) -> tuple[list[int], list[int]]:
+def _image_columns(flat: _Flat, options: ReadOptions) -> tuple[list[int], list[int]]:
     """The column of ids, and that of file names if there are both."""
+    table = flat.table
     if options.image_column:
-        return [chosen_column(table, options.image_column, "--image-column")], []
+        return [chosen_column(table, options.image_column, option("image_column"))], []
     ids, files, others = (columns_for(role, table.names) for role in IMAGE_ROLES)
+    if not (ids or files):  # beside an id, only what plainly names a picture is looked for
+        start = ("image", "img") if others else ""
+        ids, files, inner = (flat.within(role, start) for role in IMAGE_ROLES)
+        others = others or inner
     if len(files) > 1:  # a name and a path of the same files are no choice
         texts = {n: table.texts(n) for n in files}
         texts = {n: each for n, each in texts.items() if pc.any(pc.not_equal(each, "")).as_py()}
@@ -157,40 +253,69 @@ def _image_columns(table: Sheet, options: ReadOptions) -> tuple[list[int], list[
 
 
 def captions_in(
-    table: Sheet, options: ReadOptions, layout: str, write: Callable[[Mapping[Cell, str]], bytes]
+    table: Sheet,
+    options: ReadOptions,
+    layout: str,
+    write: Callable[[Mapping[Cell, Any]], Content | Contents],
+    preferred: Sequence[str] = (),
 ) -> Captions:
-    """`write` gives the file's content with other texts in these cells."""
-    path, names = table.path, table.names
+    """`write` gives the file's content with other values in these cells.
+
+    The `preferred` columns are the captions, unless the user names another.
+    """
+    flat = _Flat(table, options)
+    path, names = table.path, flat.table.names
     if not (names or len(table.numbers)):
         nothing = pa.array([], TEXT)
         return Captions(
             path, layout, nothing, nothing, table.where, lambda _: {}, notes=table.notes
         )
-    columns = _caption_columns(table, options)
+    columns = _caption_columns(flat, options, preferred)
     if not columns and {"bbox", "segmentation"} & set(names):
         raise NoCaptionsError(
             f"{path}: this is an instances file, with boxes and no captions; "
-            "give it as the instances file (--instances), beside a captions file"
+            "give it as the instances file (" + option("instances") + "), beside a captions file"
         )
-    image, files = _image_columns(table, options)
+    image, files = _image_columns(flat, options)
     # Beside "caption" in JSON, "id" is that caption's own, as it is in COCO.
     is_own_id = table.unit == "entry" and [names[n] for n in image + columns] == ["id", "caption"]
     found = {"image": image and (options.image_column or not is_own_id), "caption": columns}
     if lacking := [role for role, has in found.items() if not has]:
+        first, *rest = (option(f"{each}_column") for each in lacking)
         raise NoCaptionsError(
             f"{path}: no column is known as the {' or the '.join(lacking)}. Its columns are: "
-            f"{listed(names)}. Choose with {' and '.join(f'--{each}-column' for each in lacking)}"
+            f"{listed(names)}. Choose with " + (first + " and " + rest[0] if rest else first)
         )
     if image[0] in columns:
         raise InputError(f"{path}: the column {names[image[0]]!r} cannot be both image and caption")
-    texts, rows, cell = _cells(table, columns)
+    if columns == flat.answers and not (has_image := _is_named(flat.table, image[0])).all():
+        table = table.without(~has_image, "Left out, as it is about no image")
+        return captions_in(table, options, layout, write, preferred)
+    texts, rows, cell = _cells(flat, columns)
     split = columns_for("split", names)[:1]
 
     def by_caption(found: list[int]) -> Any:
-        if not found:
-            return None
-        values = table.texts(found[0])
-        return values if np.array_equal(rows, np.arange(len(values))) else values.take(rows)
+        return _by_caption(flat.table.column(found[0]), rows, options) if found else None
+
+    def write_all(changes: Mapping[int, str]) -> Contents:
+        """With the copies that the rows of each changed caption's image hold."""
+        changed = pa.array(list(changes), pa.int64())
+        images = ids.take(changed)
+        by_image: dict[str, dict[str, str]] = defaultdict(dict)
+        olds = texts.take(changed).to_pylist()
+        for name, old, new in zip(images.to_pylist(), olds, changes.values(), strict=True):
+            by_image[name][old.strip()] = new.strip()
+        places = np.flatnonzero(pc.is_in(ids, images))
+        own = map(by_image.__getitem__, ids.take(places).to_pylist())
+        by_row = dict(zip(rows[places].tolist(), own, strict=True))
+        is_output = has_column([names[n] for n in columns], "prediction")
+        # A column of nothing but captions, or of names, holds no copy.
+        passed = {names[n] for n in image + files + columns if n < flat.width}
+        found = copies(table, by_row, lambda n: n in passed or is_no_copy(n, is_output=is_output))
+        for place in places.tolist() if found else ():
+            found.pop(cell(place), None)
+        content = write(found | {cell(place): text for place, text in changes.items()})
+        return content if isinstance(content, Mapping) else {path: content}
 
     ids, file_names = by_caption(image), by_caption(files)
     if files:
@@ -202,7 +327,7 @@ def captions_in(
         ids,
         texts,
         lambda place: table.where(rows[place]),
-        lambda changes: {path: write({cell(place): text for place, text in changes.items()})},
+        write_all,
         {role: ", ".join(names[n] for n in found) for role, found in roles.items() if found},
         file_names,
         by_caption(split),
@@ -211,14 +336,48 @@ def captions_in(
     )
 
 
-def _cells(table: Sheet, columns: list[int]) -> tuple[pa.Array, Places, Callable[[int], Cell]]:
+@cache
+def is_no_copy(name: str, *, is_output: bool = False) -> bool:
+    """A title, or a reference that a model's caption happens to equal, is a text of its own."""
+    if _NAMES_A_THING.search(plain(name)):
+        return True
+    if is_output:
+        return bool(_NOT_OUTPUT.search(plain(name))) or has_column([name], "caption", "label")
+    return has_column([name], "prediction")
+
+
+def _is_named(table: Sheet, column: int) -> Any:
+    names = _by_caption(table.column(column), np.arange(len(table.numbers)), ReadOptions())
+    return np.asarray(pc.not_equal(names, ""))
+
+
+def _by_caption(values: Any, rows: Places, options: ReadOptions) -> pa.Array:
+    """A list that the user named has a name for each of its row's captions, if the counts agree.
+
+    Otherwise a caption of several pictures gets a name of its own, so none is taken for them all.
+    """
+    if not isinstance(values, list) and pa.types.is_nested(values.type):
+        values = values.to_pylist()
+    if not (isinstance(values, list) and list in set(map(type, values))):
+        texts = as_texts(values)
+        return texts if np.array_equal(rows, np.arange(len(texts))) else texts.take(rows)
+    found: list[Any] = []
+    for value, count in zip(values, np.bincount(rows, minlength=len(values)), strict=True):
+        names = [str(each) for _, each in leaves(value, ()) if type(each) in (str, int)]
+        is_paired = options.image_column and len(names) == count
+        found += names if is_paired else [" + ".join(dict.fromkeys(names))] * count
+    return as_texts(found)
+
+
+def _cells(flat: _Flat, columns: list[int]) -> tuple[pa.Array, Places, Callable[[int], Cell]]:
     """The texts of these columns, row by row; the row of each; and where each is in the file."""
-    parts = [_items(table, each) for each in columns]
-    texts, rows, items = parts[0]
-    which = np.zeros(len(rows), np.intp)
+    parts = list(map(flat.items, columns))
+    texts, rows, _ = parts[0]
+    which, items = np.zeros(len(rows), np.intp), np.arange(len(rows))
     if len(parts) > 1:
         texts = pa.concat_arrays([each[0] for each in parts])
-        rows, items = (np.concatenate([each[n] for each in parts]) for n in (1, 2))
+        rows = np.concatenate([each[1] for each in parts])
+        items = np.concatenate([np.arange(len(each[1])) for each in parts])
         which = np.arange(len(parts)).repeat([len(each[1]) for each in parts])
         is_filled = np.asarray(pc.not_equal(texts, "").fill_null(False))
         has_any = np.bincount(rows, is_filled)[rows] > 0
@@ -227,50 +386,18 @@ def _cells(table: Sheet, columns: list[int]) -> tuple[pa.Array, Places, Callable
         texts, rows, items, which = texts.take(kept), rows[kept], items[kept], which[kept]
 
     def cell(place: int) -> Cell:
-        row, item = int(table.numbers[rows[place]]) - 1, int(items[place])
-        return Cell(row, columns[which[place]], None if item < 0 else item)
+        number, paths = columns[which[place]], parts[which[place]][2]
+        row, column = int(flat.own.numbers[rows[place]]) - 1, flat.paths.get(number, [number])[0]
+        return Cell(row, column, paths[items[place]] if paths else ())
 
     return texts, rows, cell
-
-
-def _items(table: Sheet, column: int) -> tuple[pa.Array, Places, Places]:
-    """A column's texts, the row of each, and its place in that row's list, or -1."""
-    values = table.column(column)
-    rows, items = np.arange(len(values)), np.full(len(values), -1)
-    if not isinstance(values, list):
-        if isinstance(values, pa.ListArray | pa.LargeListArray):
-            counts = np.asarray(pc.list_value_length(values).fill_null(0), dtype=np.intp)
-            if counts.all() and _is_text(values.flatten()):
-                starts = (counts.cumsum() - counts).repeat(counts)
-                return (
-                    values.flatten().cast(TEXT),
-                    rows.repeat(counts),
-                    np.arange(len(starts)) - starts,
-                )
-        if _is_text(values):
-            return values.cast(TEXT), rows, items
-        values = values.to_pylist()
-    if set(map(type, values)) <= {str, type(None)}:
-        return text_array(values), rows, items
-    found = [
-        (text, row, item)
-        for row, value in enumerate(values)
-        for item, text in (enumerate(value) if value and type(value) is list else [(-1, value)])
-    ]
-    texts = [_checked_text(text, table.path, table.where, row) for text, row, _ in found]
-    rows, items = np.array([each[1:] for each in found], np.intp).reshape(-1, 2).T
-    return text_array(texts), rows, items
-
-
-def _is_text(values: pa.Array) -> bool:
-    return values.type in (pa.string(), TEXT)
 
 
 def _checked_text(value: Any, path: Path, where: Callable[[int], str], row: int) -> str | None:
     """None for a missing caption, which pandas writes as NaN."""
     if type(value) is str:
         return value
-    if value is None or value == [] or value != value:
+    if value is None or value != value:
         return None
     raise InputError(f"{path}: the caption of {where(row)} is not text")
 

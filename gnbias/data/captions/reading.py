@@ -1,10 +1,13 @@
 """Read a data set in any layout, and join results to it."""
 
+import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +16,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gnbias.base.collector import collector_paused
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
+from gnbias.base.files import is_glob
 from gnbias.data.captions.cleaning import Grouped, grouped
-from gnbias.data.captions.formats import coco_folder, imagefolder, plain_folder, read_file, sidecars
+from gnbias.data.captions.columns import listed
+from gnbias.data.captions.formats import (
+    coco_folder,
+    imagefolder,
+    like_files,
+    plain_folder,
+    read_file,
+    sidecars,
+)
 from gnbias.data.captions.shards import NoCaptionsError, ReadOptions, Shard
 from gnbias.data.dataset import Dataset, ReadReport
 from gnbias.data.ids import ImageId, is_url
@@ -25,7 +37,10 @@ from gnbias.data.sheets import TEXT
 from gnbias.data.source import Source
 
 # After COCO's. A folder is read in the first layout that finds caption files in it.
-_FOLDER_LAYOUTS = [imagefolder, plain_folder, sidecars]
+_FOLDER_LAYOUTS = [like_files, imagefolder, plain_folder, sidecars]
+_MOST_TRIED = 30  # files that are not read, to see whether they hold captions
+_MOST_LISTED = 1000
+_MOST_BYTES_TRIED = 2**24
 
 
 @collector_paused()
@@ -37,6 +52,7 @@ def read_dataset(
     limit: int | None = None,
     with_boxes: bool = True,
     for_writing: bool = False,
+    only: Shard | None = None,
 ) -> Dataset:
     """With `are_results`, a model's captions are wanted, which a file may hold beside people's.
 
@@ -45,32 +61,38 @@ def read_dataset(
     on its size too, and cannot name a picture by an absolute path. Without `with_boxes`, a
     COCO folder's instances files are not read, which takes most of its time. With
     `for_writing`, the files stay in memory for `write_dataset`, and a caption may have any length.
+    `only` is one of `like_files.shards`, which is read alone, and may be empty.
     """
     source = source if isinstance(source, Source) else Source(path=source)
-    path, is_folder = source.path, source.path.is_dir()
+    path, is_folder = source.path, source.is_folder
     _check_options(source)
     limit = None if is_folder else limit
     options = ReadOptions(
         source.image_column, source.caption_column, are_results, limit, for_writing
     )
-    if not is_folder:
+    is_coco = is_folder and not only and coco_folder.caption_files(path)
+    if only:
+        found = _joined(source, options, [only], skipping=False)
+    elif not is_folder:
         shard = Shard([path], partial(read_file, path, options))
         found = _joined(source, options, [shard], skipping=False)
-    elif coco_folder.caption_files(path):
+    elif is_coco:
         found = coco_folder.read(
             source, options, skip_unreadable=skip_unreadable, with_boxes=with_boxes
         )
     else:
         shards = _shards(source, options)
         found = _joined(source, options, shards, skipping=skip_unreadable and len(shards) > 1)
-    if found.table.empty and not (skip_unreadable and is_folder):
+    if not (only or is_coco) and (unread := unread_note(source, found.shards)):
+        found = replace(found, report=replace(found.report, notes=[*found.report.notes, *unread]))
+    if found.table.empty and not (only or (skip_unreadable and is_folder)):
         raise InputError(" ".join([f"{path}: it holds no captions.", *found.report.notes])[:-1])
     if limit and len(found.table) > limit:
         raise InputError(f"{path}: more than {limit:,} captions")
     if source.instances is None:
         return found
     instances = Instances(source.instances, found.index)
-    if not instances.people:
+    if not (instances.people or only):
         raise InputError(f"{source.instances}: it has none of the images of {path}")
     return with_instances(found, [instances])
 
@@ -79,7 +101,9 @@ def check_readable(source: Source | Path) -> None:
     """Refuse a missing path, or a folder that is no data set. It reads no file."""
     source = source if isinstance(source, Source) else Source(path=source)
     path = source.path
-    if not path.exists():
+    if is_glob(path):
+        like_files.shards(source, ReadOptions())
+    elif not path.exists():
         raise InputError(f"{path}: no such folder or file")
     _check_options(source)
     if path.is_dir() and not (coco_folder.caption_files(path) or plain_folder.candidates(path)):
@@ -97,6 +121,41 @@ def _shards(source: Source, options: ReadOptions) -> list[Shard]:
     raise fault or _no_data_set(source.path)
 
 
+def unread_note(source: Source, shards: Sequence[Shard]) -> list[str]:
+    """Of other files of captions, in which a gender would stay unseen."""
+    root, read = source.folder, {path for shard in shards for path in shard.paths}
+    if not source.is_folder:  # img2dataset writes each caption to both
+        stem = source.path.name.removesuffix(".tar").removesuffix(".parquet")
+        pair = {root / f"{stem}{each}" for each in (".tar", ".parquet")}
+        others = list(filter(Path.is_file, pair - read)) if pair & read else []
+        return [f"Not read: {each.name}. Name their folder to read both." for each in others]
+    if is_glob(source.path):
+        return []
+    top = sorted(each for each in root.iterdir() if each not in read and each.name[0] != ".")
+    folders = list(filter(Path.is_dir, top))[:_MOST_TRIED]
+    files = [*top, *(path for each in folders for path in _some_files(each) if path not in read)]
+    suffixes = (*plain_folder.SUFFIXES, ".caption", ".tar", ".tfrecord")
+    others = [each for each in files if each.name.removesuffix(".gz").endswith(suffixes)]
+    names = [relative_path(source, n).as_posix() for n in others[:_MOST_TRIED] if _has_captions(n)]
+    return [f"Not read, though they may hold captions: {listed(names)}."] if names else []
+
+
+def _some_files(folder: Path) -> list[Path]:
+    """A folder of photos is slow to list."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        return sorted(map(Path, islice(entries, _MOST_LISTED)))
+    return []
+
+
+def _has_captions(path: Path) -> bool:
+    if any(path.with_suffix(each).exists() for each in (".jpg", ".jpeg", ".png", ".webp")):
+        return True
+    with suppress(InputError, OSError):
+        is_unknown = path.stat().st_size > _MOST_BYTES_TRIED or path.suffix == ".tfrecord"
+        return is_unknown or len(read_file(path, ReadOptions()).texts) > 0
+    return False
+
+
 def _check_options(source: Source) -> None:
     if source.images and not source.images.is_dir():
         raise InputError(f"{source.images}: no such folder")
@@ -111,8 +170,10 @@ def _no_data_set(folder: Path) -> InputError:
     )
     if boxes := next(folder.glob("*/_annotations.coco.json"), None):  # as Roboflow names it
         name = boxes.relative_to(folder)
-        return InputError(f"{cause}. {name} has only boxes; give it with --instances")
-    return InputError(cause)
+        return InputError(f"{cause}. {name} has only boxes; give it with " + option("instances"))
+    return InputError(
+        f"{cause}. Add a sheet with the columns “image” and “caption”, and a row for each picture"
+    )
 
 
 def _joined(
@@ -136,14 +197,14 @@ def _joined(
         name = f"{relative_path(source, captions.path)}: " if len(shards) > 1 else ""
         notes += [name + each for each in own.notes]
         shard.embedded = captions.embedded
-        if shard.paths[0].is_file() and not options.for_writing:  # a pipe is read only once
+        if not (shard.is_pipe or options.for_writing):  # a pipe is read only once
             shard.release()
     shards, found = [shard for shard, _ in read], _kept_apart(read, notes)
     layouts, columns, credits = zip(*reports, strict=True)
     layout = layouts[0] if len(shards) == 1 else f"{len(shards)} files: {layouts[0]}"
-    is_folder = source.path.is_dir()
+    is_folder = source.is_folder
     folder = PictureFolder(
-        source.images or (source.path if is_folder else source.path.parent),
+        source.images or source.folder,
         allows_absolute=not (is_folder or options.limit or source.images),
     )
     file_names, splits = _Column(found.ids, found.file_names), _Column(found.ids, found.splits)
@@ -299,4 +360,4 @@ def caption_files(dataset: Dataset) -> list[Path]:
 
 
 def relative_path(source: Source, path: Path) -> Path:
-    return Path(path.name) if path == source.path else path.relative_to(source.path)
+    return Path(path.name) if path == source.path else path.relative_to(source.folder)

@@ -13,7 +13,7 @@ from gnbias.base.outputs import replacing, require_place_for_copy
 from gnbias.data.captions.cells import is_bare, rewritten, texts_in
 from gnbias.data.captions.cleaning import grouped
 from gnbias.data.captions.reading import relative_path
-from gnbias.data.captions.shards import Shard
+from gnbias.data.captions.shards import Content, Shard
 from gnbias.data.dataset import Dataset
 from gnbias.data.ids import ImageId
 from gnbias.data.pictures.finder import PictureFinder
@@ -63,19 +63,28 @@ def write_dataset(dataset: Dataset, stream: Iterable[Sample], out: Path) -> int:
             for image_id, cells in _images(shard):
                 for place, text, count in _changes(image_id, cells, next(stream, None)):
                     changes[place], changed = text, changed + count
-            is_pipe = not shard.paths[0].is_file()
-            contents = shard.captions.write(changes) if changes or is_pipe else {}
-            for path in shard.paths:
-                target = scratch / relative_path(source, path) if source.path.is_dir() else scratch
+            contents = shard.captions.write(changes) if changes or shard.is_pipe else {}
+            for path in dict.fromkeys([*shard.paths, *contents]):  # a folder before its files
+                target = scratch / relative_path(source, path) if source.is_folder else scratch
                 target.parent.mkdir(parents=True, exist_ok=True)
-                if path in contents:
-                    target.write_bytes(contents[path])
-                else:
-                    with path.open("rb") as original, target.open("wb") as copy:
-                        shutil.copyfileobj(original, copy)
+                _write(path, contents.get(path), target)
         if extra := next(stream, None):
             raise ValueError(f"the stream has a sample too many, {extra.id}")
     return changed
+
+
+def _write(original: Path, content: Content | None, target: Path) -> None:
+    if isinstance(content, bytes):
+        target.write_bytes(content)
+    elif content:
+        content(target)
+    elif original.is_dir():
+        shutil.copytree(original, target, copy_function=shutil.copyfile)
+    elif target.is_fifo():  # which copyfile refuses
+        with original.open("rb") as file, target.open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+    else:
+        shutil.copyfile(original, target)
 
 
 def _shards(dataset: Dataset) -> Iterable[Shard]:

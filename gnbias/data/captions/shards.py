@@ -20,6 +20,9 @@ MAX_ROWS = 20_000_000
 _MAX_UPLOAD_BYTES = 2**28
 
 Places = NDArray[np.intp]
+# Each file's new content, or what writes that to a path, if it may be too large to hold.
+Content = bytes | Callable[[Path], None]
+Contents = Mapping[Path, Content]
 
 
 class NoCaptionsError(InputError):
@@ -53,7 +56,7 @@ class Captions:
     texts: pa.Array  # null where there is none
     where: Callable[[int], str]  # such as "row 7"
     # From new texts, by their place in `texts`, to the new content of the files that they are in.
-    write: Callable[[Mapping[int, str]], Mapping[Path, bytes]]
+    write: Callable[[Mapping[int, str]], Contents]
     columns: Mapping[str, str] = field(default_factory=dict)
     file_names: pa.Array | None = None
     splits: pa.Array | None = None
@@ -65,7 +68,10 @@ class Captions:
 
 @dataclass
 class Shard:
-    """Caption files that are read and written together. Most layouts have one."""
+    """Caption files that are read and written together. Most layouts have one.
+
+    A folder among its `paths` is copied with all that it holds.
+    """
 
     paths: Sequence[Path]
     read: Callable[[], Captions]
@@ -78,6 +84,10 @@ class Shard:
     @cached_property
     def captions(self) -> Captions:
         return self.read()
+
+    @property
+    def is_pipe(self) -> bool:
+        return not (self.paths[0].is_file() or self.paths[0].is_dir())
 
     def release(self) -> None:
         """Free the files' contents, which are large. They are read again if they are needed."""

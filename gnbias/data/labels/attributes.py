@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gnbias.base.collector import collector_paused
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.data.captions.columns import chosen_column, columns_named, listed
 from gnbias.data.ids import ImageIndex, whole_number
 from gnbias.data.labels.export import PersonKey
@@ -31,8 +31,10 @@ def read_attributes(path: Path, by: Sequence[str], index: ImageIndex) -> Attribu
             f"Its columns are: {listed(table.names)}"
         )
     if not by:
-        raise InputError(f"{path}: choose a column with --by. It has: {listed(table.names)}")
-    columns = dict.fromkeys(chosen_column(table, name, "--by") for name in by)
+        raise InputError(
+            f"{path}: choose a column with " + option("by") + f". It has: {listed(table.names)}"
+        )
+    columns = dict.fromkeys(chosen_column(table, name, option("by")) for name in by)
     numbers = table.numbers.tolist()
     if not numbers:
         raise InputError(" ".join([f"{path}: no rows under the header.", *table.notes])[:-1])

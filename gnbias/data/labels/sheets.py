@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gnbias.base.collector import collector_paused
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.files import TOO_MANY_DIGITS
 from gnbias.base.labels import Answer, Box
 from gnbias.base.plurals import counted
@@ -27,13 +28,14 @@ log = logging.getLogger(__name__)
 MAX_ROWS = 1_000_000
 _LONGEST_NAME = 4300
 _BOX = [f"box {side}" for side in "xywh"]
+_CORNERS = ("xmin", "xmax", "ymin", "ymax")
 _QUEUE = ["in sample", "reason"]
 _YES_OR_NO = {"true": True, "yes": True, "false": False, "no": False, "": False}
 _ANSWERS = {
     spelling: answer
     for answer, spellings in {
-        Answer.MALE: "male m man men boy appearsmale masculine",
-        Answer.FEMALE: "female f w woman women girl appearsfemale feminine",
+        Answer.MALE: "male m man men boy appearsmale masculine predominantlymasculine",
+        Answer.FEMALE: "female f w woman women girl appearsfemale feminine predominantlyfeminine",
         Answer.INDETERMINATE: "indeterminate undetermined canttell cannottell unknown unsure "
         "notsure unclear ambiguous neutral person",
         Answer.WRONG_BOX: "wrongbox noperson wrongboxornoperson",
@@ -115,7 +117,24 @@ def people_table(path: Path, has_the_rest: IsHeader) -> Sheet:
     table = _table(DataFile(path, sheets.MAX_BYTES, 3 * MAX_ROWS), is_header)
     if len(table.numbers) > MAX_ROWS:
         raise InputError(f"{path}: more than {MAX_ROWS:,} rows")
-    return _of_one_person(table)
+    return _of_largest_boxes(_of_one_person(table))
+
+
+def _of_largest_boxes(table: Sheet) -> Sheet:
+    """Open Images' MIAP has a row for each box. An image's label is its largest person's."""
+    names = list(map(plain, table.names))
+    image = next(filter(None, (columns_for(role, names) for role in IMAGE_ROLES)), None)
+    if not (image and set(_CORNERS) <= set(names)) or has_column(names, "person", "size rank"):
+        return table
+    cells = (table.texts(names.index(each)).to_pandas().str.replace(",", ".") for each in _CORNERS)
+    left, right, top, bottom = (pd.to_numeric(each, errors="coerce") for each in cells)
+    areas = (right - left) * (bottom - top)
+    if areas.isna().any():
+        raise InputError(
+            f"{table.path}: {table.where(areas.isna().argmax())}: its box is no number"
+        )
+    largest = areas.groupby(table.texts(image[0]).to_pandas()).transform("max")
+    return table.without(np.asarray(areas < largest), "Left out, as its image has a larger box")
 
 
 def _of_one_person(table: Sheet) -> Sheet:
@@ -302,5 +321,5 @@ def _require_agreement(path: Path, labels: list[SheetLabel], workers: list[str])
                 f"{path}: workers disagree about {label.image_id}: {other} says {first.answer} in "
                 f"row {first.row}, and {worker} says {label.answer} in row {label.row}. A sheet "
                 "counts as one reviewer, so save each worker's rows as a sheet of their own, and "
-                "import each with its own --reviewer"
+                "import each with its own " + option("reviewer")
             )

@@ -1,45 +1,27 @@
-"""Pictures that are held in a Parquet file, as Hugging Face stores them."""
+"""Pictures that are held in a shard: a tar, a Parquet or an Arrow file."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
-
 from gnbias.base.digests import digest, file_identity
-from gnbias.base.errors import InputError, first_line
 from gnbias.base.outputs import replacing
 from gnbias.base.paths import cache_folder
 from gnbias.base.progress import track
 from gnbias.data.ids import ImageId
 
 
-@contextmanager
-def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
-    try:
-        # With a buffer, a column of pictures is not read whole.
-        with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as parquet:
-            yield parquet
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path}: not a readable Parquet file: {first_line(error)}") from None
-
-
 @dataclass
 class EmbeddedPictures:
     path: Path
-    column: str
+    read: Callable[[], Iterator[bytes | None]]
     rows: Mapping[ImageId, int]  # each image's first, from 0, in rising order
 
     def __iter__(self) -> Iterator[bytes | None]:
         """Each row's, or None where the row only names a file."""
-        with open_parquet(self.path) as parquet:
-            for batch in parquet.iter_batches(64, columns=[f"{self.column}.bytes"]):
-                yield from pc.struct_field(batch.column(0), "bytes").to_pylist()
+        return self.read()
 
     def of_images(self) -> Iterator[bytes | None]:
         """In the order of `rows`."""
@@ -58,7 +40,7 @@ class EmbeddedPictures:
 
     @cached_property
     def _folder(self) -> Path:
-        folder = cache_folder("pictures") / digest(file_identity(self.path), self.column)
+        folder = cache_folder("pictures") / digest(file_identity(self.path))
         if not folder.is_dir():
             with replacing(folder) as scratch:
                 scratch.mkdir()

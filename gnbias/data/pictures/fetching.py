@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import httpx
 
-from gnbias.base.errors import InputError, first_line
+from gnbias.base.errors import InputError, first_line, option
 from gnbias.base.files import file_size
 from gnbias.data.pictures.images import MAX_BYTES, open_image
 
@@ -91,7 +91,7 @@ def fetch(
             if failures > (len(_WAITS) if retries else 0):
                 raise UnreachableError(
                     f"cannot get {url} ({first_line(error)}). If you are offline, "
-                    "point gnbias at a local COCO folder with --data DIR"
+                    "point gnbias at a local COCO folder with " + option("data")
                 ) from None
             time.sleep(_WAITS[failures - 1] if failures else 0)
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.labels import Box
 from gnbias.data.captions.reading import ShardPictures, matched_ids, read_dataset
 from gnbias.data.captions.shards import Shard
@@ -23,7 +23,9 @@ class PictureFinder:
         self._taken = {PurePosixPath(path_in(name)).name for name in names}
 
     @classmethod
-    def read(cls, source: Source, *, with_boxes: bool = True) -> "PictureFinder":
+    def read(
+        cls, source: Source, *, with_boxes: bool = True, only: Shard | None = None
+    ) -> "PictureFinder":
         """`source.images` may be a data set. A model's captions are read before people's."""
         place, holder = source.images, None
         if place and not place.exists():
@@ -36,15 +38,17 @@ class PictureFinder:
             with suppress(InputError):
                 holder = read_dataset(place, with_boxes=with_boxes)
         return cls(
-            read_dataset(source, are_results=True, with_boxes=with_boxes, for_writing=True), holder
+            read_dataset(
+                source, are_results=True, with_boxes=with_boxes, for_writing=True, only=only
+            ),
+            holder,
         )
 
     @property
     def place(self) -> Path:
         """Where the pictures are looked for."""
         source = self.captions.source
-        own = source.path if source.path.is_dir() else source.path.parent
-        return self.holder.source.path if self.holder else source.images or own
+        return self.holder.source.path if self.holder else source.images or source.folder
 
     def require_any(self, *, with_boxes: bool) -> None:
         """A wrong folder would take every gender out, and look like a finished run."""
@@ -53,12 +57,18 @@ class PictureFinder:
             name = dataset.file_names.get(dataset.ids[0], dataset.ids[0])
             raise InputError(
                 f"{dataset.name}: none of its pictures, such as {name}, is in {self.place}. "
-                "Name their folder with --images DIR, or do without them with --policy neutral"
+                "Name their folder with "
+                + option("images")
+                + ", or do without them with "
+                + option("policy", "neutral")
             )
         if with_boxes and not any(each.people_as_drawn for each in (dataset, self.holder) if each):
             raise InputError(
-                f"{self.place}: it has no boxes of people. Give them with --instances FILE, "
-                "or leave --boxes out to have the detector find them"
+                f"{self.place}: it has no boxes of people. Give them with "
+                + option("instances")
+                + ", or leave "
+                + option("boxes")
+                + " out to have the detector find them"
             )
 
     @property

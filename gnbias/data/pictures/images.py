@@ -116,7 +116,10 @@ def open_image(
                 raise InputError(too_large)
             if at_least:
                 image.draft("RGB", (at_least, at_least))
-            return as_viewed(image)
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+            is_plain = image.mode == "RGB" and not image.has_transparency_data
+            return image if is_plain else as_viewed(image)  # which copies it
     except Image.DecompressionBombError:
         raise InputError(too_large) from None
     except UnidentifiedImageError:

@@ -7,20 +7,19 @@ a file in another layout, and add it to the list below. Those of folders are lis
 from pathlib import Path
 
 from gnbias.data.captions.formats import (
+    arrow_tables,
     coco,
     json_dict,
     json_records,
     karpathy,
-    llava,
-    lmms_eval,
-    parquet,
     text_sheet,
+    webdataset,
     workbook,
 )
 from gnbias.data.captions.shards import CaptionFile, Captions, ReadOptions
 
 # The most particular first. What is none of these is read as a text sheet.
-_LAYOUTS = [parquet, workbook, coco, karpathy, llava, lmms_eval, json_dict, json_records]
+_LAYOUTS = [webdataset, arrow_tables, workbook, coco, karpathy, json_dict, json_records]
 
 
 def read_file(path: Path, options: ReadOptions) -> Captions:

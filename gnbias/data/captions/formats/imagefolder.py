@@ -1,4 +1,4 @@
-"""Hugging Face's folders: a metadata file beside the pictures of each split, or Parquet shards."""
+"""Hugging Face's folders: a metadata file beside the pictures of each split."""
 
 import re
 from functools import partial
@@ -13,10 +13,13 @@ _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
 def shards(source: Source, options: ReadOptions) -> list[Shard]:
-    root = source.path
-    found = [p for up in ("", "*/", "data/*/") for name in _METADATA for p in root.glob(up + name)]
-    found = found or [*root.glob("data/*.parquet"), *root.glob("*-of-*.parquet")]
-    return [file_shard(root, path, options) for path in sorted(found)]
+    return [file_shard(source.path, path, options) for path in metadata_files(source.path)]
+
+
+def metadata_files(root: Path) -> list[Path]:
+    return sorted(
+        n for up in ("", "*/", "data/*/") for name in _METADATA for n in root.glob(up + name)
+    )
 
 
 def file_shard(root: Path, path: Path, options: ReadOptions) -> Shard:

@@ -9,7 +9,8 @@ from itertools import islice
 from typing import Any
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.columns import IMAGE_ROLES, Cell, caption_header, captions_in, has_column
+from gnbias.data.captions.columns import IMAGE_ROLES, caption_header, captions_in, has_column
+from gnbias.data.captions.copies import Cell
 from gnbias.data.captions.shards import CaptionFile, Captions
 from gnbias.data.data_file import JsonPath
 from gnbias.data.ids import is_picture_name
@@ -31,7 +32,7 @@ def read(file: CaptionFile) -> Captions | None:
 
     def place(cell: Cell) -> JsonPath:
         key = [] if is_plain else [table.names[cell.column]]
-        return (*paths[cell.row], *key, *([] if cell.item is None else [cell.item]))
+        return (*paths[cell.row], *key, *cell.path)
 
     def write(changes: Mapping[Cell, str]) -> bytes:
         return file.with_json({place(cell): text for cell, text in changes.items()})

@@ -1,12 +1,14 @@
 """JSON objects with an image and a caption each: in a list, one a line, or one after another.
 
-That covers COCO's results, BLIP's files, LLaVA's answers and Hugging Face's metadata.jsonl.
+That covers COCO's results, BLIP's files, chats, batch replies, lmms-eval's logs and
+Hugging Face's metadata.jsonl.
 """
 
 from collections.abc import Mapping
 from typing import Any
 
-from gnbias.data.captions.columns import Cell, captions_in, has_column
+from gnbias.data.captions.columns import captions_in, has_column
+from gnbias.data.captions.copies import Cell
 from gnbias.data.captions.shards import CaptionFile, Captions
 from gnbias.data.data_file import DataFile, JsonPath
 from gnbias.data.sheets import Sheet, json_table
@@ -26,7 +28,7 @@ def entries(file: DataFile) -> tuple[JsonPath, list[Any]]:
         if isinstance(value, list):
             return (0,), value
         lists = [k for k, v in value.items() if v and isinstance(v, list) and type(v[0]) is dict]
-        if len(lists) == 1 and not has_column(list(value), "image id", "file name"):
+        if len(lists) == 1 and not has_column(list(value.keys() - lists), "image id", "file name"):
             return (0, lists[0]), value[lists[0]]
     return (), file.json
 
@@ -40,12 +42,8 @@ def first_entry(file: DataFile) -> dict[str, Any]:
 def captions_at(file: CaptionFile, start: JsonPath, table: Sheet, layout: str) -> Captions:
     """Of the table of the objects that `start` leads to."""
 
-    def write(changes: Mapping[Cell, str]) -> bytes:
-        return file.with_json(
-            {
-                (*start, row, table.names[column], *([] if item is None else [item])): text
-                for (row, column, item), text in changes.items()
-            }
-        )
+    def write(changes: Mapping[Cell, Any]) -> bytes:
+        places = ((*start, row, table.names[column], *path) for row, column, path in changes)
+        return file.with_json(dict(zip(places, changes.values(), strict=True)))
 
     return captions_in(table, file.options, layout, write)

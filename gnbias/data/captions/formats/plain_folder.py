@@ -9,7 +9,7 @@ from gnbias.data.captions.shards import NoCaptionsError, ReadOptions, Shard
 from gnbias.data.ids import is_picture_name
 from gnbias.data.source import Source
 
-_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet", ".txt", ".token")
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet", ".txt", ".token")
 _MAX_CANDIDATES = 30
 
 
@@ -20,7 +20,7 @@ def candidates(root: Path) -> list[Path]:
     found = [
         root / name
         for name in names
-        if name.lower().removesuffix(".gz").endswith(_SUFFIXES)
+        if name.lower().removesuffix(".gz").endswith(SUFFIXES)
         and not name.lower().startswith((".", "~$", "readme", "license"))
         and name.rpartition(".")[0] not in pictures  # such a file is about that picture alone
     ]
@@ -44,7 +44,9 @@ def shards(source: Source, options: ReadOptions) -> list[Shard]:
     splits = {each.split for each in found}
     if len(found) > 1 and ("" in splits or len(splits) < len(found)):
         names = listed([each.paths[0].name for each in found])
-        raise InputError(f"{root}: several files hold captions: {names}. Name the one to read")
+        raise InputError(
+            f"{root}: several files hold captions: {names}. Choose one as the captions file"
+        )
     if len(found) == 1:  # its name, such as "test shoot.csv", is too little to go by
         found[0].split = ""
     return found

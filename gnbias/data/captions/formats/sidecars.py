@@ -1,82 +1,75 @@
-"""A .txt file beside each picture, with a caption on each of its lines."""
+"""A .txt, .caption or .json file beside each picture."""
 
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from gnbias.base.errors import InputError
+from gnbias.base.files import read_bytes
 from gnbias.base.progress import track
 from gnbias.data.captions.cleaning import SPLIT_NAMES
 from gnbias.data.captions.columns import text_array
+from gnbias.data.captions.formats.members import KINDS, MAX_BYTES, TextFile, captions_of
 from gnbias.data.captions.shards import Captions, ReadOptions, Shard
-from gnbias.data.data_file import DataFile
 from gnbias.data.ids import is_picture_name
 from gnbias.data.pictures.images import files_under
-from gnbias.data.sheets import note
+from gnbias.data.sheets import matching, note
 from gnbias.data.source import Source
-
-_MAX_BYTES, _MAX_LINES = 2**20, 10_000
-_LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 
 
 def shards(source: Source, options: ReadOptions) -> list[Shard]:
-    files = list(files_under(source.path))
-    pictures = defaultdict(list)
+    root = source.path
+    named, notes = _named(root)
+    read = partial(_read, root, options, named, notes)
+    return [Shard([root / name for name in named], read)] if named else []
+
+
+def read_folder(root: Path, options: ReadOptions) -> Captions:
+    return _read(root, options, *_named(root))
+
+
+def _named(root: Path) -> tuple[dict[str, list[str]], list[str]]:
+    """The pictures that each text file may be about, and a note of the files that have none."""
+    files, pictures = list(files_under(root)), defaultdict(list)
     for name in filter(is_picture_name, files):
         pictures[name.rpartition(".")[0]].append(name)
         pictures[name].append(name)  # for pond.jpg.txt
-    texts = [name for name in files if name.lower().endswith(".txt")]
-    named = {name: pictures[name[:-4]] for name in texts if name[:-4] in pictures}
+    stems = {name: name.rpartition(".")[0] for name in files if _kind(name) in KINDS}
+    named = {name: pictures[stem] for name, stem in stems.items() if stem in pictures}
+    texts = [name for name in stems if _kind(name) != "json"]
     if not named and len(texts) == len(files) > 1:  # the pictures are elsewhere
-        named = {name: [name[:-4]] for name in texts}
-    if not named:
-        return []
+        named = {name: [stems[name]] for name in texts}
     is_alone = np.array([name not in named for name in texts])
-    notes = note("Left out, as no picture has its name", is_alone, texts.__getitem__)
-    return [
-        Shard([source.path / name for name in named], partial(_read, source.path, named, notes))
-    ]
+    return named, note("Left out, as no picture has its name", is_alone, texts.__getitem__)
 
 
-def _read(root: Path, named: Mapping[str, list[str]], notes: list[str]) -> Captions:
-    rows = []  # the file, its picture, the line's place among its captions, and the caption
+def _kind(name: str) -> str:
+    return name.rpartition(".")[2].lower()
+
+
+def _read(
+    root: Path, options: ReadOptions, named: Mapping[str, list[str]], notes: list[str]
+) -> Captions:
+    samples: dict[str, dict[str, TextFile]] = defaultdict(dict)
     for name, (picture, *others) in track(named.items(), "Reading captions"):
         if others:
             raise InputError(f"{root / name}: it could be about {picture} or {others[0]}")
-        lines = _LINE.findall(_file(root / name).text)
-        rows += [(name, picture, n, text) for n, text in enumerate(lines or [""])]
-    files, pictures, places, texts = zip(*rows, strict=True)
-    if not any(re.search(r"[^\W\d]{2}", each) for each in texts):
-        raise InputError(f"{root}: its .txt files hold no words, so they are no captions")
-
-    def write(changes: Mapping[int, str]) -> dict[Path, bytes]:
-        by_file: dict[Path, dict[int, str]] = defaultdict(dict)
-        for row, text in changes.items():
-            by_file[root / files[row]][places[row]] = text
-        return {path: _with_lines(_file(path), lines) for path, lines in by_file.items()}
-
-    splits = [SPLIT_NAMES.get(each.partition("/")[0].lower(), "") for each in files]
-    return Captions(
+        kind = f"more {_kind(name)}" if _kind(name) in samples[picture] else _kind(name)
+        samples[picture][kind] = TextFile(name, read_bytes(root / name, limit=MAX_BYTES))
+    found = captions_of(
         root,
-        ".txt files beside the pictures",
-        text_array(pictures),
-        text_array(texts),
-        files.__getitem__,
-        write,
-        splits=text_array(splits),
-        notes=notes,
+        list(samples.items()),
+        options,
+        "text files beside the pictures",
+        lambda contents: {root / name: content for name, content in contents.items()},
     )
-
-
-def _file(path: Path) -> DataFile:
-    return DataFile(path, _MAX_BYTES, _MAX_LINES)
-
-
-def _with_lines(file: DataFile, lines: Mapping[int, str]) -> bytes:
-    places = count()
-    return file.with_text(_LINE.sub(lambda old: lines.get(next(places), old[0]), file.text))
+    if samples and not matching(found.texts, r"\pL\pL").any():
+        raise InputError(f"{root}: its .txt files hold no words, so they are no captions")
+    folders = (re.sub("/.*", "", each).lower() for each in found.names.to_pylist())
+    splits = text_array([SPLIT_NAMES.get(each, "") for each in folders])
+    return replace(found, splits=splits, notes=[*found.notes, *notes])

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from gnbias.base.errors import InputError
-from gnbias.data.captions.columns import Cell, caption_header, captions_in
+from gnbias.data.captions.columns import caption_header, captions_in
+from gnbias.data.captions.copies import Cell
 from gnbias.data.captions.shards import CaptionFile, Captions, ReadOptions
 from gnbias.data.ids import PICTURE_SUFFIX
 from gnbias.data.sheets import Dialect, Rows, text_table

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from functools import partial
 from xml.sax.saxutils import escape
 
-from gnbias.data.captions.columns import Cell, caption_header, captions_in
+from gnbias.data.captions.columns import caption_header, captions_in
+from gnbias.data.captions.copies import Cell
 from gnbias.data.captions.shards import CaptionFile, Captions
 from gnbias.data.sheets import is_workbook, workbook_table
 
