@@ -101,7 +101,7 @@ def test_a_pipe_is_written_to_and_a_private_file_stays_private(tmp_path):
 def test_the_destination_is_checked_before_any_input_is_read(tmp_path, monkeypatch, command):
     (tmp_path / "file").touch()
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(SystemExit, match="file/out: cannot be created"):
+    with pytest.raises(InputError, match="file/out: cannot be created"):
         app([*command.split(), "file/out"])
 
 
@@ -151,7 +151,7 @@ def test_neutralize_does_not_overwrite_a_study(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("in.csv").write_bytes(FILES["sheet.out"])
     Path("study.db").write_bytes(FILES["study.db"])
-    with pytest.raises(SystemExit, match=r"study\.db: it is a database"):
+    with pytest.raises(InputError, match=r"study\.db: it is a database"):
         app(["neutralize", "--captions", "in.csv", "--out", "study.db"])
     assert Path("study.db").read_bytes() == FILES["study.db"]
     assert not capsys.readouterr().err  # refused before the captions were read

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gnbias.base.errors import InputError
 from gnbias.cli.main import app
 from gnbias.data.captions.unchecked import all_neutral
 
@@ -25,7 +26,7 @@ def neutralize(tmp_path):
         error = None
         try:
             app(["neutralize", *places, *options], standalone_mode=False)
-        except SystemExit as raised:
+        except InputError as raised:
             error = str(raised)
         with (tmp_path / "out.csv").open(newline="") as file:
             _, (_, first), (_, second) = csv.reader(file)
@@ -49,7 +50,7 @@ def neutralize(tmp_path):
 def test_what_cannot_be_checked_stays_is_listed_and_fails(neutralize, capsys, text, neutral):
     written, error = neutralize(text)
     assert written == text
-    assert error.startswith("gnbias: 1 caption could not be checked")
+    assert error.startswith("1 caption could not be checked")
     assert "Not checked: image 2: it has " in capsys.readouterr().err
     assert neutralize(text, "--unchecked", "neutral") == (neutral, None)
 
@@ -61,7 +62,7 @@ def test_a_prompt_without_a_gender_needs_no_check(neutralize):
 
 def test_a_line_that_is_too_long_costs_only_itself(monkeypatch, capsys):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(f"{LONG}\nA man".encode())))
-    with pytest.raises(SystemExit, match="1 caption could not be checked"):
+    with pytest.raises(InputError, match="1 caption could not be checked"):
         app(["neutralize"], standalone_mode=False)
     out, err = capsys.readouterr()
     assert (out, err[:21]) == (f"{LONG}\nA person\n", "Not checked: line 1: ")
