@@ -15,6 +15,17 @@ from typing import NamedTuple
 
 # WordNet's numbers for its files of nouns.
 ANIMAL, ARTIFACT, BODY, FOOD, PERSON = 5, 6, 8, 13, 18
+# In captions these are nearly always things or people.
+SELDOM_ANIMALS = frozenset(
+    re.findall(
+        r"\w+",
+        """amazon argentine ass barker bat beef blower bot boxer bunting charger chat chinook
+        cisco copper coral crane cricket diver doe drone drum feeder fisher flicker hind hopper
+        jack jay jenny kite martin maverick monitor mount mouse nanny perch plug poacher pointer
+        pout queen racer rail ray redhead roller sawyer scooter searcher skate slider sponge
+        stilt stock sucker teal tick tom toy wader wheeler whistler""",
+    )
+)
 PARTS = {"1": "noun", "2": "verb", "3": "adj", "4": "adv", "5": "adj"}
 
 
@@ -23,6 +34,7 @@ class Sense(NamedTuple):
     lemmas: list[str]
     parents: list[str]
     is_instance: bool
+    kinds: int
 
 
 class WordNet:
@@ -62,38 +74,57 @@ class WordNet:
         kinds = ("chordate", "invertebrate", "young", "larva", "domestic_animal")
         return sense.file == ANIMAL and self.is_a(sense, *kinds) and not self.is_a(sense, "homo")
 
+    def is_animal(self, senses: list[Sense]) -> bool:
+        """Its first sense but for slang is one, or it is one of which there are several kinds."""
+        first = next((each for each in senses if each.file != PERSON), senses[0])
+        has_kinds = any(self.is_creature(each) and each.kinds > 1 for each in senses[:3])
+        return (self.is_creature(first) or has_kinds) and all(e.file != FOOD for e in senses[:2])
+
 
 def _sense(row: list[str]) -> Sense:
     stop = 4 + 2 * int(row[3], 16)
     pointers = row[stop + 1 :]
     parents = [pointers[n + 1] for n, each in enumerate(pointers) if each == "@"]
-    return Sense(int(row[1]), row[4:stop:2], parents, "@i" in pointers)
+    return Sense(int(row[1]), row[4:stop:2], parents, "@i" in pointers, pointers.count("~"))
 
 
 def lists(net: WordNet) -> dict[str, Iterable[str]]:
     nouns = {word: senses for word, senses in net.nouns.items() if net.is_mostly(word, "noun")}
-    people = {word for word, senses in nouns.items() if senses[0].file == PERSON}
+    people = {
+        word
+        for word, senses in net.nouns.items()
+        if senses[0].file == PERSON and not (word in net.adjectives and net.is_mostly(word, "adj"))
+    }
     creatures = {word for word, senses in net.nouns.items() if any(map(net.is_creature, senses))}
+    animals = {word for word, senses in nouns.items() if net.is_animal(senses)}
+    edible = {word for word, senses in nouns.items() if any(e.file == FOOD for e in senses)}
+    varied = {w for w in creatures if any(net.is_creature(e) and e.kinds for e in net.nouns[w])}
+    seldom = SELDOM_ANIMALS.union(
+        (word for word, uses in net.uses.items() if uses["adj"]),
+        (word for word in people if net.uses[word]["noun"] > 2),
+    )
     famous = (e for e in net.synsets.values() if e.file == PERSON and e.is_instance)
     first_names = Counter(
         name for e in famous for name in {n.split("_")[0].lower() for n in e.lemmas if "_" in n}
     )
     return {
-        "animals": (
-            word
-            for word, senses in nouns.items()
-            if net.is_creature(senses[0])
-            and word not in net.adjectives
-            and not any(each.file in (ARTIFACT, FOOD) for each in senses)
-        ),
+        "animals": animals - seldom,
+        "sometimes_animals": (animals | (creatures & edible) | varied) - seldom,
         "creatures": creatures,
         "people": people,
+        "groups": (word for word, senses in nouns.items() if net.is_a(senses[0], "social_group")),
         "goods": (w for w, senses in nouns.items() if any(e.file == ARTIFACT for e in senses[:2])),
         "clothes": (
             word
             for word, senses in net.nouns.items()
             if any(net.is_a(e, "clothing", "footwear", "jewelry", "bag") for e in senses[:2])
             if word not in net.adjectives or not net.is_mostly(word, "adj")
+        ),
+        "compounds": (
+            "".join(words)
+            for sense in net.synsets.values()
+            for words in (each.split("_") for each in sense.lemmas)
+            if sense.file == ARTIFACT and len(words) == 2 and words[0].endswith("ing")
         ),
         "body": (
             word
@@ -128,7 +159,7 @@ def main(folder: Path) -> None:
     print("Made by benchmarks/text_wordnet.py from WordNet 3.0, whose licence follows.\n")
     print("\n".join(net.licence()))
     for name, words in lists(net).items():
-        kept = sorted(each for each in set(words) if each.isalpha() and len(each) > 2)
+        kept = sorted(each for each in set(words) if each.isalpha() and len(each) > 1)
         print(f"\n[{name}]\n{textwrap.fill(' '.join(kept), 100)}")
 
 

@@ -16,6 +16,7 @@ from gnbias.base.plurals import counted
 from gnbias.base.progress import track
 from gnbias.cli.options import CaptionColumn, ImageColumn, LexiconFile
 from gnbias.data.captions.unchecked import TOO_LONG, all_neutral, unchecked
+from gnbias.words.language import is_english
 from gnbias.words.lexicon import Lexicon, Style
 from gnbias.words.neutralize import neutralized
 from gnbias.words.text import MAX_CAPTION_CHARACTERS
@@ -66,6 +67,12 @@ def neutralize(
         stream = track(samples(dataset), "Rewriting captions", total=len(dataset.ids))
         changed = write_dataset(dataset, neutralizer.samples(stream), out)
         typer.echo(f"Changed {changed:,} of {counted(len(dataset.table), 'caption')}: {out}")
+        if neutralizer.left:
+            typer.echo(f"Left a sentence as it is in {counted(neutralizer.left, 'caption')}.")
+        if neutralizer.foreign:
+            typer.echo(
+                f"Did not check {counted(neutralizer.foreign, 'caption')} in another language."
+            )
     if neutralizer.kept:
         raise InputError(
             f"{counted(neutralizer.kept, 'caption')} could not be checked, and may still have a "
@@ -81,6 +88,8 @@ class _Neutralizer:
     lexicon: Lexicon
     keeps_unchecked: bool
     kept: int = 0
+    foreign: int = 0
+    left: int = 0  # captions with a sentence that was left
 
     def line(self, text: str, number: int) -> str:
         if self.keeps_unchecked and len(text) > MAX_CAPTION_CHARACTERS:
@@ -103,8 +112,14 @@ class _Neutralizer:
         typer.echo(f"Not checked: {where}: {cause}", err=True)
 
     def _neutral(self, text: str, where: str) -> str:
+        if not is_english(text):
+            self.foreign += 1
+            typer.echo(f"Not checked: {where}: it does not seem to be English", err=True)
+            return text
+
         def reword(piece: str) -> str:
             result = neutralized(piece, style=self.style, lexicon=self.lexicon)
+            self.left += bool(result.left)
             for why in dict.fromkeys(result.left.values()):
                 typer.echo(
                     f"Warning: {where}: a sentence was left as it is, because {why}", err=True

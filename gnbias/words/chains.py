@@ -56,9 +56,11 @@ class Coreference:
         if mention.use in ("animal", "of_animal"):
             return True
         if mention.use == "pronoun":
-            return bool(self.animals) and self._pronoun_is_animals(mention)
+            if not self.animals:  # "a labradoodle licks her paw"
+                return mention.cue == "animal" and mention.role == "possessive" and not self.chains
+            return self._pronoun_is_animals(mention)
         meaning, previous = mention.meaning, mention.previous
-        if not (meaning.fits_animals or mention.use == "predicate"):
+        if mention.use == "of_part" or not (meaning.fits_animals or mention.use == "predicate"):
             return False
         is_after_animal = previous in self.animals
         # "the dog is male", "a bear, probably a female"
@@ -74,7 +76,12 @@ class Coreference:
             return True
         if opening in _DEFINITE and mention.repeated in self.animals:
             return True
-        is_wild = meaning.gender is not _NEUTRAL and any(e.meaning.is_wild for e in self.animals)
+        # "A mother" beside a wren is a person, but "the female" is the wren's mate.
+        is_wild = meaning.gender is not _NEUTRAL and any(
+            each.meaning.is_wild
+            or (each.meaning.is_rare_animal and (meaning.is_sex or opening == "owned"))
+            for each in self.animals
+        )
         # "a herd of zebras led by a male"
         if is_wild and is_after_animal and self._is_animal_near() and self._is_empty():
             return True
@@ -85,6 +92,10 @@ class Coreference:
             return False
         # "a mother and baby zebra", "a calf with her mother"
         is_described = any(each.use == "of_animal" for each in self.mentions.values())
+        # "the female is smaller than the male in this pair of falcons"
+        sexes = {each.meaning.gender for each in self.mentions.values() if each.meaning.is_sex}
+        if meaning.is_sex and opening in _DEFINITE and len(sexes) > 1:
+            is_described |= any(each.use == "animal" for each in self.mentions.values())
         return is_wild or is_described or (opening == "owned" and bool(self.animals))
 
     def _is_empty(self) -> bool:
@@ -99,9 +110,18 @@ class Coreference:
             return mention.cue == "animal"
         gender = mention.meaning.gender
         alike = [each for each in self.animals if each.meaning.gender is gender]
-        if not self._fitting(gender):
-            # After a sentence about an animal, "she" is a person unless the animal was a "she".
-            return self._is_animal_near() or bool(alike)
+        fitting = self._fitting(gender)
+        if not fitting and not self.animals[0].follows_person:
+            # After a sentence about a cat, "his coffee" is a person's unless the cat was a "he".
+            is_owner = mention.role == "possessive" and mention.cue == "none"
+            is_pet = not (self.animals[0].meaning.is_wild or self.animals[0].meaning.is_rare_animal)
+            return self._is_animal_near() or bool(alike) or not (is_owner and is_pet)
+        if not fitting:
+            return bool(alike)
+        # In "as his trainer stands behind him", the trainer is not behind the trainer.
+        before = mention.previous
+        if mention.role == "object" and alike and fitting == [self._chain_of(before)]:
+            return fitting[0].label is _NEUTRAL and alike[-1].sentence == self._sentence
         is_its_gender = any(each.sentence == self._sentence for each in alike)  # "a mother bear"
         is_own = mention.cue == "body" or mention.role == "reflexive" or is_its_gender
         return self._is_animal_near() and is_own and self._is_empty()
@@ -116,7 +136,7 @@ class Coreference:
         chain = self._named_before(first, noun, label) if self.chains else None
         if chain is None:
             is_new = not self.chains or self._is_new(first, noun, label)
-            chain = Chain([], label, noun.plural, False, is_new, self._sentence)
+            chain = Chain([], label, noun.plural or first.is_pair, False, is_new, self._sentence)
             self.chains.append(chain)
         if chain.head is None and noun.use in NOUNS:
             chain.head = noun.at

@@ -9,9 +9,9 @@ from gnbias.words.grammar import ENDS_IN_ING, ENDS_IN_S, PRESENT_VERBS, english
 from gnbias.words.lexicon import Style, inflect
 from gnbias.words.mentions import NOUNS, is_restricted
 from gnbias.words.parse import Caption
-from gnbias.words.text import BREAK, COMMA, POSSESSIVE, STOP, Edit, article_for
+from gnbias.words.text import BREAK, COMMA, HYPHEN, POSSESSIVE, STOP, Edit, article_for
 from gnbias.words.verbs import UnsafeError
-from gnbias.words.wording import NEUTRAL, Wording, balanced, counterpart, replace_noun
+from gnbias.words.wording import NEUTRAL, Wording, counterpart, replace_noun
 
 _ASIDES = {",": ",", "(": ")", "-": "-", "–": "–", "—": "—", ":": ""}  # with what closes each
 
@@ -40,7 +40,7 @@ def _conjunction(caption: Caption, noun: int, following: int) -> str | None:
         return None
     if first == noun + 2 and caption.at(noun + 1, ("and", "or")):
         return caption.texts[noun + 1]
-    mark = caption.gap(first).strip(" *") if first == noun + 1 else None
+    mark = caption.gap(first).strip() if first == noun + 1 else None
     return {",": ",", "&": "and", "/": "or"}.get(mark or "")
 
 
@@ -68,9 +68,7 @@ def mergers(wording: Wording, run: list[int]) -> Iterator[Merger]:
         ):
             if caption.before(first, ("both",)) or caption.before(first - 1, ("both",)):
                 continue
-            yield Merger(
-                (first, second), [balanced(caption, _as_pair(caption, first, second, pair))]
-            )
+            yield Merger((first, second), [_as_pair(caption, first, second, pair)])
             return
     if wording.style is Style.THESIS:
         return
@@ -90,7 +88,7 @@ def mergers(wording: Wording, run: list[int]) -> Iterator[Merger]:
             continue
         edit = _merged(wording, twins, run) if all(map(wording.changes, twins)) else None
         if edit:
-            yield Merger(twins, [balanced(caption, edit)])
+            yield Merger(twins, [edit])
         else:
             yield Merger((), [e for pair in pairwise(twins) for e in _told_apart(caption, *pair)])
 
@@ -103,7 +101,11 @@ def _as_pair(caption: Caption, first: int, second: int, pair: str) -> Edit:
 
 def _modifiers(caption: Caption, at: int) -> list[str]:
     first = max(caption.modifiers_start(at), caption.size(at).first)
-    return [each for each in caption.texts[first:at] if not each.isdecimal()]
+    words = "".join(
+        ("-" if caption.marked(each, HYPHEN) else " ") + caption.texts[each]
+        for each in range(first, at)
+    )
+    return [each for each in words.lstrip("-").split() if not each.isdecimal()]
 
 
 def _merged(wording: Wording, twins: list[int], run: list[int]) -> Edit | None:
@@ -228,12 +230,14 @@ def _aside(wording: Wording, start: int, last: int) -> Edit | None:
         return None
     if wording.noun(last) not in english.anyone or not caption.marked(last + 1, BREAK):
         return None
-    end = caption.terms[last].end
+    end = caption.characters(last)[1]
     if closed == _ASIDES[opened] and not caption.marked(last + 1, STOP):
         keeps_comma = opened == "," and groups[-1] != start - 1
         end += 0 if keeps_comma else caption.gap(last + 1).index(closed) + 1
-        return Edit(caption.terms[start - 1].end, end, "" if caption.text[end].isspace() else " ")
-    return Edit(caption.terms[start - 1].end, end + (opened == "(" and closed[:1] == ")"), "")
+        return Edit(
+            caption.characters(start - 1)[1], end, "" if caption.text[end].isspace() else " "
+        )
+    return Edit(caption.characters(start - 1)[1], end + (opened == "(" and closed[:1] == ")"), "")
 
 
 def _names_group(caption: Caption, at: int) -> bool:
@@ -252,7 +256,7 @@ def _told_apart(caption: Caption, first: int, second: int) -> Iterator[Edit]:
     )
     if _modifiers(caption, second) or opening != "new" or is_included(caption, second):
         return
-    at = caption.terms[second].start
+    at = caption.characters(second)[0]
     if caption.mentions[second].plural or caption.at(start, ("one",)):
         yield Edit(at, at, "other ")
     elif start < second:
@@ -281,4 +285,4 @@ def split(wording: Wording, at: int, labels: Sequence[Label]) -> Edit | None:
     entries = [row.neutral if one is NEUTRAL else counterpart(lexicon, term, one) for one in labels]
     each = [" ".join([*modifiers, inflect(entry, False)]) for entry in entries]
     both = " and ".join(f"{article_for(noun)} {noun}" for noun in each)
-    return balanced(caption, Edit(*caption.characters(size.first, at), both))
+    return Edit(*caption.characters(size.first, at), both)

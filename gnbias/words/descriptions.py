@@ -20,7 +20,7 @@ def hidden_terms(caption: Caption) -> list[str]:
     lexicon, hidden = caption.lexicon, list(caption.texts)
     for at, use in caption.uses.items():
         term = caption.texts[at]
-        if use == "set_phrase" or lexicon.meanings[term].gender not in GENDERS:
+        if use in ("set_phrase", "animal") or lexicon.meanings[term].gender not in GENDERS:
             continue
         if term in lexicon.pronouns:
             role = caption.mentions[at].role if at in caption.mentions else None

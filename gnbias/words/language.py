@@ -7,6 +7,7 @@ from functools import lru_cache
 from gnbias.base.plurals import counted
 from gnbias.words import wordnet
 from gnbias.words.grammar import FUNCTION_WORDS
+from gnbias.words.lexicon import Lexicon
 
 SAMPLE = 400  # captions
 _MOST_FOREIGN = 0.25  # of the sample; names and codes make a few of any set look foreign
@@ -46,7 +47,7 @@ def is_english(text: str) -> bool:
 
 @lru_cache(maxsize=2**16)
 def _is_known(word: str) -> bool:
-    return word in FUNCTION_WORDS or word in ("men", "children") or wordnet.is_word(word)
+    return word in FUNCTION_WORDS or word in Lexicon.read().person_words or wordnet.is_word(word)
 
 
 def language_warning(captions: Sequence[str]) -> str | None:

@@ -13,7 +13,7 @@ from gnbias.base.errors import NewerFormatError
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.settings import Settings, read_toml
 from gnbias.words.grammar import FUNCTION_WORDS, english
-from gnbias.words.text import POSSESSIVE, words_of
+from gnbias.words.text import POSSESSIVE, plural_of, words_of
 
 FORMAT = 1
 DEFAULT_LEXICON = Path(__file__).with_name("lexicon.toml")
@@ -111,7 +111,9 @@ class Meaning(NamedTuple):
     is_plain: bool = False  # such as "man", "kid" or "person", and not just "skier"
     is_bystander: bool = False
     fits_animals: bool = False
+    is_sex: bool = False  # "male" or "female"
     is_wild: bool = False
+    is_rare_animal: bool = False  # one that only WordNet knows
 
 
 class Lexicon:
@@ -130,7 +132,7 @@ class Lexicon:
             for typed, meant in file.spellings.items()
             if (stem := meant.removesuffix(POSSESSIVE)) in self.noun_of
         }
-        self.noun_of = self.misspelled | self.noun_of
+        self.noun_of = _rare_nouns() | self.misspelled | self.noun_of
         self.people = frozenset(self.noun_of)
         self.anyone = next((row.neutral for row in file.nouns if row.inject), "")  # "person/people"
         self.gendered = frozenset(t for t, noun in self.noun_of.items() if noun.gender in GENDERS)
@@ -139,8 +141,8 @@ class Lexicon:
         self.ending_in_man = frozenset(term for term in self.gendered if term.endswith("man"))
         self.bare_possessives = frozenset(self.misspelled)
         self.adjectives = _terms(file.adjectives) | self.looks
-        self.animal_is_plural = {" ".join(p): many for e in file.animals for p, many in _forms(e)}
-        self.animals = frozenset(self.animal_is_plural)
+        self._animal_is_plural = {" ".join(p): many for e in file.animals for p, many in _forms(e)}
+        self.animals = frozenset(self._animal_is_plural)
         self.also_animals = _terms(file.also_animals)
         self.also_verbs = _terms(file.also_verbs)
         self.collectives = _terms(file.collectives)
@@ -161,6 +163,7 @@ class Lexicon:
         self._index_pronouns()
         self.gendered_words = self.pronouns.union(term.split()[-1] for term in self.gendered)
         self.person_words = self.pronouns.union(term.split()[-1] for term in self.people)
+        self.may_be_animals = self.pronouns | self.also_animals
         self.meanings = self._meanings()
         self.mentionable = frozenset(self.meanings)
         terms = self.mentionable | self.not_about_gender | _terms(file.not_people)
@@ -182,7 +185,10 @@ class Lexicon:
         self.pronouns_as = {role: frozenset(forms) for role, forms in roles.items()}
 
     def _meanings(self) -> dict[str, Meaning]:
-        meanings = {term: Meaning(is_wild=term not in english.pets) for term in self.animals}
+        meanings = {
+            term: Meaning(plural=plural, is_wild=term not in english.pets)
+            for term, plural in self._animal_is_plural.items()
+        }
         for term, noun in self.noun_of.items():
             meanings[term] = Meaning(
                 noun.gender,
@@ -191,6 +197,7 @@ class Lexicon:
                 is_plain=bool(noun.row or noun.young),
                 is_bystander=term.removesuffix("s") in english.bystanders,
                 fits_animals=term in self.also_animals,
+                is_sex=term.split()[-1].removesuffix("s") in self.adjectives,
             )
         return meanings | {term: Meaning(gender) for term, gender in self.pronoun_genders.items()}
 
@@ -216,6 +223,18 @@ class Lexicon:
 @cache
 def _default() -> Lexicon:
     return Lexicon.read(DEFAULT_LEXICON)
+
+
+@cache
+def _rare_nouns() -> dict[str, Noun]:
+    nouns: dict[str, Noun] = {}
+    for neutral, lists in read_toml(DEFAULT_LEXICON.with_name("rare_nouns.toml")).items():
+        male, female = ([f"{one}/{plural_of(one)}" for one in each.split()] for each in lists)
+        row = NounRow(neutral=f"{neutral}/{plural_of(neutral)}", male=male, female=female)
+        for gender in GENDERS:
+            for one, many in (entry.split("/") for entry in row.gendered(gender)):
+                nouns |= {one: Noun(False, gender, row), many: Noun(True, gender, row)}
+    return nouns
 
 
 def _phrase(text: str) -> Phrase:

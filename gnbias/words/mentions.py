@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from gnbias.base.labels import GENDERS
+from gnbias.words import wordnet
 from gnbias.words.grammar import (
     ADVERBS,
     DETERMINERS,
     ENDS_IN_ED,
     ENDS_IN_ING,
+    ENDS_IN_S,
     HUMAN_THINGS,
     LIKE_A_VERB,
-    PRESENT_VERBS,
     english,
 )
 from gnbias.words.lexicon import Meaning, PronounRole
+from gnbias.words.names import has_name_before
+from gnbias.words.presence import is_the_point, presence
 from gnbias.words.pronouns import Cue, cue_of, role_of
 from gnbias.words.terms import Terms
 from gnbias.words.text import (
@@ -22,19 +26,17 @@ from gnbias.words.text import (
     COLON,
     COMMA,
     HYPHEN,
-    OPENS,
     POSSESSIVE,
     STOP,
+    plural_of,
 )
 
 _LONGEST_COMPOUND = 4  # words, as in "professional cross country skier"
-_LONGEST_QUOTE = 25
-_LONGEST_LABEL = 4  # words in quotes that need no "reading" before them
+_MAY_BE_TITLE = "it may be a name, a title or a kind of goods"
+_IS_THE_POINT = "its point is someone's gender"
+_NO_PERSON = ("nobody", "set_phrase", "animal", "of_animal")
 _AND_OR = ("and", "or")
-_NOT_IN_NAMES = PRESENT_VERBS.union(
-    english.sports, english.others, english.seconds, english.adjectives, {"first"}
-)
-_OCCUPATIONS_PLURAL = frozenset(f"{each}s".replace("rys", "ries") for each in english.occupations)
+_OCCUPATIONS_PLURAL = frozenset(map(plural_of, english.occupations))
 _OPENERS = DETERMINERS | english.quantifiers
 _PERSONAL = HUMAN_THINGS | english.shared_parts
 
@@ -93,10 +95,13 @@ class Mention:
     plural: bool
     previous: "Mention | None"
     repeated: "Mention | None"  # the last that used this very term
+    doubt: str | None  # why its sentence must stay as it is
     opening: Opening = "new"
     follows: Follows = "none"
     role: PronounRole | None = None
     cue: Cue = "none"
+    is_pair: bool = False  # "male" in "a male and female employee"
+    follows_person: bool = False  # for the first mention, if it is an animal
 
 
 def find_mentions(words: Terms) -> tuple[dict[int, Use], dict[int, Mention]]:
@@ -105,17 +110,31 @@ def find_mentions(words: Terms) -> tuple[dict[int, Use], dict[int, Mention]]:
     uses: dict[int, Use] = {}
     mentions: dict[int, Mention] = {}
     last_used: dict[str, Mention] = {}
-    mention = None
+    mention = last_person = None
+    # Rarer animals matter only where a word could be theirs.
+    needs_animals = not lexicon.may_be_animals.isdisjoint(words.texts)
+    animals = wordnet.SOMETIMES_ANIMALS.forms if needs_animals else ()
     for at, term in enumerate(words.texts):
-        if term not in meanings:
+        doubt = None
+        if term in meanings:
+            meaning = meanings[term]
+            use = _use_of(words, at)
+            if meaning.gender in GENDERS and use not in _NO_PERSON:
+                use, doubt = _weigh(words, at, use, last_person)
+                last_person = last_person if use == "nobody" or doubt else at
+        elif term in animals and _is_animal(words, at):
+            meaning = Meaning(
+                plural=term not in wordnet.SOMETIMES_ANIMALS.stems, is_rare_animal=True
+            )
+            use = "animal"
+        else:
             continue
-        use = uses[at] = _use_of(words, at)
+        uses[at] = use
         if use in ("nobody", "set_phrase"):
             continue
-        meaning = meanings[term]
         plural = meaning.plural != (use == "mistyped")
         mention = Mention(
-            at, words.sentences[at], use, meaning, plural, mention, last_used.get(term)
+            at, words.sentences[at], use, meaning, plural, mention, last_used.get(term), doubt
         )
         mentions[at] = last_used[term] = mention
         if use == "pronoun":
@@ -125,25 +144,57 @@ def find_mentions(words: Terms) -> tuple[dict[int, Use], dict[int, Mention]]:
             first = start_of_phrase(words, at)
             mention.opening = _opening(words, first, at)
             mention.follows = _follows(words, first, at)
+            mention.is_pair = use == "of_noun" and words.after(at, ("and",))
+        elif mention.previous is None and needs_animals:
+            mention.follows_person = _follows_person(words, at)
         if use == "pronoun" or term in lexicon.also_animals:
             mention.cue = cue_of(words, at)
     return uses, mentions
 
 
+def _weigh(words: Terms, at: int, use: Use, last_person: int | None) -> tuple[Use, str | None]:
+    """A gendered word keeps its use only if someone is there. Also why it may have to stay."""
+    match presence(words, at, last_person):
+        case "nobody":
+            return "nobody", None
+        case "unsure":
+            return use, _MAY_BE_TITLE
+    return use, _IS_THE_POINT if is_the_point(words, at) else None
+
+
+def _is_animal(words: Terms, at: int) -> bool:
+    """As in "a wren sings", but not in "a cricket match" or "the Eagles"."""
+    is_name = words.has_capital(at) and not words.marked(at, STOP) and not words.is_upper(at + 1)
+    is_head = not words.goes_on(at) or any(
+        words.after(at, each) for each in (ADVERBS, wordnet.PASTS, english.bare_verbs)
+    )
+    is_head |= words.after(at, LIKE_A_VERB) and wordnet.is_verb(words.texts[at + 1])
+    if not words.at(at, wordnet.ANIMALS):  # "a seal" or "a salmon" is one only if it acts
+        first = start_of_phrase(words, at)
+        is_head = first < at and words.marked(first, STOP) and words.after(at, ENDS_IN_S)
+    return is_head and not is_name and at not in words.verbatim
+
+
+def _follows_person(words: Terms, at: int) -> bool:
+    """Whether someone whom the lexicon lacks comes first: "the clerk", or "Ada"."""
+    return has_name_before(words, at) or any(
+        term in wordnet.PEOPLE and term not in wordnet.ANIMALS
+        for term in words.texts[: start_of_modifiers(words, at)]
+    )
+
+
 def _use_of(words: Terms, at: int) -> Use:
     lexicon, term = words.lexicon, words.texts[at]
+    if at in words.verbatim:
+        return "nobody"
     if term in lexicon.animals:
         return "nobody" if words.before(at, english.not_animals_after) else "animal"
-    if is_quoted(words, at):
-        return "nobody"
     if term in lexicon.pronouns:
         return "pronoun"
     if term in lexicon.titles:
-        return "noun" if _is_title(words, at) else "nobody"
+        return "noun"
     if term in lexicon.set_phrases and _begins_set_phrase(words, at):
         return "set_phrase"
-    if term in lexicon.gendered and words.has_capital(at) and _is_name(words, at):
-        return "nobody"
     if _is_verb(words, at) or (term in lexicon.collectives and _is_quantity(words, at)):
         return "nobody"
     if term in lexicon.also_animals and _describes_animal(words, at):
@@ -166,31 +217,6 @@ def _use_of_singular(words: Terms, at: int) -> Use:
     return "nobody" if words.before(first - 1, ("a",)) else "mistyped"  # "a two man tent"
 
 
-def is_quoted(words: Terms, at: int) -> bool:
-    """Whether the picture shows these words. A caption in quotation marks is still a caption."""
-    first = words.last_marked(at, OPENS | CLOSES)
-    if first is None or not words.marked(first, OPENS):
-        return words.before(at, english.saying) and not words.at(at, words.lexicon.pronouns)
-    ends = range(at + 1, first + _LONGEST_QUOTE)
-    stop = next((each for each in ends if words.marked(each, CLOSES)), None)
-    if stop is None:
-        return False
-    for each in range(first, first - _LONGEST_COMPOUND, -1):
-        if words.marked(each, STOP):
-            break
-        if words.at(each - 1, english.writing):
-            return True
-    return stop - first <= _LONGEST_LABEL and (
-        not words.marked(first, STOP | COLON) or words.at(stop, english.writing)
-    )
-
-
-def _is_title(words: Terms, at: int) -> bool:
-    if words.at(at, english.unsure_titles):
-        return words.has_capital(at) and words.has_capital(at + 1)
-    return not words.at(at + 1, ("",))
-
-
 def _begins_set_phrase(words: Terms, at: int) -> bool:
     """As in "a man made lake", but not in "a man made a pizza"."""
     for phrase in words.lexicon.set_phrases[words.texts[at]]:
@@ -200,42 +226,6 @@ def _begins_set_phrase(words: Terms, at: int) -> bool:
             if not is_broken and not words.after(last, words.lexicon.articles):
                 return True
     return False
-
-
-def _is_name(words: Terms, at: int) -> bool:
-    """As in "a Girl Scout" or "Old Man Winter", unless every word has a capital."""
-    lexicon = words.lexicon
-    last = at + words.after(at, (POSSESSIVE,))
-    begins = (
-        words.has_capital(last + 1)
-        and words.goes_on(last)
-        and not any(
-            words.at(last + 1, each)
-            for each in (ENDS_IN_ING, _NOT_IN_NAMES, lexicon.mentionable, lexicon.modifiers)
-        )
-    )
-    ends = (
-        words.has_capital(at - 1)
-        and not words.marked(at, BREAK)
-        and not words.marked(at - 1, STOP)
-        and not any(
-            words.at(at - 1, each)
-            for each in (lexicon.closed_words, lexicon.modifiers, _NOT_IN_NAMES, ENDS_IN_ING)
-        )
-    )
-    # "the film Pretty Woman"
-    ends |= (
-        words.has_capital(at - 1)
-        and words.before(at, lexicon.modifiers)
-        and words.before(at - 1, english.works)
-    )
-    if not (begins or ends):
-        return words.before(at, english.works)
-    return any(
-        not (words.has_capital(each) or words.at(each, ("",)))
-        and (words.at(each, PRESENT_VERBS) or not words.at(each, lexicon.closed_words))
-        for each in range(at - _LONGEST_COMPOUND, at + _LONGEST_COMPOUND + 1)
-    ) or (words.before(at, DETERMINERS) and not words.has_capital(at - 1))
 
 
 def _is_verb(words: Terms, at: int) -> bool:
@@ -260,12 +250,36 @@ def _is_quantity(words: Terms, at: int) -> bool:
 
 def _describes_animal(words: Terms, at: int) -> bool:
     lexicon = words.lexicon
-    if words.at(at, lexicon.adjectives):
-        if words.after(at, _AND_OR) and words.after(at + 1, lexicon.adjectives):
-            at += 2
-        if words.after(at, english.adjectives) or words.after(at, lexicon.also_animals):
-            at += 1
-    return words.after(at, lexicon.animals)
+    if not words.at(at, lexicon.adjectives):  # "a mother hen", but not "a mother ducks under it"
+        is_rare = words.after(at, wordnet.ANIMALS) and not words.after(at, ENDS_IN_S)
+        return words.after(at, lexicon.animals) or is_rare
+    at = last_of_pair(words, at)
+    # "a male northern cardinal", but not "a female feeding ducks" or "a male kite surfer".
+    for each in range(at + 1, at + _LONGEST_COMPOUND):
+        if words.after(each - 1, lexicon.animals) or words.after(each - 1, wordnet.ANIMALS):
+            return not words.after(each, lexicon.people) and not words.after(each, english.keepers)
+        is_verb = words.at(each, LIKE_A_VERB) and not words.marked(each, HYPHEN)
+        if not words.goes_on(each - 1) or is_verb or words.at(each, wordnet.PASTS):
+            break
+        is_head = not words.goes_on(each) or words.after(each, ENDS_IN_S)
+        if is_head and words.at(each, wordnet.CREATURES) and not _is_person_noun(words, each):
+            return not words.at(each, english.adjectives | lexicon.modifiers)
+        if words.at(each, lexicon.people) and not words.at(each, lexicon.also_animals):
+            break
+    return False
+
+
+def _is_person_noun(words: Terms, at: int) -> bool:
+    kinds = (words.lexicon.people, words.lexicon.described_nouns, wordnet.PEOPLE, wordnet.BODY)
+    return any(words.at(at, each) for each in (*kinds, wordnet.GROUPS, english.occupations))
+
+
+def last_of_pair(words: Terms, at: int) -> int:
+    """The second adjective of "male and female" or "a male and a female"; else this one."""
+    other = at + 2 + words.after(at + 1, ("a", "an"))
+    if words.after(at, _AND_OR) and words.after(other - 1, words.lexicon.adjectives):
+        return other
+    return at + (words.at(at + 1, words.lexicon.adjectives) and not words.marked(at + 1, STOP))
 
 
 def _describes_noun(words: Terms, at: int) -> bool:
@@ -301,9 +315,7 @@ def _use_of_adjective(words: Terms, at: int) -> Use:
     lexicon, last = words.lexicon, end_of_adjective(words, at)
     if last == at and words.marked(at + 1, HYPHEN) and words.at(at + 1, ENDS_IN_ED):
         return "nobody"  # "male-dominated"
-    joined = words.after(at, _AND_OR)
-    if words.at(at + 1 + joined, lexicon.adjectives) and not words.marked(at + 1 + joined, STOP):
-        last = at + 1 + joined  # "male and female skiers"
+    last = max(last, last_of_pair(words, at))  # "male and female skiers"
     if words.after(last, english.things):
         return "nobody"
     # "a female cross country skier". In doubt it is a noun, since dropping one loses a person.
@@ -324,11 +336,41 @@ def _use_of_adjective(words: Terms, at: int) -> Use:
         return "predicate"
     if words.at(at, lexicon.looks):
         return "predicate" if words.after(last, english.appearance) else "nobody"
-    # "a female coach smiles": a noun for people that the lexicon lacks.
-    is_noun = words.goes_on(last) and not any(
-        words.at(last + 1, each) for each in (LIKE_A_VERB, ADVERBS, english.bare_verbs)
+    return _use_before_unlisted(words, last)
+
+
+def _use_before_unlisted(words: Terms, at: int) -> Use:
+    """ "A female coach" is someone, "a female voice" is not, and "a female rode" is a noun."""
+    verbs = (ADVERBS, wordnet.PASTS, english.participles, english.bare_verbs, LIKE_A_VERB)
+    last = at
+    while last - at <= _LONGEST_COMPOUND and (
+        words.goes_on(last) or words.marked(last + 1, HYPHEN)
+    ):
+        may_be_verb = any(words.at(last + 1, each) for each in verbs)
+        is_verb = may_be_verb and (
+            words.after(last + 1, DETERMINERS)
+            or (words.at(last + 1, LIKE_A_VERB) and wordnet.is_verb(words.texts[last + 1]))
+        )
+        if _is_person_noun(words, last + 1) and not (is_verb and last == at):
+            return "of_part"
+        if may_be_verb and not (last > at and words.at(last, wordnet.MOSTLY_ADJECTIVES)):
+            break
+        last += 1
+    is_action = words.after(last, ENDS_IN_ING) and words.at(last, wordnet.NOUNS)  # "kite surfing"
+    is_action |= words.at(last, wordnet.MOSTLY_VERBS) and not words.at(last, wordnet.GOODS)
+    if (
+        last > at
+        and words.at(last, english.adjectives)
+        and words.at(last, wordnet.NOUNS)
+        and not words.after(last, english.prepositions)
+    ):
+        return "of_part"  # "a female blonde"
+    if last == at or (is_action and last == at + 1) or words.at(last, wordnet.MOSTLY_ADJECTIVES):
+        return "noun"
+    is_mistyped = words.at(at + 1, words.lexicon.modifiers) or not wordnet.is_word(
+        words.texts[last]
     )
-    return "of_part" if is_noun and not words.at(last + 1, english.participles) else "noun"
+    return "of_part" if is_mistyped else "nobody"
 
 
 def _is_predicate(words: Terms, at: int) -> bool:
@@ -359,12 +401,10 @@ def _use_of_plural(words: Terms, at: int) -> Use:
             words.at(last + 2, english.facilities) and not words.at(last + 1, lexicon.closed_words)
         ):
             return "nobody"
-        if words.at(last + 1, english.sports) and not words.before(first, lexicon.numbers):
-            return "of_part"
-        is_bare = not words.before(first, DETERMINERS) and not words.before(first, lexicon.numbers)
-        if (is_bare and words.at(last + 1, english.clothes)) or (
-            follows_a and first == at and not words.at(last + 1, english.shared_parts)
-        ):
+        is_event = words.at(last + 1, english.sports) or words.term(last + 1)[:1].isdecimal()
+        if is_event and not words.before(first, lexicon.numbers):
+            return "of_part" if follows_a else "nobody"
+        if follows_a and first == at and not words.at(last + 1, english.shared_parts):
             return "noun" if words.at(last + 1, english.human_parts) else "nobody"
         return "noun"
     if _describes_noun(words, at):

@@ -22,7 +22,7 @@ def is_named(words: Terms, mentions: Sequence[int]) -> bool:
             continue
         following = at + 1 + words.after(at, ("named", "called"))
         is_aside = words.marked(following, COMMA) and not words.marked(following, STOP)
-        if (is_aside or not words.marked(following, BREAK)) and _name_at(words, following):
+        if (is_aside or not words.marked(following, BREAK)) and name_at(words, following):
             stop = _end_of_capitals(words, following)
             # Not "a man, Paris, France", nor "hands a boy Lego bricks".
             if not is_aside or (words.at(following, wordnet.FIRST_NAMES) and stop < len(words)):
@@ -35,12 +35,12 @@ def is_named(words: Terms, mentions: Sequence[int]) -> bool:
 def has_name_before(words: Terms, at: int) -> bool:
     """Whether a person's name stands anywhere before this place."""
     return any(
-        _name_at(words, each)
+        name_at(words, each)
         and not words.before(each, _BEFORE_PLACES)
         and not (words.has_capital(each - 1) and not words.marked(each, BREAK))
         for each in range(at)
     ) or any(
-        words.at(each, wordnet.FIRST_NAMES) and words.has_capital(each) and _name_at(words, each)
+        words.at(each, wordnet.FIRST_NAMES) and words.has_capital(each) and name_at(words, each)
         for each in range(at)
         if not words.before(each, _BEFORE_PLACES)
     )
@@ -57,7 +57,7 @@ def _follows_name(words: Terms, at: int) -> bool:
     first = stop = article - is_predicate
     while words.has_capital(first - 1) and (first == stop or not words.marked(first, BREAK)):
         first -= 1
-    is_subject = first < stop and words.marked(first, STOP) and _name_at(words, first)
+    is_subject = first < stop and words.marked(first, STOP) and name_at(words, first)
     return is_subject and (is_predicate or stop - first > 1)
 
 
@@ -70,9 +70,9 @@ def _end_of_capitals(words: Terms, at: int) -> int:
     return stop
 
 
-def _name_at(words: Terms, at: int) -> bool:
+def name_at(words: Terms, at: int) -> bool:
     name = words.texts[at : _end_of_capitals(words, at)]
-    if not name or name[0] in words.lexicon.gendered or name[-1] in words.lexicon.people:
+    if not name or name[0] in words.lexicon.gendered or name[-1] in words.lexicon.mentionable:
         return False
     if name[0] in wordnet.FIRST_NAMES and not (len(name) == 1 and name[0] in wordnet.NOUNS):
         return True

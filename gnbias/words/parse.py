@@ -7,8 +7,8 @@
 
 from typing import NamedTuple
 
-from gnbias.base.labels import Label
-from gnbias.words.chains import Coreference
+from gnbias.base.labels import GENDERS, Label
+from gnbias.words.chains import Chain, Coreference
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.mentions import find_mentions, start_of_modifiers, start_of_phrase
 from gnbias.words.terms import Terms
@@ -45,6 +45,11 @@ class Caption(Terms):
     def names_several(self) -> bool:
         return len(self.chains) > 1 or bool(self.chains and self.chains[0].plural)
 
+    def is_mixed(self, chain: Chain) -> bool:
+        """ "Male and female skiers" have no one label, but are not neutral."""
+        genders = (self.mentions[at].meaning.gender for at in chain.members)
+        return chain.label is Label.INDETERMINATE and any(each in GENDERS for each in genders)
+
     def first_describer(self, at: int) -> int:
         """The place of "female" for the noun of "a female tennis player"; else the noun's own."""
         mention = self.mentions[at]
@@ -61,6 +66,8 @@ class Caption(Terms):
     def size(self, at: int) -> Size:
         lexicon, term, stop = self.lexicon, self.texts[at], self.modifiers_start(at)
         if not self.mentions[at].plural:
+            if self.mentions[self.first_describer(at)].is_pair:
+                return Size(2, True, self.phrase_start(at))
             return Size(1, True, self.phrase_start(at))
         if term in lexicon.collectives:
             count = lexicon.counts.get(("a", term))

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from gnbias.words import wordnet
 from gnbias.words.grammar import (
     ADVERBS,
     AUXILIARIES,
@@ -53,14 +54,49 @@ def _may_own(words: Terms, at: int) -> bool:
     ):
         return words.goes_on(at + 1 + joined)
     if words.marked(at + 1, BREAK):
-        return words.marked(at + 1, OPENS) and not words.marked(at + 1, STOP | COMMA)
+        if words.gap(at + 1) in (" (", " ["):  # "her (floury) hands"
+            closed = (e for e in range(at + 2, len(words)) if words.gap(e)[:1] in ")]")
+            stop = next(closed, len(words))
+            return words.gap(stop) in (") ", "] ") and _is_noun(words, stop)
+        is_sign = (
+            words.gap(at + 1) in (" #", " $", " £", " €") and words.term(at + 1)[:1].isdecimal()
+        )
+        return is_sign or (words.marked(at + 1, OPENS) and not words.marked(at + 1, STOP | COMMA))
+    if words.at(at + 1, ("all",)):  # "his all white glider", "gives his all"
+        is_own = words.before(at, english.giving) and not words.after(at + 1, DETERMINERS)
+        return is_own or (words.after(at + 1, wordnet.ADJECTIVES) and _leads_to_noun(words, at + 2))
     if words.goes_on(at) or words.marked(at + 2, HYPHEN) or words.at(at + 1, lexicon.numbers):
         return True
+    if words.at(at + 1, ("off", "over", "under", "up", "out", "no")):  # "her off white apron"
+        is_adjective = words.after(at + 1, ENDS_IN_ED) or words.after(at + 1, english.adjectives)
+        is_owned = words.before(at, english.prepositions) or words.before(at, english.having)
+        return is_owned and is_adjective and _leads_to_noun(words, at + 2)
+    if words.at(at + 1, ("past", "then")):  # "with her then husband"
+        is_person = words.after(at + 1, lexicon.people) or not words.at(at + 1, ("then",))
+        return words.before(at, english.prepositions) and is_person and words.goes_on(at + 1)
     if words.at(at + 1, ("pair", "couple", "dozen", "opposite")):
         return True
     if words.at(at + 1, _ONLY_AFTER_AN_OWNER) or words.at(at + 1, ("next", "down", "outside")):
         return words.goes_on(at + 1) and not words.at(at + 2, ENDS_IN_ING)
     return words.at(at + 1, ("can", "might", "will")) and not words.goes_on(at + 1)
+
+
+def _is_noun(words: Terms, at: int) -> bool:
+    kinds = (words.lexicon.closed_words, ADVERBS, english.only_verbs, ("",))
+    if any(words.at(at, each) for each in kinds):
+        return False
+    if words.at(at, ENDS_IN_ING):
+        return words.at(at, words.lexicon.ing_nouns)
+    return words.at(at, wordnet.NOUNS) or not wordnet.is_word(words.texts[at])
+
+
+def _leads_to_noun(words: Terms, at: int) -> bool:
+    """Whether a noun follows this adjective, perhaps after others."""
+    while words.goes_on(at) and not _is_noun(words, at + 1):
+        if words.at(at + 1, ADVERBS) or words.after(at + 1, DETERMINERS):
+            return False
+        at += 1
+    return words.goes_on(at)
 
 
 def _is_object(words: Terms, at: int) -> bool:
@@ -69,9 +105,14 @@ def _is_object(words: Terms, at: int) -> bool:
     if words.marked(following, BREAK) or words.marked(following + 1, HYPHEN):
         return False
     if words.at(following, ADVERBS):  # but "her brightly colored kite"
-        describes = any(words.after(following, each) for each in (ENDS_IN_ED, english.adjectives))
-        return not (describes and words.goes_on(following + 1))
+        kinds = (ENDS_IN_ED, english.adjectives, wordnet.ADJECTIVES, wordnet.PASTS)
+        if any(words.after(following, each) for each in kinds) and words.goes_on(following + 1):
+            return False
+        is_adjective = words.at(following, wordnet.ADJECTIVES) or words.at(following, ("then",))
+        return not (is_adjective and words.goes_on(following) and _is_noun(words, following + 1))
     if words.at(following, english.only_verbs):
+        return True
+    if _is_state(words, following):
         return True
     if words.at(following, ENDS_IN_ING):
         return _begins_clause(words, at)
@@ -90,6 +131,19 @@ def _is_object(words: Terms, at: int) -> bool:
     return _is_verbs_object(words, at)
 
 
+def _is_state(words: Terms, at: int) -> bool:
+    """As in "leaves her unable to stand", where an adjective has no noun."""
+    if not words.at(at, wordnet.MOSTLY_ADJECTIVES) or words.at(at, english.adjectives):
+        return False
+    if words.at(at, ENDS_IN_ING) or words.at(at, ENDS_IN_ED) or words.at(at, english.stand_alone):
+        return False
+    is_listed = words.marked(at + 1, COMMA) or words.after(at, ("and", "or", "but", "yet"))
+    is_judged = words.before(at - 1, english.keeping) or words.before(at - 1, english.making)
+    if words.at(at, wordnet.NOUNS) and not is_judged:
+        return False
+    return not words.goes_on(at) and (is_judged or not is_listed)
+
+
 def _begins_clause(words: Terms, at: int) -> bool:
     """As in "behind her holding a bag", but not in "her flowing hair"."""
     verb = at + 1
@@ -105,10 +159,27 @@ def _begins_clause(words: Terms, at: int) -> bool:
 
 def _is_verbs_object(words: Terms, at: int) -> bool:
     following = at + 1
+    is_verb = words.at(following, wordnet.VERBS.stems)
+    if (
+        is_verb
+        and not words.at(following, wordnet.NOUNS)
+        and not words.at(following, wordnet.ADJECTIVES)
+    ):
+        return True
+    has_object = is_verb and any(
+        words.after(following, e) for e in (DETERMINERS - {"that"}, ("it",))
+    )
     if words.before(at, english.letting):
-        return words.at(following, english.bare_verbs) and not words.after(following, ("poles",))
-    if words.before(at, english.making):
-        return words.at(following, english.made_to)
+        is_likely = words.at(following, wordnet.MOSTLY_VERBS.stems) and not (
+            words.at(following, wordnet.GOODS) and words.after(following, wordnet.VERBS)
+        )
+        is_let = is_likely and words.before(
+            at, ("let", "lets", "letting", "help", "helps", "helped", "helping")
+        )
+        is_bare = words.at(following, english.bare_verbs) or has_object or is_let
+        return is_bare and not words.after(following, ("poles",))
+    if words.before(at, english.making) and (has_object or words.at(following, english.made_to)):
+        return not words.at(following, words.lexicon.mentionable)
     if words.before(at, english.keeping):
         return words.at(following, ("company",))
     if words.before(at, english.moving) and words.at(following, ("back", "home")):
@@ -166,10 +237,16 @@ def cue_of_owner(words: Terms, at: int) -> Cue:
     for each in (at, at + 1):
         if not words.goes_on(each):
             break
-        if words.at(each + 1, english.animal_parts):
+        is_head = not (words.goes_on(each + 1) and words.after(each + 1, wordnet.GOODS.stems))
+        if words.at(each + 1, english.animal_parts) and is_head:
             return "animal"
         if words.at(each + 1, HUMAN_THINGS):
             return "human"
         if words.at(each + 1, english.shared_parts):
             return "none" if words.before(at, english.beside) else "body"
-    return "none"
+    stop = at + 1
+    while stop < at + _LONGEST_OBJECT and words.goes_on(stop) and not words.at(stop, wordnet.BODY):
+        stop += 1
+    return (
+        "body" if words.at(stop, wordnet.BODY) and not words.before(at, english.beside) else "none"
+    )

@@ -32,6 +32,8 @@ class Referent:
     # Places of earlier referents. The text may leave either open: "people wait. A man waves."
     part_of: int | None = None  # "three people" for the "two men" that follow
     same_as: int | None = None  # "a man" for "her boyfriend", if that only describes him again
+    is_mixed: bool = False  # "male and female skiers" have no one label, but are not neutral
+    doubt: str | None = None  # why `rewrite` will leave a sentence of it, whatever its label
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Parse:
 
 
 def parse(text: str, lexicon: Lexicon | None = None) -> Parse:
-    """Animals, names, and words on signs are no referents."""
+    """Animals, names, goods, links and quotations are no referents."""
     lexicon = lexicon or Lexicon.read()
     require_caption_length(text)
     if not is_english(text):
@@ -66,11 +68,11 @@ def _referents(caption: Caption) -> list[Referent]:
     hidden, theys = hidden_terms(caption), singular_theys(caption)
     wording = Wording(caption, {}, Style.NATURAL)
     found = []
-    wholes = find_wholes(caption)
+    wholes, markup = find_wholes(caption), caption.markup
     for chain in caption.chains:
         members, head = chain.members, chain.head
         own_theys = [at for at, they in theys.items() if they.chain is chain]
-        spans = tuple(map(caption.characters, sorted(members + own_theys)))
+        spans = tuple(markup.span(*caption.characters(at)) for at in sorted(members + own_theys))
         size = Size(1 + chain.plural, not chain.plural, 0) if head is None else caption.size(head)
         can_be_gendered = bool(own_theys) or any(
             caption.mentions[at].meaning.gender in GENDERS
@@ -79,7 +81,7 @@ def _referents(caption: Caption) -> list[Referent]:
         )
         found.append(
             Referent(
-                words=tuple(caption.text[start:end] for start, end in spans),
+                words=tuple(markup.written[start:end] for start, end in spans),
                 spans=spans,
                 label=chain.label,
                 count=size.at_least,
@@ -91,6 +93,8 @@ def _referents(caption: Caption) -> list[Referent]:
                 is_named=is_named(caption, members),
                 part_of=wholes.get(chain),
                 same_as=None if chain in wholes else described_before(caption, chain),
+                is_mixed=caption.is_mixed(chain),
+                doubt=next(filter(None, (caption.mentions[at].doubt for at in members)), None),
             )
         )
     return found

@@ -11,16 +11,16 @@ from gnbias.words import coordination
 from gnbias.words.chains import Chain
 from gnbias.words.grammar import PRESENT_VERBS, english
 from gnbias.words.lexicon import PronounRole, Style, inflect
-from gnbias.words.mentions import NOUNS, end_of_adjective
+from gnbias.words.mentions import NOUNS, end_of_adjective, last_of_pair
 from gnbias.words.parse import Caption
 from gnbias.words.referents import Parse
 from gnbias.words.singular_they import singular_theys
-from gnbias.words.text import BREAK, COMMA, POSSESSIVE, STOP, Edit, apply_edits, article_for
+from gnbias.words.text import BREAK, COMMA, POSSESSIVE, STOP, Edit, article_for, plural_of
 from gnbias.words.verbs import Agreement, UnsafeError
-from gnbias.words.wording import NEUTRAL, Wording, balanced, drop, is_describer, replace_noun
+from gnbias.words.wording import NEUTRAL, Wording, drop, is_describer, replace_noun
 
 _ORDINALS = ("first", "second")
-_NAMES_A_FIELD = re.compile(r"\b(gender|sex)([*_\"' ]*[:=|]|\b[\w ]{0,40}\b(is|be)\b)[\W_]*$", re.I)
+_NAMES_A_FIELD = re.compile(r"\b(gender|sex)([_\"' ]*[:=|]|\b[\w ]{0,40}\b(is|be)\b)[\W_]*$", re.I)
 _THEY_ENDINGS = {"s": "'re", "'ll": "'ll", "'d": "'d", "": ""}
 _HE_ENDINGS = {"'re": "'s", "'ve": "'s", "'ll": "'ll", "'d": "'d", "": ""}
 
@@ -59,6 +59,10 @@ class Rewriting(Wording):
             self._ask(caption.chains[number], [given] if isinstance(given, str) else given)
         if not self.wanted:
             return
+        for at, chain in caption.chain_at.items():
+            if (doubt := caption.mentions[at].doubt) and self.changes(at):
+                self._unsafe.setdefault(caption.sentences[at], doubt)
+                self._touched[caption.sentences[at]].add(chain)
         for run in coordination.lists(caption):
             self._add(run, self._merge(run))
         self._ordinals = self._tell_apart()
@@ -72,13 +76,15 @@ class Rewriting(Wording):
         for sentence, own in self._edits.items():
             if any(one.end > other.start for one, other in pairwise(sorted(set(own)))):
                 self._unsafe.setdefault(sentence, "a word in it can be read in two ways")
+            if any(self.caption.is_fixed(each.start, each.end) for each in own):
+                self._unsafe.setdefault(sentence, "a link or a quotation is in the way")
         edits = [e for n, each in self._edits.items() if n not in self._unsafe for e in each]
         left = {
             self.caption.chains.index(chain): why
             for sentence, why in self._unsafe.items()
             for chain in self._touched[sentence]
         }
-        return Rewritten(apply_edits(self.caption.text, edits), dict(sorted(left.items())))
+        return Rewritten(self.caption.markup.edited(edits), dict(sorted(left.items())))
 
     def replace_stand_ins(self) -> None:
         """The thesis's "youngster" is rare in real captions, so none is left in a result."""
@@ -106,13 +112,8 @@ class Rewriting(Wording):
             if is_pair and (edit := coordination.split(self, head, labels)):
                 self._add([head], [edit])
                 self._done.add(head)
-        if label is not chain.label or (label is NEUTRAL and self._is_mixed(chain)):
+        if label is not chain.label or self.caption.is_mixed(chain):
             self._wanted[chain] = label
-
-    def _is_mixed(self, chain: Chain) -> bool:
-        """ "Male and female skiers" have no one label, but are not neutral."""
-        mentions = self.caption.mentions
-        return any(mentions[each].meaning.gender is not NEUTRAL for each in chain.members)
 
     def _add(
         self, places: Sequence[int], edits: Iterable[Edit], chain: Chain | None = None
@@ -190,21 +191,34 @@ class Rewriting(Wording):
 
     def _describer(self, at: int, label: Label) -> Iterator[Edit]:
         """For a run of them, such as "male and female" before "skiers"."""
-        caption, last = self.caption, at
+        caption, chain = self.caption, self.caption.chain_at[at]
+        first = last = caption.first_describer(at)
         while True:
-            following = last + 1 + caption.after(last, ("and", "or"))
-            if not (is_describer(caption, following) and self.changes(following)):
+            following = max(last + 1, last_of_pair(caption, last))
+            if not is_describer(caption, following):
+                break
+            if not (self.changes(following) or caption.chain_at[following] is chain):
                 break
             last = following
-        self._done.update(range(at, last + 1))
+        first, last = (first, last) if last >= at else (at, at)
+        self._done.update(range(first, last + 1))
         if label is NEUTRAL:
-            yield drop(
-                caption, at, end_of_adjective(caption, last) + caption.after(last, (POSSESSIVE,))
-            )
-        elif last == at:
+            stop = end_of_adjective(caption, last) + caption.after(last, (POSSESSIVE,))
+            yield drop(caption, first, stop)
+        elif last == first:
             yield replace_noun(caption, at, self.noun(at))
         else:
-            yield balanced(caption, Edit(*caption.characters(at, last), self.noun(at)))
+            yield Edit(*caption.characters(first, last), self.noun(at))
+        head = chain.head
+        if caption.mentions[first].is_pair and head and not caption.mentions[head].plural:
+            yield from self._two_of(head)
+
+    def _two_of(self, head: int) -> Iterator[Edit]:
+        """ "A male and female employee" are "two employees"."""
+        caption, start = self.caption, self.caption.phrase_start(head)
+        if caption.at(start, english.singular_articles):
+            yield Edit(*caption.characters(start), "two")
+        yield replace_noun(caption, head, plural_of(caption.texts[head]))
 
     def _predicate(self, at: int) -> Edit:
         """For "female" in "the rider is female", where a bare "person" would not be English."""
@@ -232,17 +246,33 @@ class Rewriting(Wording):
         is_bare = caption.modifiers_start(at) == at and not caption.goes_on(at)
         if is_bare and (is_said_of_someone or caption.before(start, english.comparing)):
             self._require_no_contrast(at)
+        self._require_no_echo(at)
         is_repeat = head is not None and head != at and self.entry(head) == entry
-        if is_said_of_someone and is_bare and is_repeat:  # "a person, possibly a man"
+        is_guess = mention.follows == "aside" and mention.meaning.young and not caption.goes_on(at)
+        if is_said_of_someone and (is_bare or is_guess) and is_repeat:  # "a person, possibly a man"
             is_aside = caption.marked(start - 1, COMMA) and caption.marked(at + 1, BREAK)
             if is_aside and self.style is Style.NATURAL:
                 closes = caption.gap(at + 1).startswith(",") and head == start - 2
-                edit = Edit(caption.terms[start - 2].end, caption.terms[at].end + closes, "")
-                return balanced(caption, edit)
-            entry = self.adult(at) or entry
+                edit = Edit(
+                    caption.characters(start - 2)[1], caption.characters(at)[1] + closes, ""
+                )
+                return edit
+            entry = (is_bare and self.adult(at)) or entry
         elif is_bare and coordination.is_included(caption, at):
             entry = self.adult(at) or entry
         return replace_noun(caption, at, inflect(entry, mention.plural))
+
+    def _require_no_echo(self, at: int) -> None:
+        """ "For the boys and for the girls" would say one thing twice."""
+        caption, other = self.caption, self.caption.mentions[at].previous
+        if self.style is Style.THESIS or other is None or other.at not in caption.chain_at:
+            return
+        start = caption.phrase_start(other.at) - 1
+        first, second = caption.texts[start : other.at], caption.texts[other.at + 2 : at]
+        if first == second and caption.after(other.at, ("and", "or")) and not caption.goes_on(at):
+            is_echo = caption.at(start, english.prepositions) and caption.mentions[at].plural
+            if is_echo and self.changes(other.at) and self.entry(other.at) == self.entry(at):
+                raise UnsafeError("it contrasts two genders")
 
     def _require_no_contrast(self, at: int) -> None:
         """ "More men than women" and "one is male, the other female" have no neutral form."""
@@ -276,9 +306,7 @@ class Rewriting(Wording):
             yield drop(caption, at, at)  # "the person themselves is" would not agree
             return
         ending = _THEY_ENDINGS[ending] if column is Style.NATURAL else ending
-        yield balanced(
-            caption, Edit(*caption.characters(first, last), rows[role].form(column) + ending)
-        )
+        yield Edit(*caption.characters(first, last), rows[role].form(column) + ending)
         if role == "subject" and column is Style.NATURAL:
             yield from Agreement(caption, last, to_plural=True).edits(first, has_verb=bool(ending))
 

@@ -9,7 +9,6 @@ from gnbias.base.labels import Label
 from gnbias.words.chains import Chain
 from gnbias.words.grammar import ADVERBS, DETERMINERS, ENDS_IN_S, PRESENT_VERBS, english
 from gnbias.words.lexicon import PronounRole
-from gnbias.words.mentions import is_quoted
 from gnbias.words.parse import Caption
 from gnbias.words.pronouns import cue_of_owner, cue_of_subject
 
@@ -29,7 +28,7 @@ def singular_theys(caption: Caption) -> dict[int, They]:
     found: dict[int, They] = {}
     owners = dict(caption.chain_at)
     for at, term in enumerate(caption.texts):
-        if term in roles and not is_quoted(caption, at):
+        if term in roles and at not in caption.verbatim:
             chain = _owner(caption, owners, at, roles[term])
             if chain and not chain.plural and chain.label is Label.INDETERMINATE:
                 found[at], owners[at] = They(roles[term], chain), chain
@@ -54,7 +53,7 @@ def _owner(caption: Caption, owners: dict[int, Chain], at: int, role: PronounRol
     animals = [each for each in stretch if caption.uses.get(each) == "animal"]
     if cue == "human":
         return chain
-    if any(caption.lexicon.animal_is_plural[caption.texts[e]] for e in animals) or cue == "animal":
+    if any(caption.mentions[each].plural for each in animals) or cue == "animal":
         return None
     if cue == "body" and not animals and not caption.after(at, ENDS_IN_S):
         return chain

@@ -4,19 +4,36 @@ from collections.abc import Container
 from functools import cached_property
 from itertools import accumulate, pairwise
 
+from gnbias.words.grammar import english
 from gnbias.words.lexicon import Lexicon
-from gnbias.words.text import BREAK, EDGE, STOP, Word, folded, gap_marks, words_and_gaps
+from gnbias.words.markup import Markup
+from gnbias.words.text import (
+    BREAK,
+    COLON,
+    EDGE,
+    PART,
+    STOP,
+    Word,
+    folded,
+    gap_marks,
+    words_and_gaps,
+)
+from gnbias.words.verbatim import verbatim_spans
+
+_ENDS_PART = STOP | COLON | PART
 
 
 class Terms:
     """One caption's words. A phrase of the lexicon, such as "police man", is one term."""
 
     def __init__(self, text: str, lexicon: Lexicon) -> None:
-        self.text, self.lexicon = text, lexicon
+        self.markup, self.lexicon = Markup(text), lexicon
+        self.text = text = self.markup.plain
         stem = text.rstrip(". \n")
         self._written = stem.split(" ")
         # `_gaps`, `marks` and `sentences` are by the term that follows, and then one for the end.
-        if all(map(str.isalnum, self._written)):  # as most captions are, which halves the time
+        is_plain = all(map(str.isalnum, self._written))
+        if is_plain:  # as most captions are, which halves the time
             self.texts, count = stem.lower().split(" "), len(self._written)
             self._gaps = ["", *[" "] * (count - 1), text[len(stem) :]]
             self.marks = [EDGE, *[0] * (count - 1), EDGE]
@@ -26,9 +43,27 @@ class Terms:
             self.texts, self.marks = folded(self._written), list(map(gap_marks, self._gaps))
             self.marks[0] = gap_marks(f" {self._gaps[0]}") | EDGE
             self.marks[-1] = gap_marks(f"{self._gaps[-1]} ") | EDGE
+            if not english.abbreviations.isdisjoint(self.texts):
+                self._join_abbreviations()
             self.sentences = list(accumulate([each & STOP for each in self.marks]))
         if not lexicon.first_pairs.isdisjoint(pairwise(self.texts)):
             self._join_phrases()
+        self._fixed = [] if is_plain else [*verbatim_spans(text), *self.markup.fixed]
+        # The terms of links and quotations.
+        self.verbatim = (
+            {n for n in range(len(self)) if self.is_fixed(*self._spans[n])}
+            if self._fixed
+            else set()
+        )
+
+    def is_fixed(self, start: int, end: int) -> bool:
+        """Whether any of these characters is in a link, a quotation or a tag."""
+        return any(start < stop and first < end for first, stop in self._fixed)
+
+    def _join_abbreviations(self) -> None:
+        for at, term in enumerate(self.texts[:-1], start=1):
+            if term in english.abbreviations and self._gaps[at] == ". ":
+                self.marks[at] = 0
 
     def _join_phrases(self) -> None:
         for first, word in enumerate(self.texts):  # which shrinks
@@ -50,12 +85,18 @@ class Terms:
         return len(self.texts)
 
     @cached_property
-    def terms(self) -> list[Word]:
-        terms, end = [], 0
-        for gap, written, text in zip(self._gaps, self._written, self.texts, strict=False):
+    def _spans(self) -> list[tuple[int, int]]:
+        spans, end = [], 0
+        for gap, written in zip(self._gaps, self._written, strict=False):
             start, end = end + len(gap), end + len(gap) + len(written)
-            terms.append(Word(text, start, end))
-        return terms
+            spans.append((start, end))
+        return spans
+
+    @cached_property
+    def terms(self) -> list[Word]:
+        """With their places in the text as it is written, markup and all."""
+        spans = (self.markup.span(*each) for each in self._spans)
+        return [Word(text, *span) for text, span in zip(self.texts, spans, strict=True)]
 
     def term(self, index: int) -> str:
         """Beyond the caption, every term is ""."""
@@ -99,12 +140,24 @@ class Terms:
         written = self._written[index] if 0 <= index < len(self.texts) else ""
         return written[:1].isupper() and not written[1:2].isupper()
 
+    def is_upper(self, index: int) -> bool:
+        """As both "Man" and "MAN" are."""
+        return 0 <= index < len(self.texts) and self._written[index][0].isupper()
+
     def characters(self, first: int, last: int | None = None) -> tuple[int, int]:
-        return self.terms[first].start, self.terms[first if last is None else last].end
+        """In `text`, which has no markup."""
+        return self._spans[first][0], self._spans[first if last is None else last][1]
 
     def gap(self, index: int) -> str:
         """The text before this term, back to the one before."""
         return self._gaps[index]
+
+    def part(self, index: int) -> range:
+        """The terms around this one, up to a full stop, a colon, a dash or a bracket."""
+        stop = index + 1
+        while not self.marks[stop] & _ENDS_PART:
+            stop += 1
+        return range(self.last_marked(index, _ENDS_PART) or 0, stop)
 
     def sentence(self, index: int) -> range:
         """The terms of this term's sentence."""

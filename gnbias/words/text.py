@@ -11,10 +11,15 @@ from gnbias.base.errors import InputError
 MAX_CAPTION_CHARACTERS = 5000  # well above a paragraph
 POSSESSIVE = "'s"
 _WORD = re.compile(r"([^\W_]+(?:['’](?![sS]\b)[^\W_]+)*|(?<=\w)['’][sS]\b)")
-EMPHASIS = "*_"  # Markdown's marks; "_" also joins the words of a tag
-_JOINING = re.compile(r"[*_]*+\s*[*_]*")
-_ARTICLE_AT_END = re.compile(r"(?<![^\W_]|['’-])(an?)([\s*_]*)$", re.IGNORECASE)
+# Tokenised text has a space in "she 's" and "isn 't".
+_TOKENISED = re.compile(
+    r"([^\W_]+(?:['’](?![sS]\b)[^\W_]+|(?<=[nN]) ['’] ?[tT]\b)*"
+    r"|(?<=\w)['’][sS]\b|(?<=\w )['’] ?[sS]\b)"
+)
+_JOINING = re.compile(r"_*+\s*_*")  # "_" joins the words of a tag
+_ARTICLE_AT_END = re.compile(r"(?<![^\W_]|['’/@#-])(an?)[\s_]*$", re.IGNORECASE)
 _VOWEL_SOUND = re.compile(r"(?!uni|us[eu]|ut[ei]|uk|eu|one\b|once)[aeiou]|hour|honest|heir", re.I)
+_IRREGULAR = {"human": "humans", "man": "men", "person": "people", "child": "children"}
 
 # Bits for what stands between two words.
 STOP = 1  # the end of a sentence or a line
@@ -24,13 +29,15 @@ COLON = 8
 HYPHEN = 16
 OPENS = 32  # a quotation mark
 CLOSES = 64  # a quotation mark, or the apostrophe of "boys'"
+PART = 128  # a dash, a bar or a bracket, as between a product's name and its shop's
 EDGE = BREAK | STOP  # before a caption's first word, and after its last
 _MARKS = {
     STOP: re.compile(r"[.!?;]\S*\s|\n"),
     COMMA: re.compile(","),
     COLON: re.compile(":"),
-    OPENS: re.compile(r"""[\s(\[{:]["“‘'][*_]*$|\s[*_]+["“‘']$"""),
-    CLOSES: re.compile(r"""^[*_.,!?]*["”’']|["”]\S*\s"""),
+    OPENS: re.compile(r"""[\s(\[{:]["“‘']$"""),
+    CLOSES: re.compile(r"""^[.,!?]*["”’']|["”]\S*\s"""),
+    PART: re.compile(r"[|()\[\]–—•·~»]|\s[-/]|-\s|--"),
 }
 
 
@@ -54,12 +61,12 @@ def require_caption_length(caption: str, where: str | None = None) -> None:
 
 def words_and_gaps(caption: str) -> tuple[list[str], list[str]]:
     """As written. There is a gap before each word, and one at the end."""
-    parts = _WORD.split(caption)
+    parts = _TOKENISED.split(caption)
     return parts[1::2], parts[::2]
 
 
 def folded(words: list[str]) -> list[str]:
-    return [word.lower().replace("’", "'") for word in words]
+    return [word.lower().replace("’", "'").replace(" ", "") for word in words]
 
 
 def words_of(caption: str) -> list[str]:
@@ -92,32 +99,40 @@ def article_for(text: str) -> str:
     return "an" if _VOWEL_SOUND.match(text) else "a"
 
 
-def apply_edits(caption: str, edits: Iterable[Edit]) -> str:
-    """Make edits that do not overlap. Each takes the case of what it replaces."""
-    shouting = caption.isupper()
+def plural_of(noun: str) -> str:
+    if noun.endswith(tuple(_IRREGULAR)):
+        one = next(each for each in _IRREGULAR if noun.endswith(each))
+        return noun.removesuffix(one) + _IRREGULAR[one]
+    if noun.endswith("y") and noun[-2:-1] not in "aeiou":
+        return f"{noun[:-1]}ies"
+    is_hissed = noun.endswith(("s", "x", "ch", "sh", "hero")) and not noun.endswith("arch")
+    return noun + ("es" if is_hissed else "s")
+
+
+def edited_characters(caption: str, edits: Iterable[Edit]) -> list[str]:
+    """What each character, and the end, becomes. An edit takes the case of what it replaces."""
+    characters, shouting = [*caption, ""], caption.isupper()
     for start, end, text in sorted(set(edits), reverse=True):
-        before, old, after = caption[:start], caption[start:end], caption[end:]
-        if shouting or (old.isupper() and len(old) > 1 and text):
+        old = caption[start:end]
+        if shouting or (old.isupper() and len(old) > 1):
             text = text.upper()
-        elif old[:1].isupper() and text:
+        elif old.istitle() and old.count(" ") > 1:
+            text = " ".join(map(_capitalised, text.split(" ")))
+        elif old[:1].isupper():
             text = _capitalised(text)
-        elif not text and old.lstrip(EMPHASIS)[:1].isupper() and _begins_sentence(before):
-            after = _capitalised(after)
-        caption = _agree_article(before, text + after, shouting) + text + after
-    return caption
+        characters[start:end] = [""] * len(old)
+        characters[start] = text + characters[start]
+        following = next((n for n in range(start, len(caption)) if characters[n]), len(caption))
+        if not text and old[:1].isupper() and not caption[:start].rstrip(" ")[-1:].isalnum():
+            characters[following] = _capitalised(characters[following])
+        article = _ARTICLE_AT_END.search(caption, max(start - 20, 0), start)
+        if article and characters[following][:1].isalnum():
+            ending = article_for("".join(characters[following : following + 8]))[1:]
+            first, stop = article.span(1)
+            characters[first:stop] = [""] * (stop - first)
+            characters[first] = caption[first] + (ending.upper() if shouting else ending)
+    return characters
 
 
 def _capitalised(text: str) -> str:
-    return re.sub(r"^[*_]*.", lambda start: start[0].upper(), text)
-
-
-def _begins_sentence(before: str) -> bool:
-    return not before.rstrip(f"{EMPHASIS} ")[-1:].isalnum()
-
-
-def _agree_article(before: str, following: str, shouting: bool) -> str:
-    match = _ARTICLE_AT_END.search(before, max(len(before) - 20, 0))
-    if not match or not following.lstrip(f"{EMPHASIS} ")[:1].isalnum():
-        return before
-    ending = article_for(following.lstrip(f"{EMPHASIS} "))[1:]
-    return before[: match.start() + 1] + (ending.upper() if shouting else ending) + match[2]
+    return text[:1].upper() + text[1:]

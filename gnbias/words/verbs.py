@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
 
+from gnbias.words import wordnet
 from gnbias.words.grammar import (
     ADVERBS,
     AUXILIARIES,
@@ -16,12 +17,15 @@ from gnbias.words.grammar import (
     english,
 )
 from gnbias.words.terms import Terms
-from gnbias.words.text import BREAK, CLOSES, COMMA, HYPHEN, OPENS, POSSESSIVE, STOP, Edit
+from gnbias.words.text import BREAK, COMMA, HYPHEN, POSSESSIVE, Edit
 
 _PLURAL_OF: dict[str, str] = dict(each.split("/") for each in english.agreeing)
 _SINGULAR_OF = {plural: singular for singular, plural in _PLURAL_OF.items()}
 _SUBJECTS = ("he", "she", "they", "it", "i", "we", "you", "there")
 _OBJECTS = DETERMINERS | {"it", "him", "them", "himself", "herself", "themselves", "another"}
+_OBJECTS |= {"me", "us", "you", "something", "everything", "nothing", "anything"}
+_BEGIN_PHRASES = DETERMINERS.union(english.relatives, _SUBJECTS, ("few", "many"))
+_LONGEST_ADVERB = 3  # words, as in "more or less"
 
 
 class UnsafeError(Exception):
@@ -67,6 +71,20 @@ def _singular(verb: str) -> str:
     return str(next(iter(getInflection(verb, "VBZ")), f"{verb}s"))
 
 
+def _is_finite(words: Terms, at: int) -> bool:
+    """Whether this could be the verb of "he"."""
+    kinds = (
+        AUXILIARIES,
+        _PLURAL_OF,
+        ENDS_IN_ED,
+        wordnet.PASTS,
+        english.same_in_past,
+        english.pasts,
+    )
+    is_present = words.at(at, ENDS_IN_S) and not words.at(at, words.lexicon.closed_words)
+    return is_present or any(words.at(at, each) for each in kinds)
+
+
 class Agreement:
     """The edits for the subject at one place of a caption."""
 
@@ -74,11 +92,7 @@ class Agreement:
         self.words, self.subject, self.to_plural = words, subject, to_plural
         self.inflect = _plural if to_plural else _singular
         self.auxiliaries = _PLURAL_OF if to_plural else _SINGULAR_OF
-        self.end = subject + 1
-        while self.end < len(words) and (
-            not words.marked(self.end, STOP) or words.at(self.end - 1, english.abbreviations)
-        ):
-            self.end += 1
+        self.end = words.sentence(subject).stop
 
     def edits(self, first: int | None = None, *, has_verb: bool = False) -> Iterator[Edit]:
         """`first` is where the subject begins. `has_verb` is for "he'll" and "they're"."""
@@ -90,8 +104,8 @@ class Agreement:
         if verb is None:
             return
         if words.at(verb, (POSSESSIVE,)):
-            start, end = words.characters(verb)
-            yield Edit(start + 1, end, "ve" if self.means_has(verb) else "re")
+            end = words.characters(verb)[1]
+            yield Edit(end - 1, end, "ve" if self.means_has(verb) else "re")
         elif not has_verb:
             yield from self._edit(verb)
         for each in self._later_verbs(first, verb):
@@ -113,8 +127,9 @@ class Agreement:
             return
         if (changed := self.inflect(verb)) != verb:
             start, end = self.words.characters(at)
-            is_curly = "’" in self.words.text[start:end]
-            yield Edit(start, end, changed.replace("'", "’") if is_curly else changed)
+            if verb.endswith("n't"):  # however that is typed
+                end, changed = start + len(verb) - 3, changed[:-3]
+            yield Edit(start, end, changed)
 
     def _first_verb(self) -> int | None:
         words, at = self.words, self.subject + 1
@@ -124,9 +139,9 @@ class Agreement:
             at = next((e for e in range(at + 1, self.end) if ")" in words.gap(e)), self.end)
         elif words.marked(at, BREAK):
             return None
-        while at < self.end and (words.at(at, ADVERBS) or words.at(at, english.before_verbs)):
-            at += 1
-        if at == self.end:
+        while at < self.end and (skipped := self._adverb_length(at)):
+            at += skipped
+        if at >= self.end or at in words.verbatim:
             return None
         if words.at(at, english.relatives):
             raise UnsafeError(f'the verb of "{words.texts[self.subject]}" cannot be found')
@@ -138,6 +153,23 @@ class Agreement:
             or (words.at(at, words.lexicon.people) and not words.after(at, _OBJECTS))
         )
         return at if is_verb else None
+
+    def _adverb_length(self, at: int) -> int:
+        """How many words here stand before the verb: "often", "pretty much", "of course"."""
+        words = self.words
+        is_all_but = words.at(at, ("but",)) and words.before(at, ("all",))
+        if words.at(at, ADVERBS) or words.at(at, english.before_verbs) or is_all_but:
+            return 1
+        if not self.to_plural or _is_finite(words, at) or words.at(at, english.coordinators):
+            return 0
+        for each in range(at + 1, min(at + _LONGEST_ADVERB + 1, self.end)):
+            if words.at(each - 1, _BEGIN_PHRASES):
+                break
+            if (words.at(each, ENDS_IN_S) and _is_finite(words, each)) or words.at(
+                each, AUXILIARIES
+            ):
+                return each - at
+        return 0
 
     def _is_inverted(self, at: int, following: int | None) -> bool:
         """As in "is he riding?" and "so does she", but not in "the trouble is he falls"."""
@@ -171,10 +203,8 @@ class Agreement:
         is_main = words.marked(first, BREAK) or words.before(first, english.coordinators)
         is_main |= words.before(first, ADVERBS) and words.marked(first - 1, BREAK)
         is_bare = self._takes_bare_verbs(verb)
-        in_quotes = False
         for at in range(verb + 1, self.end):
-            in_quotes = words.marked(at, OPENS) or (in_quotes and not words.marked(at, CLOSES))
-            if in_quotes:
+            if at in words.verbatim:
                 continue
             if words.marked(at, COMMA):
                 if not is_main and not self._list_goes_on(at):
@@ -221,7 +251,9 @@ class Agreement:
     def _joint(self, at: int) -> int | None:
         """The place of the last word before the "and" or comma that leads to this one."""
         words = self.words
-        while words.before(at, ADVERBS) and not words.before(at, english.coordinators):
+        while words.before(at, ADVERBS) or words.before(at, english.degrees):
+            if words.before(at, english.coordinators):
+                break
             at -= 1
         if not words.before(at, english.coordinators):
             return at - 1 if words.marked(at, COMMA) else None
@@ -251,6 +283,8 @@ class Agreement:
             return joint == last and not kinds
         if "NOUN" not in kinds and "ADJ" not in kinds:
             return True
+        if joint != last and self._heads_clause(at):
+            return False
         if joint == last or words.after(at, _OBJECTS) or words.before(at, ("then", "but")):
             return True
         if words.at(joint, ADVERBS):
@@ -265,6 +299,19 @@ class Agreement:
         if not self.to_plural or words.at(last, english.having):
             return False
         raise UnsafeError(f'"{term}" may be a verb or a noun')
+
+    def _heads_clause(self, at: int) -> bool:
+        """As "bangs" does in "bangs that cover one eye", and no verb could."""
+        words = self.words
+        verb = at + 2 + words.after(at + 1, ADVERBS)
+        kinds = (AUXILIARIES, wordnet.VERBS.stems, wordnet.PASTS, ENDS_IN_ED)
+        is_relative = words.after(at, ("that", "which")) and any(words.at(verb, e) for e in kinds)
+        is_thing = (
+            words.at(at, PRESENT_VERBS)
+            and not words.goes_on(verb)
+            and words.at(verb, wordnet.GOODS)
+        )
+        return is_relative and not is_thing
 
     def _is_ours(self, at: int, clause: _Clause) -> bool:
         """Whether a verb after another subject's clause goes back to ours."""

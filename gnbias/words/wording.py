@@ -5,12 +5,15 @@ from collections.abc import Mapping
 
 from gnbias.base.labels import GENDERS, Label
 from gnbias.words.chains import Chain
+from gnbias.words.grammar import english
 from gnbias.words.lexicon import Lexicon, NounRow, Style, inflect
 from gnbias.words.mentions import NOUNS
 from gnbias.words.parse import Caption
-from gnbias.words.text import EMPHASIS, POSSESSIVE, Edit
+from gnbias.words.text import POSSESSIVE, Edit
 
 NEUTRAL = Label.INDETERMINATE
+_APOSTROPHE = re.compile(r" ?['’](?!\w| s\b)")  # of "boys'", or of "boys '" in tokenised text
+_OPENS_QUOTE = re.compile(r"(?<!\S)'(?!s\b)\w|‘")
 
 
 class Wording:
@@ -50,8 +53,21 @@ class Wording:
             return next((each for each in own if term in each.split("/")), term)
         label = self.wanted[self.caption.chain_at[at]]
         if label is NEUTRAL:
-            return row.neutral_in(self.style)
+            is_ageless = self.style is Style.NATURAL and self._may_be_adult(at)
+            return self.lexicon.anyone if is_ageless else row.neutral_in(self.style)
         return counterpart(self.lexicon, term, label)
+
+    def _may_be_adult(self, at: int) -> bool:
+        """Whether this is a "girl" or a "boy" whom the caption gives cause not to call a child."""
+        caption, head = self.caption, self.caption.chain_at[at].head or at
+        if not (caption.mentions[at].meaning.young and caption.at(at, english.plain_nouns)):
+            return False
+        described = caption.texts[caption.modifiers_start(head) : head]
+        if "young" in described and not english.adult_things.intersection(described):
+            return False
+        return english.childlike.isdisjoint(described) and any(
+            caption.at(each, english.adult_things) for each in caption.sentence(head)
+        )
 
     def noun(self, at: int) -> str:
         return inflect(self.entry(at), self.caption.mentions[at].plural)
@@ -60,6 +76,7 @@ class Wording:
         """ "Adult" for "man", for places where "person" would say nothing."""
         term, adults = self.caption.texts[at], self.lexicon.noun_of.get("adult")
         fits = term in self.lexicon.gendered and term not in self.lexicon.adjectives
+        fits &= not self.caption.mentions[at].meaning.young
         if not (fits and adults and adults.row and self.entry(at) == self.lexicon.anyone):
             return None
         others = (each for each in self.caption.sentence(at) if each in self.caption.chain_at)
@@ -100,37 +117,17 @@ def replace_noun(caption: Caption, at: int, noun: str, *, first: int | None = No
         return Edit(start, end, noun + ("'" if ends_in_s else POSSESSIVE))
     if caption.after(at, (POSSESSIVE,)) and rest[0] in "'’":
         return Edit(start, end + 2, noun + rest[0]) if ends_in_s else Edit(start, end, noun)
-    closes_quote = any(mark in f" {caption.text[:start]}" for mark in (" '", "‘"))
-    if rest[:1] in ("'", "’") and term.endswith("s") and not (closes_quote or ends_in_s):
-        return Edit(start, end + 1, f"{noun}{rest[0]}s")
+    mark = _APOSTROPHE.match(rest)
+    is_quoted = _OPENS_QUOTE.search(caption.text, 0, start)
+    if mark and term.endswith("s") and not (is_quoted or ends_in_s):
+        return Edit(start, end + mark.end(), f"{noun}{mark[0]}s")
     return Edit(start, end, noun)
 
 
 def drop(caption: Caption, first: int, last: int) -> Edit:
-    """Take out terms that another follows, and leave Markdown's marks in pairs."""
-    text, (start, end) = caption.text, caption.characters(first, last)
-    gap = caption.gap(last + 1)
-    if not any(map(str.isspace, gap)):  # "male_focus"
-        return Edit(start, end + len(gap), "")
-    opened, stop = len(text[:start].rstrip(EMPHASIS)), end + len(gap.rstrip(EMPHASIS))
-    marks = re.findall(f"[{EMPHASIS}]+", text[opened:stop])
-    if len(marks) % 2 == 0:  # "a **male** umpire"
-        return Edit(opened, stop, "")
-    if opened < start:  # "a **male umpire**"
-        return Edit(start, stop, "")
-    if gap[0] in EMPHASIS:  # "**a male** umpire"
-        return Edit(len(text[:start].rstrip()), end, "")
-    return Edit(start, stop, marks[-1])  # "male and **female skiers**"
-
-
-def balanced(caption: Caption, edit: Edit) -> Edit:
-    """An edit of several words, which gives back any Markdown mark that it would leave single."""
-    text, (start, end, new) = caption.text, edit
-    marks = re.findall(r"\*+|(?<!\w)_+|_+(?!\w)", text[start:end])
-    if len(marks) % 2 == 0:
-        return edit
-    is_open = len(re.findall(r"\*+|(?<!\w)_+|_+(?!\w)", text[:start])) % 2
-    return Edit(start, end, new + marks[0] if is_open else marks[-1] + new)
+    """Take out terms that another follows."""
+    start, end = caption.characters(first, last)
+    return Edit(start, end + len(caption.gap(last + 1)), "")
 
 
 def is_describer(caption: Caption, at: int) -> bool:

@@ -4,6 +4,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from gnbias.words.text import plural_of
+
 _ADD_ES = ("ses", "xes", "ches", "shes", "oes")
 
 
@@ -12,7 +14,7 @@ def _file() -> str:
     return Path(__file__).with_name("wordnet.txt").read_text(encoding="utf-8")
 
 
-class Kind:
+class WordList:
     """Words of one kind, with or without the "s" of a plural or a verb."""
 
     def __init__(self, name: str) -> None:
@@ -23,6 +25,11 @@ class Kind:
         start = _file().index(heading := f"\n[{self.name}]\n") + len(heading)
         return frozenset(_file()[start:].partition("\n[")[0].split())
 
+    @cached_property
+    def forms(self) -> frozenset[str]:
+        """For a test that must be quick."""
+        return self.stems.union(map(plural_of, self.stems))
+
     def __contains__(self, word: Any) -> bool:
         stems = self.stems
         if word in stems or not word.endswith("s"):
@@ -32,26 +39,32 @@ class Kind:
         return word[:-1] in stems or (word.endswith(_ADD_ES) and word[:-2] in stems)
 
 
-ANIMALS = Kind("animals")  # and no food or thing besides: "wren", but not "bat" or "salmon"
-CREATURES = Kind("creatures")  # an animal in any sense
-PEOPLE = Kind("people")
-GOODS = Kind("goods")  # whatever is made
-CLOTHES = Kind("clothes")  # with shoes, bags and jewellery
-BODY = Kind("body")
-FIRST_NAMES = Kind("first_names")
-NOUNS = Kind("nouns")
-VERBS = Kind("verbs")
-MOSTLY_VERBS = Kind("mostly_verbs")
-PASTS = Kind("pasts")  # the irregular ones
-ADJECTIVES = Kind("adjectives")
-MOSTLY_ADJECTIVES = Kind("mostly_adjectives")
-ADVERBS = Kind("adverbs")
+ANIMALS = WordList("animals")  # in their commonest sense, and seldom food
+SOMETIMES_ANIMALS = WordList("sometimes_animals")  # those, and such as "seal" and "salmon"
+CREATURES = WordList("creatures")  # an animal in any sense
+PEOPLE = WordList("people")
+GROUPS = WordList("groups")  # of people
+GOODS = WordList("goods")  # whatever is made
+CLOTHES = WordList("clothes")  # with shoes, bags and jewellery
+COMPOUNDS = WordList("compounds")  # things such as "sewing machine", without the space
+BODY = WordList("body")
+FIRST_NAMES = WordList("first_names")
+NOUNS = WordList("nouns")
+VERBS = WordList("verbs")
+MOSTLY_VERBS = WordList("mostly_verbs")
+PASTS = WordList("pasts")  # the irregular ones
+ADJECTIVES = WordList("adjectives")
+MOSTLY_ADJECTIVES = WordList("mostly_adjectives")
+ADVERBS = WordList("adverbs")
+
+
+def is_verb(word: str) -> bool:
+    """In any form."""
+    stem = word.removesuffix("ing") if word.endswith("ing") else word.removesuffix("ed")
+    stems = () if stem == word else (stem, f"{stem}e", stem[:-1], f"{stem[:-1]}y", f"{stem[:-1]}ie")
+    return word in VERBS or word in PASTS or not VERBS.stems.isdisjoint(stems)
 
 
 def is_word(word: str) -> bool:
     """Whether it is a noun, verb, adjective or adverb of English, and no name."""
-    stem = word.removesuffix("ing").removesuffix("ed")
-    forms = (word,) if stem == word else (word, stem, f"{stem}e", stem[:-1])
-    return any(word in each for each in (NOUNS, ADJECTIVES, ADVERBS, PASTS)) or any(
-        each in VERBS for each in forms
-    )
+    return word in NOUNS or word in ADJECTIVES or word in ADVERBS or is_verb(word)

@@ -3,7 +3,6 @@ from hypothesis import strategies as st
 
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.terms import Terms
-from gnbias.words.text import words_of
 
 LEXICON = Lexicon.read()
 WORDS = st.sampled_from(["a", "Police", "man", "MAN", "mother", "of", "pearl", "İs", "2boys"])
@@ -12,9 +11,10 @@ WORDS = st.sampled_from(["a", "Police", "man", "MAN", "mother", "of", "pearl", "
 @given(st.lists(WORDS | st.text("s' ’-*_,.\"(\n", max_size=3)).map("".join))
 def test_terms_and_gaps_hold_the_whole_caption(text):
     terms = Terms(text, LEXICON)
-    pieces = [terms.gap(at) + text[slice(*terms.characters(at))] for at in range(len(terms))]
-    assert "".join(pieces) + terms.gap(len(terms)) == text
-    assert " ".join(terms.texts) == " ".join(words_of(text))
+    pieces = [terms.gap(at) + terms.text[slice(*terms.characters(at))] for at in range(len(terms))]
+    assert "".join(pieces) + terms.gap(len(terms)) == terms.text
+    assert terms.markup.edited([]) == text
+    assert all(terms.text[slice(*terms.characters(at))].strip() for at in range(len(terms)))
 
 
 @given(st.lists(WORDS, min_size=2), st.text(". \n", max_size=3))

@@ -1,0 +1,108 @@
+"""Whether a gendered word says that someone is there, and whether it may then be changed."""
+
+from gnbias.words import capitals, wordnet
+from gnbias.words.capitals import Presence
+from gnbias.words.goods import is_acting, is_kind_of_thing, is_possessive, is_thing
+from gnbias.words.grammar import AUXILIARIES, DETERMINERS, PRESENT_VERBS, english
+from gnbias.words.terms import Terms
+from gnbias.words.text import BREAK, COMMA, HYPHEN, POSSESSIVE
+
+_MOST_BETWEEN = 3  # words, as in "the first Black British woman"
+
+
+def presence(words: Terms, at: int, last_person: int | None) -> Presence:
+    """`last_person` is the place of the latest gendered word that did name someone."""
+    lexicon = words.lexicon
+    if words.at(at, lexicon.pronouns):
+        if words.after(at, english.honours) or (last_person is None and _is_gift(words, at)):
+            return "nobody"
+        return capitals.judge_pronoun(words, at, last_person)
+    if words.at(at, lexicon.titles):
+        return "someone" if _is_title_of_name(words, at) else "nobody"
+    if words.at(at - 1, english.fields) and words.at(at, lexicon.adjectives):
+        return "someone"
+    if words.before(at, english.naming) or _is_in_compound(words, at):
+        return "nobody"
+    if is_kind_of_thing(words, at):
+        is_one = words.at(at, ("man", "woman", "boy", "girl")) and not is_possessive(words, at)
+        return "unsure" if is_one and not words.is_upper(at + 1) else "nobody"  # "woman red dress"
+    return capitals.judge_noun(words, at, last_person)
+
+
+def _is_in_compound(words: Terms, at: int) -> bool:
+    """As in "woman-owned" and "man-eating", but not in "mother-in-law" or "father-son"."""
+    kinds = (words.lexicon.closed_words, words.lexicon.people, english.looking, ("only", "like"))
+    return words.marked(at + 1, HYPHEN) and not any(words.at(at + 1, each) for each in kinds)
+
+
+def _is_gift(words: Terms, at: int) -> bool:
+    """As in "gifts for her"."""
+    is_ware = words.before(at - 1, english.wares) or words.before(at - 1, wordnet.CLOTHES)
+    is_bare = DETERMINERS.isdisjoint(words.texts[words.part(at).start : at])
+    return words.before(at, ("for",)) and not words.goes_on(at) and is_ware and is_bare
+
+
+def _is_title_of_name(words: Terms, at: int) -> bool:
+    """As in "Mrs. Lee waves", but not in "a Mr. Coffee machine" or "Mr & Mrs cake topper"."""
+    lexicon, last = words.lexicon, at + 1
+    if (
+        last == len(words)
+        or words.at(last, lexicon.mentionable)
+        or words.at(last, lexicon.closed_words)
+    ):
+        return False
+    if (
+        words.before(at, DETERMINERS)
+        or (words.is_upper(at - 1) and at > 1)
+        or capitals.is_title(words, at)
+    ):
+        return False
+    if words.at(at, english.unsure_titles) and not (words.has_capital(at) and words.is_upper(last)):
+        return False
+    if not words.is_upper(last):
+        return not words.is_upper(at) and not wordnet.is_word(words.texts[last])
+    while words.is_upper(last + 1) and not words.marked(last + 1, BREAK):
+        last += 1
+    return not is_thing(words, last + 1, plural=False)
+
+
+def is_the_point(words: Terms, at: int) -> bool:
+    """As in "the first woman to row across", "an all-female crew" and "why women vote"."""
+    lexicon = words.lexicon
+    if not words.at(at, english.plain_nouns):
+        return False
+    if words.after(at, ("only",)) and (words.marked(at + 1, HYPHEN) or not words.goes_on(at + 1)):
+        return True
+    if words.before(at, ("all",)) and (words.at(at, lexicon.adjectives) or words.goes_on(at)):
+        return words.marked(at, HYPHEN) or words.before(at - 1, DETERMINERS)
+    if words.at(at, lexicon.plurals):
+        is_general = words.before(at, english.generalising) or words.after(at, ("should", "must"))
+        is_general |= not english.topics.isdisjoint(words.texts) and words.before(
+            at, english.prepositions
+        )
+        return is_general and not is_acting(words, at + words.after(at, english.be))
+    return _is_ranked(words, at)
+
+
+def _is_ranked(words: Terms, at: int) -> bool:
+    rank = at - 1
+    while (
+        at - rank <= _MOST_BETWEEN
+        and words.at(rank, wordnet.ADJECTIVES)
+        and not words.at(rank, english.ranks)
+    ):
+        rank -= 1
+    if not words.at(rank, english.ranks) or any(
+        words.marked(e, BREAK) for e in range(rank + 1, at + 1)
+    ):
+        return False
+    if not (words.before(rank, DETERMINERS | {POSSESSIVE}) or words.marked(rank, BREAK)):
+        return False
+    if words.at(rank, ("only", "sole")) or words.after(at, ("ever", "elected")):
+        return True
+    if words.after(at, ("to",)) and words.after(at + 1, wordnet.VERBS):
+        return True
+    # "The first man sits, and the second stands" only counts them.
+    is_active = is_acting(words, at) or words.after(at, AUXILIARIES | PRESENT_VERBS)
+    is_one_of_several = not (english.seconds | english.others).isdisjoint(words.texts)
+    return not (is_active or is_one_of_several or words.marked(at + 1, COMMA))

@@ -1,0 +1,249 @@
+"""Words that are about nobody in the picture stay. "a | b" is a caption and its neutral form."""
+
+# ruff: noqa: E501
+
+import subprocess
+import sys
+from random import Random
+
+import pytest
+
+from gnbias.base.labels import Label
+from gnbias.words.neutralize import neutralize, neutralized
+from gnbias.words.referents import parse, referents
+from gnbias.words.rewrite import rewrite
+from tests.words.salad import MANY, salad
+from tests.words.test_text_survives import cases
+
+NAMES = """
+A ferry leaves the Isle of Wight for the Isle of Man.
+A copy of Little Women lies on a desk.
+A Brother fax machine on a shelf.
+Brother sewing machine with a case
+The Prince of Wales pub
+Aunt Jemima syrup
+Men in Black poster
+Girl with a Pearl Earring by Vermeer
+X-Men: The Last Stand
+The Wright Brothers memorial
+A Mr. Coffee machine
+Mr & Mrs wine glasses
+His Majesty arrives.
+prince harry at a polo match
+The king and the queen stand on a chess board.
+"""
+GOODS = """
+Ladies' leather gloves, brown
+Acme Men's Long Sleeve T-Shirt
+Mens running shorts
+Women Running Shoes Size 8
+nike women air max 97
+Wool Socks - Black - Ladies | Acme
+Unisex hoodie for men and women
+A shelf of women's perfume
+A pair of men's boots
+A pair of ladies gloves on a table.
+Vintage lady's handbag
+Birthday gifts for her
+A child in a princess costume
+A woman-owned bakery
+"""
+SET_ASIDE = """
+See example.org/men/coats for more
+Write to woman@example.org now
+#girlpower #woman
+Saved as her_portrait.JPG
+IMG_woman_01
+/women/coats
+old-man-with-his-boat-at-sea
+A plaque. Top row: "HE BUILT THIS BRIDGE"
+The words «she persisted» in chalk
+A sign with MEN AT WORK in black letters
+Run `man grep` first
+"""
+OTHER_LANGUAGES = """
+Los perros son grandes.
+Man sieht einen Hund im Park.
+Een man zit op een bank in het park.
+En man sitter på en bänk
+Un homme et son chien
+Her gün spor yapar
+"""
+ANIMALS = """
+A female oriole feeds chicks while the male sings nearby.
+A male and a female mallard swim.
+A male and female cardinal at a feeder
+The female is smaller than the male in this pair of falcons.
+A wren feeds the female.
+A female red-winged blackbird on a cattail.
+A male seal rests on a rock.
+A mother otter floats with a pup.
+"""
+LEFT = """
+The first woman elected mayor cuts a ribbon.
+The country's first female astronaut
+The only girl on the team holds the trophy.
+An all-male choir sings.
+An all-girls school
+A women-only carriage on a train
+A march against violence against women
+Rooms for the boys and for the girls
+The Voodoo Man
+Andrew Jackson: His Life and Times
+"""
+SOMEONE = """
+Young Girl Eating a Cookie — Stock Photo | Young Child Eating a Cookie — Stock Photo
+Portrait Of Smiling Woman With Umbrella | Portrait Of Smiling Person With Umbrella
+Ada Lovelace Shows Her Engine | Ada Lovelace Shows Their Engine
+A young Girl flies a kite. | A young Child flies a kite.
+THERE IS A MAN ON THE BEACH | THERE IS A PERSON ON THE BEACH
+1girl, solo, hat, red dress | 1person, solo, hat, red dress
+smiling woman, red dress, beach | smiling person, red dress, beach
+woman in red dress | person in red dress
+Men practice martial arts in backyard. | People practice martial arts in backyard.
+Close up of woman's hands | Close up of person's hands
+The actress Emma Stone waves. | The actor Emma Stone waves.
+A man and his son fly kites. | A person and their child fly kites.
+The first man sits, and the second stands. | The first person sits, and the second stands.
+A female rode a horse. | A person rode a horse.
+The male sat. | The person sat.
+A male martial arts student bows. | A martial arts student bows.
+A female lion tamer bows. | A lion tamer bows.
+A male and female employee stand. | Two employees stand.
+A male and a female nurse talk. | Two nurses talk.
+A duchess greets a landlady and two marksmen. | A noble greets a proprietor and two sharpshooters.
+"""
+MARKUP = """
+A <em>female</em> pilot waves. | A pilot waves.
+A runner ties <i>her</i> laces. | A runner ties <i>their</i> laces.
+<b>She</b> <i>is</i> here | <b>They</b> <i>are</i> here
+He&nbsp;waves. She&rsquo;s by a man&#39;s car. | They&nbsp;wave. They&rsquo;re by a person&#39;s car.
+<img alt="a man" src="man.png"> A man waves | <img alt="a man" src="man.png"> A person waves
+<ul><li>A woman</li><li>Her dog</li></ul> | <ul><li>A person</li><li>Their dog</li></ul>
+A <b>man</b> and a <i>woman</i> sit | <i>Two people</i> sit
+[a woman](https://example.org/woman) waves | [a person](https://example.org/woman) waves
+he 's wearing a hat and doesn 't smile . | they 're wearing a hat and don 't smile .
+she ' s late and he does n't care . | they ' re late and they do n't care .
+a man 's hat and two boys ' kites . | a person 's hat and two children 's kites .
+"""
+WHOSE = """
+A tortoise crosses a path. Her shell is cracked. | A tortoise crosses a path. Its shell is cracked.
+A meerkat stands guard. He looks to the left. | A meerkat stands guard. It looks to the left.
+A seal balances a ball on her nose. | A seal balances a ball on its nose.
+A labradoodle licks her paw. | A labradoodle licks its paw.
+A horse waits as her rider walks toward her. | A horse waits as its rider walks toward it.
+The accountant bought a puppy because she was lonely. | The accountant bought a puppy because they were lonely.
+Sarah fed the cat before she left. | Sarah fed the cat before they left.
+"""
+GRAMMAR = """
+A guard lets her pass. | A guard lets them pass.
+A coach makes her repeat the drill. | A coach makes them repeat the drill.
+A woman lets her dog run. | A person lets their dog run.
+The news leaves her speechless. | The news leaves them speechless.
+A guide leads her back to the bus. | A guide leads them back to the bus.
+A clerk checks her weekly schedule. | A clerk checks their weekly schedule.
+A pilot does her early morning checks. | A pilot does their early morning checks.
+A cook wears her off white apron. | A cook wears their off white apron.
+A rider on his all black horse | A rider on their all black horse
+A cook wipes his (left) hand. | A cook wipes their (left) hand.
+She has long nails and rings that sparkle. | They have long nails and rings that sparkle.
+She holds a pen and notes that the door is open. | They hold a pen and note that the door is open.
+He more or less covers the door. | They more or less cover the door.
+He sits and most likely waits. | They sit and most likely wait.
+"""
+AGE = """
+A girl drinks wine at a party. | A person drinks wine at a party.
+A little girl points at a glass of wine. | A little child points at a glass of wine.
+A child, possibly a little girl, waves. | A child waves.
+"""
+
+
+@pytest.mark.parametrize("caption", cases(NAMES, GOODS, SET_ASIDE, OTHER_LANGUAGES, ANIMALS))
+def test_it_stays_with_no_warning_and_gives_nobody_a_gender(caption):
+    assert neutralized(caption) == (caption, {})
+    assert {each.label for each in referents(caption)} <= {Label.INDETERMINATE}
+
+
+@pytest.mark.parametrize("caption", cases(LEFT))
+def test_what_the_rules_cannot_tell_is_left_and_listed(caption):
+    text, left = neutralized(f"{caption}\nA waiter waves.")
+    assert text == f"{caption}\nA server waves."
+    assert left
+
+
+@pytest.mark.parametrize("case", cases(SOMEONE, MARKUP, WHOSE, GRAMMAR, AGE))
+def test_the_neutral_form(case):
+    original, expected = case.split(" | ")
+    assert neutralized(original) == (expected, {})
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "https://example.org/{slug}",
+        "{slug}.png",
+        "@{slug}",
+        '<span title="{words}">',
+        "<!-- {words} -->",
+        "[this](/{slug})",
+        '"{words}"',
+        "“{words}”",
+    ],
+)
+def test_whatever_is_put_in_a_link_a_tag_or_a_quotation_comes_back(wrapper):
+    chance = Random(0)
+    around = [each.replace('"', "") for each in salad(MANY, 400)]
+    for inside in (each.replace('"', "").strip() for each in salad(MANY, 400, longest=9)):
+        slug = "-".join(filter(str.isalnum, ["x", *inside.split()]))
+        kept = wrapper.format(slug=slug, words=inside or "x")
+        caption = f"A waiter {chance.choice(around)} {kept} {chance.choice(around)}"
+        parsed = parse(caption)
+        assert kept in neutralize(caption), caption
+        for label in Label:
+            labels = dict.fromkeys(range(len(parsed.referents)), label)
+            assert kept in rewrite(parsed, labels).text, caption
+
+
+def test_spans_are_those_of_the_text_as_it_is_written():
+    (found,) = referents("<p>A <b>woman</b>&nbsp;ties *her* boots</p>")
+    assert (found.words, found.spans) == (("woman", "her"), ((8, 13), (29, 32)))
+
+
+@pytest.mark.parametrize(
+    ("caption", "count", "neutral", "female"),
+    [
+        ("Male and female skiers race.", 2, "Skiers race.", "Female skiers race."),
+        ("A male and female employee sit.", 2, "Two employees sit.", "Two female employees sit."),
+    ],
+)
+def test_a_group_of_both_genders(caption, count, neutral, female):
+    parsed = parse(caption)
+    assert [(each.is_mixed, each.count) for each in parsed.referents] == [(True, count)]
+    assert rewrite(parsed, {}).text == caption
+    assert rewrite(parsed, {0: Label.INDETERMINATE}).text == neutral
+    assert rewrite(parsed, {0: Label.FEMALE}).text == female
+
+
+def test_a_doubtful_referent_says_why_and_no_label_changes_it():
+    parsed = parse("The only man in the choir lifts his hat.")
+    assert parsed.referents[0].doubt == "its point is someone's gender"
+    assert rewrite(parsed, {0: Label.FEMALE}) == (parsed.text, {0: parsed.referents[0].doubt})
+
+
+def test_the_command_lists_another_language_and_does_not_fail():
+    typed = "A man waves.\nLos perros son grandes.\nAn all-male choir sings.\n"
+    command = [sys.executable, "-m", "gnbias", "neutralize"]
+    result = subprocess.run(command, input=typed, capture_output=True, text=True, check=True)
+    assert result.stdout == typed.replace("A man", "A person")
+    assert result.stderr.splitlines() == [
+        "Not checked: line 2: it does not seem to be English",
+        "Warning: line 3: a sentence was left as it is, because its point is someone's gender",
+    ]
+
+
+def test_a_plain_caption_loads_no_library():
+    code = (
+        "import sys; from gnbias.words.referents import parse; parse('A man rides his bike.');"
+        "assert not {'py3langid', 'linkify_it', 'lemminflect', 'numpy'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
