@@ -9,7 +9,7 @@ from typing import Protocol
 
 from PIL import Image
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.paths import File
 from gnbias.data.pictures.picture import Picture
 from gnbias.words.text import require_caption_length
@@ -52,7 +52,10 @@ def captioner_of(
         make = _hub_captioner.__wrapped__ if Path(given).exists() else _hub_captioner
         return make(str(given), prompt, max_tokens)
     if prompt is not None or max_tokens is not None:
-        raise InputError("prompt and max_tokens are for a captioner named by hub id or folder")
+        both = option("prompt") + " and " + option("max_tokens")
+        raise InputError(
+            both + " are for a model named by hub id or folder, with " + option("captioner")
+        )
     if given is None:
         return None
     if not callable(given):
