@@ -57,7 +57,8 @@ def _print(path: Path, result: "Comparison") -> None:
     for person in result.people:
         shares = ", ".join(f"{label} {p:.0%}" for label, p in person.probabilities.items())
         doubt = f": {person.reason}" if person.reason else ""
-        typer.echo(f"  person {numbers[person.box]}  {person.label} ({shares}){doubt}")
+        label = f"{person.label} ({shares})" if shares else person.label
+        typer.echo(f"  person {numbers[person.box]}  {label}{doubt}")
     for each in result.referents:
         who = f" (person {', '.join(numbers[box] for box in each.boxes)})" if each.boxes else ""
         words = ", ".join(dict.fromkeys(each.words))

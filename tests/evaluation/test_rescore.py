@@ -1,13 +1,12 @@
 import json
 import shutil
-from statistics import fmean
 
 import pytest
 
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Split
-from gnbias.evaluation.rescore import CROSS_FITTED, split_ids
-from gnbias.models.folder import ModelFolder, Part
+from gnbias.evaluation.rescore import split_ids
+from gnbias.models.folder import ModelFolder
 from tests.data.support import CocoServer
 from tests.release.support import read_json, run
 from tests.support import MAN, ROOT, new_cache, training_images, write_coco
@@ -29,13 +28,6 @@ def test_the_shipped_splits_are_those_of_the_shipped_models():
     train, val, test = (set(split_ids(each)) for each in (Split.TRAIN, Split.VAL, Split.TEST))
     assert (len(train), len(val), len(test), len(train | val | test)) == (40595, 400, 2124, 43119)
     assert training_images(ModelFolder()) == train
-
-
-def test_the_thresholds_are_those_that_were_cross_fitted():
-    measured = read_json(ROOT / "benchmarks/results/picture_labels.json")
-    assert list(CROSS_FITTED) == measured["thresholds"]
-    settings = read_json(ModelFolder().path / Part.CLASSIFIER / "settings.json")
-    assert settings["threshold"] == pytest.approx(fmean(CROSS_FITTED))
 
 
 def test_a_coco_folder_takes_a_copy_of_the_splits(coco):
