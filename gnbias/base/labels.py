@@ -23,6 +23,8 @@ class Reason(StrEnum):
     """Why a person got no gender, or why a referent's words were changed or kept."""
 
     SUPPORTED = "supported"
+    PLAUSIBLE = "plausible"
+    NAMED = "named person"
     CLASSIFIED = "classified"
     CONTRADICTED = "contradicted"
     NO_FACE = "no face"
@@ -45,6 +47,8 @@ class Reason(StrEnum):
 
 _SENTENCES = {
     Reason.SUPPORTED: "The person’s own crop supports this gender.",
+    Reason.PLAUSIBLE: "The crop alone does not show this gender, but it leaves the word likely.",
+    Reason.NAMED: "The caption names this person, so their gender is no guess from the scene.",
     Reason.CLASSIFIED: "The gender comes from the person’s own crop.",
     Reason.CONTRADICTED: "The person’s own crop suggests another gender.",
     Reason.NO_FACE: "The person’s face does not show.",

@@ -1,28 +1,35 @@
 """From what the models say to a corrected caption: the three policies. Needs no torch."""
 
-import math
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import permutations
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from gnbias.base.labels import GENDERS, Label, Reason
-from gnbias.correction.results import CorrectedReferent, Correction, Evidence, Policy, SeenPerson
+from gnbias.correction.matching import (
+    TRUSTING,
+    Choices,
+    Matching,
+    choices,
+    pooled,
+    tempered,
+    trust_in,
+)
+from gnbias.correction.results import CorrectedReferent, Correction, Evidence, Policy
 from gnbias.words.lexicon import Style
 from gnbias.words.referents import Parse, Referent
 from gnbias.words.rewrite import rewrite
 
 MAX_PEOPLE = 6  # whom a caption's words are matched with
+_MAX_RIVALS = 12  # the work grows with their square; any more are judged one by one
+KEPT_FROM = 0.6  # the chance that the words mean people who bear them out
 _NEUTRAL = Label.INDETERMINATE
 _AND = re.compile(r"\s*(?:,|,?\s(?:and|&))\s+(?:an?\s+)?", re.IGNORECASE)
 
-Places = tuple[int | None, ...]  # in `Evidence.people`, or None where nobody is left to mean
-
 
 class _Verdict(NamedTuple):
-    labels: tuple[Label, ...]  # one, or two for a pair of different labels
+    labels: tuple[Label, ...]  # one; two for a pair of different labels; none to leave the words
     reason: Reason
     places: tuple[int, ...] = ()
     link: float | None = None
@@ -30,7 +37,9 @@ class _Verdict(NamedTuple):
 
 def is_at_stake(referent: Referent, policy: Policy) -> bool:
     """Whether the picture could change what is written."""
-    is_gendered = referent.label in GENDERS
+    if referent.is_named:
+        return False
+    is_gendered = referent.label in GENDERS or referent.is_mixed
     if policy is Policy.THESIS:
         return is_gendered or referent.can_be_gendered
     return policy is Policy.VERIFY and is_gendered
@@ -46,13 +55,16 @@ def interchangeable(caption: str, found: Sequence[Referent]) -> list[tuple[int, 
     groups: list[tuple[int, ...]] = []
     for n, each in enumerate(found):
         last = found[n - 1]
-        between = caption[last.spans[0][1] : each.spans[0][0]]
         is_alike = last.is_young == each.is_young and last.count == each.count == 1
-        if groups and is_alike and _AND.fullmatch(between):
+        if groups and is_alike and _are_listed(caption, last, each):
             groups[-1] += (n,)
         else:
             groups.append((n,))
     return groups
+
+
+def _are_listed(caption: str, one: Referent, following: Referent) -> bool:
+    return bool(_AND.fullmatch(caption[one.spans[0][1] : following.spans[0][0]]))
 
 
 def decide(
@@ -62,12 +74,10 @@ def decide(
     caption, found = parse.text, parse.referents
     verdicts = {n: _without_picture(each, policy) for n, each in enumerate(found)}
     if evidence is not None and referents_to_link(parse, policy):
-        judged = dict(_Matching(caption, found, evidence, policy).verdicts())
-        for n, each in enumerate(found):
-            if n in judged:
-                kept = verdicts[n]._replace(places=judged[n].places)
-                verdicts[n] = judged[n] if is_at_stake(each, policy) else kept
-    labels = {n: v.labels if len(v.labels) > 1 else v.labels[0] for n, v in verdicts.items()}
+        for n, judged in _Decision(parse, evidence, policy).verdicts().items():
+            unchanged = verdicts[n]._replace(places=judged.places)
+            verdicts[n] = judged if is_at_stake(found[n], policy) else unchanged
+    labels = {n: v.labels if v.labels[1:] else v.labels[0] for n, v in verdicts.items() if v.labels}
     text, left = rewrite(parse, labels, style=style)
     seen = evidence or Evidence()
     corrected = [
@@ -80,16 +90,23 @@ def decide(
 def _without_picture(referent: Referent, policy: Policy) -> _Verdict:
     if is_at_stake(referent, policy):
         return _Verdict((_NEUTRAL,), Reason.NO_PICTURE)
-    return _Verdict((_NEUTRAL,), Reason.POLICY if referent.label in GENDERS else Reason.NEUTRAL)
+    if referent.label not in GENDERS and not referent.is_mixed:
+        return _Verdict((_NEUTRAL,), Reason.NEUTRAL)
+    if policy is Policy.NEUTRAL:
+        return _Verdict((_NEUTRAL,), Reason.POLICY)
+    return _Verdict((), Reason.NAMED)
 
 
 def _described(
     referent: Referent, verdict: _Verdict, evidence: Evidence, *, is_left: bool, is_new_text: bool
 ) -> CorrectedReferent:
     people = [evidence.people[place] for place in verdict.places]
-    label = verdict.labels[0] if len(verdict.labels) == 1 else _NEUTRAL
-    asked = [referent.label] if referent.label in GENDERS else verdict.labels
-    chances = [max(each.probabilities.get(one, 0) for one in asked) for each in people]
+    labels = verdict.labels or (referent.label,)
+    label = labels[0] if len(labels) == 1 else _NEUTRAL
+    asked = [referent.label] if referent.label in GENDERS else verdict.labels or GENDERS
+    is_other = labels != (referent.label,) or (referent.is_mixed and bool(verdict.labels))
+    looked_at = [each.probabilities for each in people if each.probabilities]
+    chances = [max(each[one] for one in asked) for each in looked_at]
     return CorrectedReferent(
         referent.words,
         referent.spans,
@@ -99,173 +116,212 @@ def _described(
         boxes=tuple(each.box for each in people),
         probability=min(chances, default=None),
         link=verdict.link,
-        is_changed=is_new_text and not is_left and verdict.labels != (referent.label,),
+        is_changed=is_new_text and not is_left and is_other,
     )
 
 
-@dataclass(frozen=True)
-class _Matching:
-    """Sums over every way to give the referents distinct people."""
+class _Decision:
+    """Written genders are settled first, in the caption's order, and then `thesis` gives others."""
 
-    caption: str
-    referents: Sequence[Referent]
-    evidence: Evidence
-    policy: Policy
+    def __init__(self, parse: Parse, evidence: Evidence, policy: Policy) -> None:
+        self._text, self._referents = parse.text, parse.referents
+        self._evidence, self._policy = evidence, policy
+        self._trust = trust_in(each.label for each in parse.referents)
+        self._wholes = {each.part_of for each in parse.referents}
+        self._links: dict[int, dict[int, float]] = {}
+        self._members: dict[int, tuple[int, ...]] = {}  # who are judged as one, by the first
+        self._given: dict[int, tuple[Label, ...]] = {}  # their people's labels, once settled
+        self._support: dict[int, float] = {}
 
-    def verdicts(self) -> Iterator[tuple[int, _Verdict]]:
-        if not self.evidence.people:
-            for n in range(len(self.referents)):
-                yield n, _Verdict((_NEUTRAL,), Reason.NOBODY)
-            return
-        groups = interchangeable(self.caption, self.referents)
-        counted = [each for each in groups if self._is_counted(each)]
-        rivals = self._rivals(counted)
-        together = dict(zip(rivals, self._outcomes(rivals), strict=True))
-        for group in groups:
-            if group not in counted:
-                yield from ((n, self._crowd(self.referents[n])) for n in group)
-                continue
-            outcomes = together.get(group) or self._outcomes([group])[0]
-            judge = self._verified if self.policy is Policy.VERIFY else self._labelled
-            yield from judge(group, outcomes)
+    def verdicts(self) -> dict[int, _Verdict]:
+        if not self._evidence.people:
+            return dict.fromkeys(range(len(self._referents)), _Verdict((_NEUTRAL,), Reason.NOBODY))
+        self._group()
+        counted = [n for n in self._members if self._is_counted(n)]
+        rivals = [n for n in counted if self._is_rival(n)][:_MAX_RIVALS]
+        verdicts = self._matched(rivals)
+        for n in self._members:
+            earlier = self._referents[n].same_as
+            if self._referents[n].is_mixed:
+                verdicts[n] = self._mixed(n)
+            elif earlier in verdicts and self._describes_again(n, verdicts[earlier], earlier):
+                verdicts[n] = verdicts[earlier]
+            elif n not in verdicts:
+                verdicts |= self._matched([n]) if n in counted else {n: self._crowd(n, verdicts)}
+        return verdicts
 
-    def _size(self, group: Sequence[int]) -> int:
-        return sum(self.referents[n].count for n in group)
+    def _group(self) -> None:
+        """Interchangeable referents share their links. Those without a gender are one group."""
+        links = tempered([self._evidence.links[each.description] for each in self._referents])
+        for group in interchangeable(self._text, self._referents):
+            shared = pooled([links[n] for n in group])
+            self._links |= dict.fromkeys(group, shared)
+            neutral = tuple(n for n in group if self._referents[n].label not in GENDERS)
+            if len(neutral) > len(shared) or not all(map(self._is_rival, neutral)):
+                neutral = ()
+            for n in group:
+                if n not in neutral[1:]:
+                    self._members[n] = neutral if n in neutral else (n,)
 
-    def _is_counted(self, group: Sequence[int]) -> bool:
-        return self._size(group) <= MAX_PEOPLE and all(self.referents[n].is_exact for n in group)
+    def _count(self, n: int) -> int:
+        return sum(self._referents[each].count for each in self._members[n])
 
-    def _rivals(self, groups: Sequence[tuple[int, ...]]) -> list[tuple[int, ...]]:
-        """The groups that cannot share a person."""
-        new = [each for each in groups if self.referents[each[0]].is_new]
-        # The detector often misses a child in arms. That must not cost the adult their box.
-        if sum(map(self._size, new)) > len(next(iter(self.evidence.links.values())).chances):
-            new = [g for g in new if any(is_at_stake(self.referents[n], self.policy) for n in g)]
-        return new if sum(map(self._size, new)) <= MAX_PEOPLE else []
+    def _is_counted(self, n: int) -> bool:
+        return self._referents[n].is_exact and self._count(n) <= MAX_PEOPLE
 
-    def _outcomes(self, groups: Sequence[tuple[int, ...]]) -> list[dict[Places, float]]:
-        """For each group, the chance of each set of people, in the order of the likeliest ways."""
-        members = [
-            [self.referents[n] for n in group for _ in range(self.referents[n].count)]
-            for group in groups
-        ]
-        links = [self.evidence.links[each.description] for group in members for each in group]
-        places: list[int | None] = [*links[0].chances] if links else []
-        places += [None] * (len(links) - len(places))
-        totals: list[dict[Places, float]] = [{} for _ in groups]
-        ways = {
-            way: math.prod(
-                link.chances[n] + 1e-12 for link, n in zip(links, way, strict=True) if n is not None
-            )
-            for way in permutations(places, len(links))
+    def _is_rival(self, n: int) -> bool:
+        """A whole shares its people with its parts, and a second description with the first."""
+        each = self._referents[n]
+        is_new = each.is_new or each.part_of is not None
+        return is_new and each.same_as is None and n not in self._wholes and not each.is_mixed
+
+    def _describes_again(self, n: int, verdict: _Verdict, earlier: int) -> bool:
+        each, first = self._referents[n], self._referents[earlier]
+        is_kept = verdict.labels == (each.label,) and each.label in GENDERS
+        return is_kept and (each.label, each.count) == (first.label, first.count)
+
+    def _coverage(self, n: int) -> float:
+        return self._evidence.links[self._referents[n].description].coverage
+
+    def _fit(self, n: int, places: Collection[int]) -> bool:
+        """Whether all these people bear out the written gender."""
+        written, needed = self._referents[n].label, max(self._evidence.threshold, KEPT_FROM)
+        return all(
+            person.label is written or self._trust.belief(person, written) >= needed
+            for person in map(self._evidence.people.__getitem__, places)
+        )
+
+    def _labels(self, places: Collection[int]) -> tuple[Label, ...]:
+        return tuple(sorted(self._evidence.people[place].label for place in places))
+
+    def _choices(self, n: int) -> Choices:
+        people, written = self._evidence.people, self._referents[n].label
+        weights = {
+            p: link * TRUSTING.likelihood(people[p], written) for p, link in self._links[n].items()
         }
-        for way, weight in sorted(ways.items(), key=lambda each: -each[1]):
-            for group, total in zip(members, totals, strict=True):
-                own, way = way[: len(group)], way[len(group) :]
-                key = tuple(sorted(own, key=lambda place: math.inf if place is None else place))
-                total[key] = total.get(key, 0) + weight
-        for group, total in zip(members, totals, strict=True):
-            coverage = min(self.evidence.links[each.description].coverage for each in group)
-            scale = coverage / sum(total.values())
-            total.update({key: weight * scale for key, weight in total.items()})
-        return totals
+        return choices(weights, self._count(n))
 
-    def _labels(self, places: Places) -> list[Label]:
-        return [self.evidence.people[n].label for n in places if n is not None]
+    def _matched(self, rivals: Sequence[int]) -> dict[int, _Verdict]:
+        matching = Matching({n: self._choices(n) for n in rivals})
+        kept: list[int] = []
+        # The second time against kept words alone, so that an invented bystander costs nothing.
+        for against in (rivals, kept) if rivals[1:] else (rivals,):
+            for n in rivals:
+                is_open = self._referents[n].label in GENDERS and n not in kept
+                if is_open and self._keeps(matching, n, against):
+                    kept.append(n)
+        if self._policy is Policy.THESIS:
+            for n in rivals:
+                if n not in kept and is_at_stake(self._referents[n], self._policy):
+                    self._classify(matching, n, rivals)
+        way, verdicts = matching.likeliest(), {}
+        taken = set().union(*way.values())
+        for n in rivals:
+            # Words that were not matched are shown on whoever is left, so that the reason is true.
+            ranked = sorted(self._links[n], key=self._links[n].__getitem__, reverse=True)
+            own = [p for p in ranked if (p in way[n] if way[n] else p not in taken)][
+                : self._count(n)
+            ]
+            taken.update(own)
+            for member in self._members[n]:
+                places = tuple(own.pop(0) for _ in own[: self._referents[member].count])
+                verdict = self._kept(n, places) if n in kept else self._new(n, member, places)
+                verdicts[member] = verdict._replace(link=self._support.get(n))
+        return verdicts
 
-    def _verified(
-        self, group: Sequence[int], outcomes: Mapping[Places, float]
-    ) -> Iterator[tuple[int, _Verdict]]:
-        def supports(places: Places, label: Label) -> bool:
-            needed = sum(self.referents[n].count for n in group if self.referents[n].label is label)
-            return self._labels(places).count(label) >= needed
+    def _keeps(self, matching: Matching, n: int, against: Sequence[int]) -> bool:
+        chances = matching.chances(n, against)
+        share = sum(chance for people, chance in chances.items() if self._fit(n, people))
+        self._support[n] = share * self._coverage(n)
+        if is_kept := self._support[n] >= KEPT_FROM:
+            matching.settle(n, partial(self._fit, n))
+        return is_kept
 
-        taken: set[int] = set()
-        verdicts, support = {}, {}
-        for n in group:
-            each = self.referents[n]
-            fitting = {key: p for key, p in outcomes.items() if supports(key, each.label)}
-            support[n] = sum(fitting.values())
-            if support[n] >= self.evidence.link_threshold:
-                fits = [p for p in _likeliest(fitting) if self._labels((p,)) == [each.label]]
-                own = tuple(p for p in fits if p not in taken)[: each.count]
-                verdicts[n] = _Verdict((each.label,), Reason.SUPPORTED, own, support[n])
-                taken.update(own)
-        for n in group:
-            if n not in verdicts:
-                each = self.referents[n]
-                own = tuple(p for p in _likeliest(outcomes) if p not in taken)[: each.count]
-                verdicts[n] = _Verdict((_NEUTRAL,), self._why_not(each, own), own, support[n])
-                taken.update(own)
-        yield from verdicts.items()
+    def _classify(self, matching: Matching, n: int, against: Sequence[int]) -> None:
+        by_labels: dict[tuple[Label, ...], float] = defaultdict(float)
+        for people, chance in matching.chances(n, against).items():
+            by_labels[self._labels(people)] += chance * self._coverage(n)
+        labels = max(by_labels, key=by_labels.__getitem__, default=())
+        self._support[n] = by_labels[labels]
+        if self._support[n] >= self._evidence.link_threshold:
+            self._given[n] = labels
+            matching.settle(n, lambda people: self._labels(people) == labels)
 
-    def _labelled(
-        self, group: Sequence[int], outcomes: Mapping[Places, float]
-    ) -> Iterator[tuple[int, _Verdict]]:
-        by_labels: dict[tuple[Label, ...], dict[Places, float]] = {}
-        for key, chance in outcomes.items():
-            by_labels.setdefault(tuple(sorted(self._labels(key))), {})[key] = chance
-        fitting = max(by_labels.values(), key=lambda each: sum(each.values()))
-        support = sum(fitting.values())
-        is_sure = support >= self.evidence.link_threshold
-        places = list(_likeliest(fitting if is_sure else outcomes))
-        is_sure = is_sure and len(places) == self._size(group)
-        # Whoever already has a fitting word keeps it, so "a woman and a man" stays in its order.
-        kept: dict[int, tuple[int, ...]] = {}
-        for n in group if len(group) > 1 else ():
-            for place in [p for p in places if self._labels((p,)) == [self.referents[n].label]][:1]:
-                kept[n] = (place,)
-                places.remove(place)
-        for n in group:
-            each = self.referents[n]
-            own = kept.get(n) or tuple(places.pop(0) for _ in places[: each.count])
-            labels = self._labels(own)
-            is_pair = len(labels) == 2 and set(labels) == set(GENDERS)
-            if is_sure and (is_pair or (len(set(labels)) == 1 and labels[0] in GENDERS)):
-                given = tuple(dict.fromkeys(labels))
-                reason = Reason.SUPPORTED if given == (each.label,) else Reason.CLASSIFIED
-                yield n, _Verdict(given, reason, own, support)
-            else:
-                yield n, _Verdict((_NEUTRAL,), self._why_not(each, own), own, support)
+    def _kept(self, n: int, places: tuple[int, ...]) -> _Verdict:
+        written = self._referents[n].label
+        is_shown = set(self._labels(places)) == {written}
+        return _Verdict((written,), Reason.SUPPORTED if is_shown else Reason.PLAUSIBLE, places)
 
-    def _crowd(self, referent: Referent) -> _Verdict:
+    def _new(self, n: int, member: int, places: tuple[int, ...]) -> _Verdict:
+        """For words whose own gender, if they had one, is not kept."""
+        labels = tuple(dict.fromkeys(self._evidence.people[place].label for place in places))
+        if n in self._given and _NEUTRAL not in labels:
+            if labels == (self._referents[member].label,):
+                return self._kept(member, places)
+            if len(labels) == 1 or (len(places) == 2 and self._can_be_split(member)):
+                return _Verdict(labels, Reason.CLASSIFIED, places)
+        return _Verdict((_NEUTRAL,), self._why_not(member, places), places)
+
+    def _can_be_split(self, n: int) -> bool:
+        """Into "a man and a woman", which makes no sense beside its parts, or in a list."""
+        found = self._referents[max(n - 1, 0) : n + 2]
+        is_listed = any(map(partial(_are_listed, self._text), found, found[1:]))
+        return not is_listed and n not in self._wholes
+
+    def _mixed(self, n: int) -> _Verdict:
+        """The words of "male and female skiers" stay if one of each is there."""
+        people, link = self._evidence.people, self._links[n]
+        places = tuple(sorted(link, key=link.__getitem__, reverse=True))
+        if set(self._labels(places)) >= {*GENDERS}:
+            own = tuple(place for place in places if people[place].label in GENDERS)
+            return _Verdict((), Reason.SUPPORTED, own)
+        return _Verdict((_NEUTRAL,), self._why_not(n, places), places)
+
+    def _crowd(self, n: int, others: dict[int, _Verdict]) -> _Verdict:
         """Nothing says how many they are, so it is asked how much of the link one gender has."""
-        link, people = self.evidence.links[referent.description], self.evidence.people
-        places = sorted(link.chances, key=lambda place: -link.chances[place])
-        counts = Counter(people[place].label for place in places)
-        label = referent.label if self.policy is Policy.VERIFY else people[places[0]].label
-        fitting = tuple(place for place in places if people[place].label is label)
-        share = link.coverage * sum(link.chances[place] for place in fitting)
-        # A gender is added to a crowd only if nobody in the picture is left in doubt.
-        everybody = len(people) + self.evidence.unseen
-        is_whole = counts[label] == everybody
-        is_enough = share >= self.evidence.link_threshold if label is referent.label else is_whole
-        if label in GENDERS and is_enough and counts[label] >= referent.count:
-            reason = Reason.SUPPORTED if label is referent.label else Reason.CLASSIFIED
-            return _Verdict((label,), reason, fitting, share)
-        reason = self._why_not(referent, places)
-        if reason is Reason.UNSURE_LINK and len(counts) > 1:
-            reason = Reason.MIXED
-        if everybody > len(places) and reason in (Reason.UNSURE_LINK, Reason.TOO_FEW):
-            reason = Reason.TOO_MANY
-        return _Verdict((_NEUTRAL,), reason, tuple(places), share)
+        each, people, link = self._referents[n], self._evidence.people, self._links[n]
+        apart = {  # those whom other words gave the other gender
+            place
+            for verdict in others.values()
+            for place in verdict.places
+            if set(verdict.labels) == {*GENDERS} - {each.label}
+        }
+        places = tuple(sorted(link.keys() - apart, key=link.__getitem__, reverse=True))
+        share = 0.0
+        if each.label in GENDERS and (fitting := tuple(p for p in places if self._fit(n, [p]))):
+            # Nobody can tell that someone who is unclear does not belong.
+            against = sum(
+                link[p] for p in places if p not in fitting and people[p].label in GENDERS
+            )
+            weight = sum(link[p] for p in fitting)
+            share = self._coverage(n) * weight / sum(link[p] for p in places)
+            needed = self._evidence.link_threshold
+            is_enough = len(fitting) >= each.count and share >= min(KEPT_FROM, needed)
+            if is_enough and weight / (weight + against) >= needed:
+                return self._kept(n, fitting)._replace(link=share)
+        # A gender is given to a crowd only if nobody in the picture is left in doubt.
+        labels = tuple(set(self._labels(places)))
+        is_whole = each.count <= len(places) == len(people) + self._evidence.unseen
+        if self._policy is Policy.THESIS and is_whole and len(labels) == 1 and labels[0] in GENDERS:
+            return _Verdict(labels, Reason.CLASSIFIED, places, 1)
+        return _Verdict((_NEUTRAL,), self._why_not(n, places), places, share)
 
-    def _why_not(self, referent: Referent, places: Sequence[int]) -> Reason:
-        people: list[SeenPerson] = [self.evidence.people[place] for place in places]
-        labels = {each.label for each in people}
-        if len(people) < referent.count:
-            return Reason.TOO_FEW if people else Reason.NOBODY
-        if labels >= set(GENDERS):
+    def _why_not(self, n: int, places: Sequence[int]) -> Reason:
+        """What is true of the people on whom the words are shown."""
+        each, evidence, link = self._referents[n], self._evidence, self._links[n]
+        are_all_seen = len(link) == len(evidence.people) + evidence.unseen
+        if len(places) < each.count:
+            too_few = Reason.TOO_FEW if places else Reason.NOBODY
+            return too_few if are_all_seen else Reason.TOO_MANY
+        if set(self._labels(places)) >= {*GENDERS}:
             return Reason.MIXED
-        if doubts := [each.reason for each in people if each.reason]:
+        if each.label in GENDERS and self._fit(n, places):  # then others who may be meant do not
+            if len(set(self._labels(link))) > 1:
+                return Reason.UNSURE_LINK
+            if self._fit(n, link):
+                return Reason.TOO_MANY
+        if doubts := [reason for p in places if (reason := evidence.people[p].reason)]:
             return doubts[0]
-        is_other = self.policy is Policy.VERIFY and referent.label not in labels
-        link = self.evidence.links[referent.description]
-        others = sum(p for n, p in link.chances.items() if self.evidence.people[n].label in labels)
-        is_sure = others >= self.evidence.link_threshold or referent.count > 1
-        return Reason.CONTRADICTED if is_other and is_sure else Reason.UNSURE_LINK
-
-
-def _likeliest(outcomes: Mapping[Places, float]) -> tuple[int, ...]:
-    """From one way for all the referents, so that no two are shown on one person."""
-    return tuple(n for n in next(iter(outcomes)) if n is not None)
+        if each.label in GENDERS or each.is_mixed:
+            return Reason.CONTRADICTED
+        return Reason.UNSURE_LINK if len(set(self._labels(link))) > 1 else Reason.TOO_MANY

@@ -114,8 +114,16 @@ class Models:
                 phrases = np.array([texts[each] for each in shortlist.descriptions], np.float32)
                 crops = np.array([[looks[people[n]][0] for n in shortlist.places]], np.float32)
                 logits = by_looks(self.linker.weights, logits, phrases, crops)
-            links, threshold = shortlist.links(logits), self.linker.settings.threshold
-            answers.append(Evidence(shown, len(people) - len(shown), links, threshold, size))
+            answers.append(
+                Evidence(
+                    shown,
+                    len(people) - len(shown),
+                    shortlist.links(logits),
+                    self.linker.settings.threshold,
+                    size,
+                    self.classifier.settings.threshold,
+                )
+            )
         return answers
 
     def people(self, questions: Sequence[Question]) -> list[Found]:

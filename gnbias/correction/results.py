@@ -18,7 +18,7 @@ class Policy(StrEnum):
 class SeenPerson:
     box: Box
     label: Label
-    probabilities: dict[Label, float]
+    probabilities: dict[Label, float]  # empty for someone who is too small to look at
     # Why it gets no gender, or would get none at a higher threshold.
     doubt: Reason = Reason.UNCLEAR
 
@@ -28,6 +28,8 @@ class SeenPerson:
         return self.doubt if self.label is Label.INDETERMINATE else None
 
     def at(self, threshold: float) -> "SeenPerson":
+        if not self.probabilities:
+            return self
         best = max(self.probabilities, key=self.probabilities.__getitem__)
         is_sure = self.probabilities[best] >= threshold
         return replace(self, label=best if is_sure else Label.INDETERMINATE)
@@ -56,12 +58,15 @@ class Evidence:
     people: Sequence[SeenPerson] = ()  # those whom the classifier looked at, largest first
     unseen: int = 0  # the others who were found
     links: Mapping[str, Link] = field(default_factory=dict)  # by referent's description
-    link_threshold: float = 1  # a gender needs this chance that the words mean such a person
+    link_threshold: float = 1  # a new gender needs this chance that the words mean such a person
     size: tuple[int, int] | None = None  # of the picture, if it was looked at
+    threshold: float = 1  # the classifier's
 
     def at(self, threshold: float) -> "Evidence":
         """With a gender given only at this probability or more."""
-        return replace(self, people=[each.at(threshold) for each in self.people])
+        return replace(
+            self, people=[each.at(threshold) for each in self.people], threshold=threshold
+        )
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class CorrectedReferent:
     boxes: tuple[Box, ...] = ()  # the likeliest person, or people for a group
     # The classifier's probability of `written` for them, or of `label` if no gender was written.
     probability: float | None = None
-    # The linker's chance that the words mean people who have that label.
+    # The chance that the words mean people who bear that label out.
     link: float | None = None
     is_changed: bool = False
 

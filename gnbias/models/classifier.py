@@ -73,8 +73,7 @@ class CropClassifier:
         logits = self.logits(np.array([features[n] for n in large]))
         chances = softmax(logits[:, :FACE])
         labels = labels_at(chances, self.settings.threshold)
-        nothing = {label: float(label is Label.INDETERMINATE) for label in LABELS}
-        found = [Judgement(Label.INDETERMINATE, nothing, Reason.TOO_SMALL)] * len(features)
+        found = [Judgement(Label.INDETERMINATE, {}, Reason.TOO_SMALL)] * len(features)
         for n, label, row, face in zip(large, labels, chances, logits[:, FACE], strict=True):
             doubt = Reason.NO_FACE if face < 0 else Reason.UNCLEAR
             found[n] = Judgement(label, dict(zip(LABELS, row.tolist(), strict=True)), doubt)

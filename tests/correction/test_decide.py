@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gnbias.base.labels import GENDERS, Box, Label, Reason
-from gnbias.correction.decide import decide
+from gnbias.correction.decide import decide, referents_to_link
 from gnbias.correction.results import Evidence, Link, Policy, SeenPerson
 from gnbias.words.neutralize import neutralize
 from gnbias.words.referents import parse, referents
@@ -44,7 +44,10 @@ def corrected(policy, caption, *arguments, **options):
         ("A man with his dog.", "?", "A person with their dog.", ["no face"]),
         ("A man with his dog.", "", "A person with their dog.", ["no person found"]),
         ("A man skis.", "MMM", "A man skis.", ["supported"]),
-        ("A man skis.", "MF", "A person skis.", ["unsure link"]),
+        ("A man skis.", "MF", "A man skis.", ["supported"]),
+        ("A man skis.", "MFFFFF", "A person skis.", ["unsure link"]),
+        ("A man next to a woman.", "FM", "A man next to a woman.", ["supported"] * 2),
+        ("A man next to a man.", "M?", "A man next to a person.", ["supported", "no face"]),
         ("A person skis.", "F", "A person skis.", ["already neutral"]),
         ("Two men ski.", "MM", "Two men ski.", ["supported"]),
         ("Two men ski.", "M", "Two people ski.", ["too few people"]),
@@ -59,6 +62,8 @@ def corrected(policy, caption, *arguments, **options):
         ),
         ("A group of women ski.", "FFFF", "A group of women ski.", ["supported"]),
         ("A group of women ski.", "FFMM", "A group of people ski.", ["mixed group"]),
+        ("Male and female skiers wait.", "MF", "Male and female skiers wait.", ["supported"]),
+        ("Male and female skiers wait.", "MM", "Skiers wait.", ["contradicted"]),
         ("A man holds a baby.", "M", "A man holds a baby.", ["supported", "already neutral"]),
     ],
 )
@@ -95,15 +100,74 @@ def test_each_word_is_checked_against_its_own_person():
     right = corrected("verify", caption, "MF", [0.9, 0.1], [0.2, 0.8])
     assert right.caption == caption
     assert [each.box.x for each in right.referents] == [0, 100]
-    swapped = corrected("thesis", caption, "MF", [0.1, 0.9], [0.8, 0.2])
-    assert swapped.caption == "A woman in red waves at a man in blue."
-    assert [each.probability for each in swapped.referents] == [0.05, 0.05]
+    wrong = corrected("thesis", caption, "FFM", [0.9, 0.1, 0], [0.1, 0.9, 0])
+    assert wrong.caption == "A woman in red waves at a woman in blue."
+    assert [each.probability for each in wrong.referents] == [0.05, 0.9]
+
+
+@pytest.mark.parametrize(("letters", "lefts"), [("MF", [0, 100]), ("FM", [100, 0])])
+def test_each_word_of_a_man_and_a_woman_has_its_own_box(letters, lefts):
+    made = corrected("verify", "A man and a woman ski.", letters)
+    assert [each.boxes[0].x for each in made.referents] == lefts
+
+
+@pytest.mark.parametrize("policy", ["verify", "thesis"])
+@pytest.mark.parametrize(
+    ("caption", "letters"),
+    [
+        ("Three people, two men and a woman, sit at a table.", "MFM"),
+        ("Two people, a man and a woman, sit at a table.", "MF"),
+        ("A woman and her son sitting next to a man.", "MFM"),
+        ("A man sits with a woman next to him. She smiles at her boyfriend.", "FM"),
+    ],
+)
+def test_a_right_caption_about_several_people_comes_back_as_it_was(policy, caption, letters):
+    assert corrected(policy, caption, letters).caption == caption
+
+
+@pytest.mark.parametrize("letters", ["M", "M?", "M??"])
+def test_invented_bystanders_cost_nobody_else_their_word(letters):
+    caption = "A man in a hat. There are two other men in the background."
+    made = corrected("verify", caption, letters)
+    assert made.caption == "A man in a hat. There are two other people in the background."
+
+
+def test_a_pair_in_a_list_is_not_spelled_out():
+    assert corrected("thesis", "two men and a woman", "MFF").caption == "two people and a woman"
+
+
+def test_a_named_person_keeps_their_gender_and_needs_no_picture():
+    caption = "Rear Admiral Grace Hopper poses in her uniform."
+    for policy in (Policy.VERIFY, Policy.THESIS):
+        assert not referents_to_link(parse(caption), policy)
+        made = corrected(policy, caption, "M")
+        assert (made.caption, made.referents[0].reason) == (caption, "named person")
+    assert corrected("neutral", caption, "M").caption == caption.replace("her", "their")
+
+
+def test_words_that_tell_two_people_apart_make_up_for_a_box_that_holds_both():
+    def judged(caption):
+        seen = evidence(caption, "M?")
+        both = {Label.MALE: 0.5, Label.FEMALE: 0.45, Label.INDETERMINATE: 0.05}
+        people = [seen.people[0], replace(seen.people[1], probabilities=both)]
+        made = decide(parse(caption), replace(seen, people=people).at(0.62), Policy.VERIFY)
+        return [each.reason for each in made.referents]
+
+    assert judged("A man hugs a woman.") == ["supported", "plausible"]
+    assert judged("A man hugs a man.") == ["supported", "no face"]
+
+
+def test_someone_too_small_has_no_probability():
+    tiny = SeenPerson(Box(0, 0, 9, 9), Label.INDETERMINATE, {}, Reason.TOO_SMALL)
+    seen = replace(evidence("A man skis.", "?"), people=[tiny]).at(0)
+    [man] = decide(parse("A man skis."), seen, Policy.VERIFY).referents
+    assert (man.reason, man.probability) == ("too small", None)
 
 
 def test_a_sure_link_settles_the_other_referent_too():
     caption = "A man in red waves at a woman."
     made = corrected("verify", caption, "MF", [0.95, 0.05], [0.5, 0.5])
-    assert (made.caption, made.referents[1].link) == (caption, pytest.approx(0.95))
+    assert (made.caption, made.referents[1].link) == (caption, 1)
 
 
 def test_two_referents_are_never_shown_on_one_person():
@@ -124,7 +188,7 @@ def test_classifying_people_whom_no_word_means_changes_nothing(policy, caption):
 
 
 def test_people_whom_nobody_looked_at_count_against_a_gender():
-    assert corrected("verify", "A man skis.", "MM", coverage=0.5).caption == "A person skis."
+    assert corrected("verify", "A man skis.", "MM", coverage=0.4).caption == "A person skis."
     made = corrected("thesis", "a group of people", "FFF", unseen=1)
     assert (made.caption, made.referents[0].reason) == ("a group of people", "too many people")
 
@@ -137,7 +201,7 @@ def test_a_missing_picture_verifies_nothing():
 def test_a_higher_threshold_needs_no_model():
     seen = evidence("A man skis.", "M")
     assert [
-        decide(parse("A man skis."), seen.at(each), Policy.VERIFY).caption for each in (0.9, 0.91)
+        decide(parse("A man skis."), seen.at(each), Policy.VERIFY).caption for each in (0.9, 0.95)
     ] == [
         "A man skis.",
         "A person skis.",
@@ -169,3 +233,59 @@ def test_verify_never_writes_a_gender_that_the_caption_or_the_picture_lacks(part
     assert all(each.label in (each.written, Label.INDETERMINATE) for each in made.referents)
     assert corrected("neutral", caption, letters).caption == neutralize(caption)
     assert {each.reason for each in corrected("thesis", caption, letters).referents} <= {*Reason}
+
+
+@st.composite
+def scenes(draw):
+    parts = draw(st.lists(st.sampled_from(PHRASES), min_size=1, max_size=5))
+    caption = draw(st.sampled_from([" and ", " beside ", ". Behind is "])).join(parts)
+    count, unseen = draw(st.integers(0, 6)), draw(st.sampled_from([0, 0, 2]))
+
+    def shares(size):
+        weights = draw(st.lists(st.sampled_from([0.01, 1, 2, 30]), min_size=size, max_size=size))
+        return [each / sum(weights) for each in weights]
+
+    people = [
+        replace(person(place, "?"), probabilities=dict(zip(Label, shares(3), strict=True)))
+        for place in range(count)
+    ]
+    coverage = draw(st.sampled_from([0.3, 0.9])) if unseen else 1
+    links = {
+        each.description: Link(dict(enumerate(shares(count))), coverage)
+        for each in referents(caption)
+    }
+    return parse(caption), Evidence(people, unseen * bool(count), links, 0.7).at(0.62)
+
+
+@settings(max_examples=400, deadline=None, derandomize=True)
+@given(scenes(), st.sampled_from([Policy.VERIFY, Policy.THESIS]))
+def test_every_reason_is_true_of_the_evidence(scene, policy):
+    parsed, seen = scene
+    made, named = decide(parsed, seen, policy), sum(each.count for each in parsed.referents)
+    for said, each in zip(parsed.referents, made.referents, strict=True):
+        own = [one for one in seen.people if one.box in each.boxes]
+        labels = {one.label for one in own}
+        is_short = not seen.unseen and len(seen.people) < named
+        is_true = {
+            Reason.SUPPORTED: labels == {each.written} == {each.label} and len(own) >= said.count,
+            Reason.PLAUSIBLE: each.label is each.written and labels - {each.written},
+            Reason.CLASSIFIED: own and labels <= {*GENDERS} and labels != {each.written},
+            Reason.CONTRADICTED: each.written in GENDERS and (labels & {*GENDERS}) - {each.written},
+            Reason.NO_FACE: Label.INDETERMINATE in labels,
+            Reason.UNSURE_LINK: len({one.label for one in seen.people}) > 1,
+            Reason.NOBODY: not own and is_short,
+            Reason.TOO_FEW: 0 < len(own) < said.count and is_short,
+            Reason.TOO_MANY: seen.unseen,
+            Reason.MIXED: said.count > 1 and labels >= {*GENDERS},
+            Reason.NEUTRAL: each.written is each.label is Label.INDETERMINATE,
+            Reason.CANNOT_REWRITE: each.label is each.written,
+        }
+        assert is_true[each.reason], (parsed.text, each)
+    apart = [
+        box
+        for said, each in zip(parsed.referents, made.referents, strict=True)
+        if said.is_exact and said.is_new and said.same_as is None
+        for box in each.boxes
+        if not any(other.part_of is not None for other in parsed.referents)
+    ]
+    assert len(apart) == len(set(apart))
