@@ -17,6 +17,7 @@ from gnbias.base.errors import InputError
 from gnbias.base.labels import Answer, Box
 from gnbias.base.outputs import write_json
 from gnbias.base.progress import track
+from gnbias.correction.reviewed import by_labels
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.captions.samples import samples, write_dataset
 from gnbias.data.captions.unchecked import unchecked
@@ -101,8 +102,8 @@ _KNOWN_ANSWERS = (
 _DESCRIPTION = "The captions of reviewed images, with the reviewed person's gender corrected."
 _WHY_LEFT = {
     WhyLeft.UNLABELLED_PERSON: "that may mean someone who has no label yet",
-    WhyLeft.SEVERAL_PEOPLE: "about several people",
-    WhyLeft.NO_PERSON: "with a gender, where nobody was found in the picture",
+    WhyLeft.SEVERAL_PEOPLE: "about more people than can be matched",
+    WhyLeft.NO_PERSON: "with a gender, where nobody was found for it in the picture",
     WhyLeft.CANNOT_REWRITE: "with no wording that fits the label",
     WhyLeft.TOO_LONG: "that are too long",
     WhyLeft.IN_PROMPT: "with a gender before a chat marker",
@@ -284,7 +285,7 @@ class _Captions:
     def _corrected(self, image_id: ImageId, caption: str) -> str:
         corrected, why = caption, None
         if image_id in self._labels:
-            corrected, why = self._labels[image_id].checked(caption, self._lexicon)
+            corrected, why = by_labels(caption, self._labels[image_id], self._lexicon)
         elif image_id in self._without_person and self._parsed(caption).genders:
             why = WhyLeft.NO_PERSON
         if why:
@@ -309,14 +310,13 @@ class _Captions:
             entries.append({"id": (image_id := as_json(name)), "file_name": file_name})
             for original, caption in zip(originals, self._corrections[name], strict=True):
                 annotation = {"id": len(annotations) + 1, "image_id": image_id, "caption": caption}
-                parsed = self._parsed(caption)
+                why = self._left.get((name, caption))
                 if caption != original:
                     annotation["original_caption"] = original
-                    counts["regendered" if parsed.genders else "made_neutral"] += 1
-                elif self._left.get((name, caption)) is WhyLeft.UNLABELLED_PERSON:
-                    counts["unlabelled_person"] += 1
+                    added = self._parsed(caption).genders - self._parsed(original).genders
+                    counts["regendered" if added else "made_neutral"] += 1
                 else:
-                    counts["several_people" if parsed.names_several else "unchanged"] += 1
+                    counts[why.value if why and why in counts else "unchanged"] += 1
                 annotations.append(annotation)
         info = {"description": f"{_DESCRIPTION} {self._credit}"}
         content = {"info": info, "licenses": [], "images": entries, "annotations": annotations}

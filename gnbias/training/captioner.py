@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from gnbias.base.digests import digest, stable_sort_key
 from gnbias.base.errors import InputError
 from gnbias.base.plurals import counted
+from gnbias.correction.reviewed import by_labels
 from gnbias.data.dataset import Dataset, DatasetImage, Split
 from gnbias.data.ids import ImageId, in_order
 from gnbias.data.labels.export import Export, ImageLabels
@@ -83,7 +84,7 @@ def corrected(
     image: DatasetImage, labels: Mapping[ImageId, ImageLabels], lexicon: Lexicon
 ) -> list[str]:
     known = labels.get(image.id)
-    return [known.corrected(text, lexicon) if known else text for text in image.captions]
+    return [by_labels(text, known, lexicon)[0] if known else text for text in image.captions]
 
 
 class CaptionerTraining:

@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from gnbias.correction.reviewed import by_labels
 from gnbias.data.labels.export import ImageLabels
 from gnbias.models.captioners.convcap import PAD, UNKNOWN, ConvCapCaptioner
 from gnbias.models.devices import device
@@ -32,7 +33,7 @@ def lesson(caption: str, labels: ImageLabels | None, lexicon: Lexicon) -> Lesson
     is_confirmed = parsed.genders == {labels.subject} and not parsed.names_several
     return [
         (token, token not in before or (is_confirmed and lexicon.is_gendered(token)))
-        for token in tokenize(labels.corrected(caption, lexicon), lexicon)
+        for token in tokenize(by_labels(caption, labels, lexicon)[0], lexicon)
     ]
 
 

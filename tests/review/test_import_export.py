@@ -157,13 +157,13 @@ def test_corrected_captions_load_in_pycocotools(database, take, tmp_path):
     counts = export_study(database, tmp_path / "out").counts["captions"]
     coco = COCO(str(tmp_path / "out/captions.json"))
     assert [[each["caption"] for each in coco.imgToAnns[n]] for n in (7, 8)] == [
-        ["A woman and her dog.", *captions[1:]],
-        ["A person and their dog.", *captions[1:3], "A person waves."],
+        ["A woman and her dog.", "A person and a child.", *captions[2:]],
+        ["A person and their dog.", "A person and a child.", PERSON, "A person waves."],
     ]
     assert counts == {
         "regendered": 1,
-        "made_neutral": 2,
-        "several_people": 2,
+        "made_neutral": 4,
+        "several_people": 0,
         "unlabelled_person": 0,
         "unchanged": 3,
     }

@@ -140,15 +140,15 @@ def test_the_export_counts_and_lists_what_it_left(tmp_path):
         vote(database, "a", 1, "female")
         vote(database, "a", 3, "wrong_box")
         counts = export_study(database, out := tmp_path / "out").counts["unchecked"]
-    assert {why: n for why, n in counts.items() if n} == {"several_people": 1, "no_person": 2}
+    assert {why: n for why, n in counts.items() if n} == {"unlabelled_person": 1, "no_person": 2}
     assert [tuple(row.values()) for row in read_csv(out / "unchecked.csv")] == [
-        ("1", "A man and a boy.", "several_people"),
+        ("1", "A man and a boy.", "unlabelled_person"),
         ("2", WOMAN, "no_person"),
         ("3", MAN, "no_person"),
     ]
-    assert "1 about several people; 2 with a gender" in (out / "DATA_STATEMENT.md").read_text(
-        "utf-8"
-    )
+    assert "1 that may mean someone who has no label yet; 2 with a gender" in (
+        out / "DATA_STATEMENT.md"
+    ).read_text("utf-8")
 
 
 def test_no_caption_gets_a_gender_that_someone_in_its_picture_may_lack(tmp_path):

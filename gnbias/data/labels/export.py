@@ -16,7 +16,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from pydantic import Field
 
 from gnbias.base.digests import sha256_of
-from gnbias.base.errors import InputError, NewerFormatError, first_line
+from gnbias.base.errors import InputError, NewerFormatError, first_line, option
 from gnbias.base.files import read_json
 from gnbias.base.labels import Answer, Box, Label
 from gnbias.base.outputs import replacing, require_unused, write_json
@@ -29,6 +29,7 @@ from gnbias.data.sheets import MAX_BYTES
 from gnbias.words.caption_labels import TOO_SMALL_SHARE
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.parse import Caption
+from gnbias.words.referents import referents
 from gnbias.words.regender import regender
 from gnbias.words.text import MAX_CAPTION_CHARACTERS
 
@@ -116,20 +117,23 @@ class ImageLabels:
     """What is known of the people whom an image's captions may speak of."""
 
     subject: Label  # the largest person's, or else another's
-    others: frozenset[Label] = frozenset()
+    others: tuple[Label, ...] = ()
     unlabelled: float = 0  # the share of the picture that its largest person without a label fills
 
     def corrected(self, caption: str, lexicon: Lexicon) -> str:
         return self.checked(caption, lexicon)[0]
 
     def checked(self, caption: str, lexicon: Lexicon) -> tuple[str, WhyLeft | None]:
-        """A caption may mean anyone in its picture, so it gets a gender only if all have that."""
+        """A caption may mean anyone in its picture, so it gets a gender only if all have that.
+
+        One about several people is left here, for correction/reviewed.py.
+        """
         if len(caption) > MAX_CAPTION_CHARACTERS:
             return caption, WhyLeft.TOO_LONG
         parsed, labels = Caption(caption, lexicon), {self.subject, *self.others}
         if parsed.genders and parsed.names_several:
             return caption, WhyLeft.SEVERAL_PEOPLE
-        if parsed.genders <= labels:
+        if parsed.genders <= labels or any(n.is_named for n in referents(caption, lexicon=lexicon)):
             return caption, None
         if self.unlabelled >= TOO_SMALL_SHARE:
             return caption, WhyLeft.UNLABELLED_PERSON
@@ -211,24 +215,23 @@ class Export:
     def labels_by_image(self) -> dict[ImageId, ImageLabels]:
         """For work on captions."""
         subjects: dict[ImageId, Label] = {}
-        others: dict[ImageId, set[Label]] = defaultdict(set)
+        others: dict[ImageId, list[Label]] = defaultdict(list)
         for (image_id, person), label in self.labels.items():
             if (image_id, person) in self.smaller:
-                others[image_id].add(label)
+                others[image_id].append(label)
             elif subjects.setdefault(image_id, label) is not label:
                 raise InputError(
                     f"{self.path}: image {image_id} has two different labels, and nothing says "
-                    "which person is the largest; give the boxes with --instances"
+                    "which person is the largest; give the boxes with " + option("instances")
                 )
         largest_answered = {key[0] for key in self.answers.keys() - self.smaller}
-        return {
-            image_id: ImageLabels(
-                subjects.get(image_id) or min(others[image_id]),
-                frozenset(others[image_id]),
-                self.unlabelled.get(image_id, 0 if image_id in largest_answered else 1),
-            )
-            for image_id in [*subjects, *others]
-        }
+        found = {}
+        for image_id in {**subjects, **others}:
+            rest = sorted(others[image_id])
+            subject = subjects.get(image_id) or rest.pop(0)
+            unlabelled = self.unlabelled.get(image_id, 0 if image_id in largest_answered else 1)
+            found[image_id] = ImageLabels(subject, tuple(rest), unlabelled)
+        return found
 
 
 @contextmanager

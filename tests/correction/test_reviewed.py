@@ -1,0 +1,51 @@
+"""Captions about several people, by reviewers' labels."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gnbias.correction.reviewed import by_labels
+from gnbias.data.labels.export import ImageLabels
+from gnbias.words.lexicon import Lexicon
+from gnbias.words.referents import referents
+from tests.correction.test_decide import BY_LETTER
+
+PARAGRAPH = "A man skis down a hill. Two other people watch him."
+NEUTRAL = "A person skis down a hill. Two other people watch them."
+
+
+def checked(caption, letters, unlabelled=0):
+    subject, *others = map(BY_LETTER.get, letters)
+    return by_labels(caption, ImageLabels(subject, tuple(others), unlabelled), Lexicon.read())
+
+
+@pytest.mark.parametrize(
+    ("caption", "letters", "unlabelled", "expected", "why"),
+    [
+        (PARAGRAPH, "?", 0, NEUTRAL, None),
+        (PARAGRAPH, "?", 0.001, NEUTRAL, None),
+        (PARAGRAPH, "?", 0.1, PARAGRAPH, "unlabelled_person"),
+        (PARAGRAPH, "????????M", 0.1, PARAGRAPH, None),
+        ("A man and a woman ski.", "M?", 0, "A man and a person ski.", None),
+        ("Two men ski.", "MF", 0, "Two people ski.", None),
+        ("Two men ski.", "M", 0, "Two men ski.", "no_person"),
+        ("Eight men ski.", "M" * 8, 0, "Eight men ski.", "several_people"),
+        ("Mrs. Lee waves her hat.", "?", 0, "Mrs. Lee waves her hat.", None),
+    ],
+)
+def test_a_gender_that_no_label_bears_out_is_taken_out(caption, letters, unlabelled, expected, why):
+    assert checked(caption, letters, unlabelled) == (expected, why)
+
+
+@given(
+    st.lists(st.sampled_from(["a man", "a girl", "two women", "men", "a person"]), min_size=2),
+    st.sampled_from([" and ", " beside ", ". Behind is "]),
+    st.text("MF?", min_size=1, max_size=8),
+)
+def test_a_right_caption_comes_back_as_it_was_and_none_gains_a_gender(parts, joint, others):
+    caption = joint.join(parts[:5])
+    letters = {label: letter for letter, label in BY_LETTER.items()}
+    meant = "".join(letters[each.label] * each.count for each in referents(caption))
+    assert checked(caption, others + meant)[0] == caption
+    before = {each.label for each in referents(caption)}
+    assert {n.label for n in referents(checked(caption, others)[0])} <= before | {BY_LETTER["?"]}
