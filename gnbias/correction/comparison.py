@@ -4,15 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from PIL import Image
 
 from gnbias.base.errors import InputError
+from gnbias.base.labels import GENDERS
 from gnbias.correction.corrector import Corrector
-from gnbias.correction.decide import MAX_PEOPLE, decide
-from gnbias.correction.evidence import Models
+from gnbias.correction.decide import KEPT_FROM, MAX_PEOPLE, decide
+from gnbias.correction.evidence import Models, Question
+from gnbias.correction.matching import trust_in
 from gnbias.correction.results import CorrectedReferent, Correction, Evidence, Policy, SeenPerson
 from gnbias.data.pictures.picture import Picture
 from gnbias.data.sample import Sample
@@ -48,6 +51,15 @@ class Comparison:
         return cls(
             baseline, neutral, made.caption, people, seen.unseen, made.referents, policy, seen
         )
+
+    @property
+    def thresholds(self) -> list[float]:
+        """In order, the only ones at which a person's label or a word can change."""
+        likeliest = (person.at(0) for person in self.people)
+        found = {each.probabilities[each.label] for each in likeliest if each.label in GENDERS}
+        written = {each.written for each in self.referents} & {*GENDERS}
+        beliefs = (trust_in(written).belief(person, n) for person in self.people for n in written)
+        return sorted(found | {each for each in beliefs if each >= KEPT_FROM})
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -85,7 +97,7 @@ def compare_each(
     corrector = Corrector(used, models, threshold, cache=cache)
     first = captioner or OwnCaptioner(folder, Part.BASELINE, cache)
     baseline = Cached(first, cache if first.key else {})
-    neutral = Cached(OwnCaptioner(folder, Part.NEUTRAL, cache), cache)
+    neutral = OwnCaptioner(folder, Part.NEUTRAL, cache)
 
     def run(batch: Sequence[Loaded[Sample]]) -> Iterator[Comparison | InputError]:
         pictures = [each.picture for each in batch if each.picture]
@@ -95,7 +107,9 @@ def compare_each(
             if policy:
                 neutrals = [neutralize(each, lexicon=folder.lexicon()) for each in baselines]
             else:
-                neutrals = neutral(pictures)
+                neutrals = Cached(neutral, cache)(pictures)
+        if not policy:
+            neutrals = list(map(partial(_recounted, neutral, corrector.models), readable, neutrals))
         texts = zip(readable, baselines if policy else neutrals, strict=True)
         written = (replace(sample, captions=(text,)) for sample, text in texts)
         corrected = corrector.stream(written, at_least=at_least, style=style)
@@ -104,6 +118,17 @@ def compare_each(
         return (each.problem or next(made) for each in batch)
 
     return in_batches(run, samples, lambda sample: baseline.ready(sample.open()))
+
+
+def _recounted(captioner: OwnCaptioner, models: Models, sample: Sample, caption: str) -> str:
+    """Written again, if it counts more people than were found, or repeats itself."""
+    # The detector misses a tiny person more often than the captioner makes one up.
+    if replace(captioner, most_people=1).allows(caption):
+        return caption
+    picture = sample.open()
+    [found] = models.people([Question(picture, sample.share_boxes, ())])
+    limited = replace(captioner, most_people=max(len(found.boxes), 1))
+    return caption if limited.allows(caption) else Cached(limited, models.cache)([picture])[0]
 
 
 @contextmanager

@@ -11,14 +11,17 @@ from gnbias.base.paths import shipped, shipped_models
 from gnbias.correction.comparison import load_networks
 from gnbias.data.dataset import Split
 from gnbias.data.pictures.images import open_image
+from gnbias.data.pictures.picture import Picture
 from gnbias.models.cache import MemoryCache
 from gnbias.models.captioners.convcap import ConvCapCaptioner
+from gnbias.models.captioners.own import OwnCaptioner
 from gnbias.models.classifier import labels_at
 from gnbias.models.encoder import Encoder
 from gnbias.models.folder import ModelFolder, Part
 from gnbias.ui.pictures import example_pictures
 from gnbias.words.caption_labels import caption_gender
 from gnbias.words.lexicon import Lexicon
+from gnbias.words.referents import referents
 
 
 def example(name):
@@ -138,3 +141,30 @@ def test_an_encoder_that_lacks_weights_is_refused(tmp_path, small_encoder):
     save_file({"unrelated": torch.zeros(1)}, tmp_path / "model.safetensors")
     with pytest.raises(ModelUnavailableError, match="lacks weights"):
         Encoder(small_encoder.settings.model_copy(update={"name": str(tmp_path)}))
+
+
+@pytest.mark.parametrize(
+    ("caption", "most", "is_allowed"),
+    [
+        ("two people riding horses", 1, False),
+        ("two people riding horses", 2, True),
+        ("a person riding one of three horses", 1, True),
+        ("a person and a child", 1, False),
+        ("a group of people on a beach", 1, True),
+        ("a person and a person standing next to a person", 5, False),
+    ],
+)
+def test_the_neutral_captioner_may_not_overcount_or_repeat(caption, most, is_allowed):
+    assert OwnCaptioner(ModelFolder(), Part.NEUTRAL, {}, most).allows(caption) is is_allowed
+
+
+def test_a_caption_that_counts_more_people_than_were_found_is_written_again(pipeline):
+    photo, cache, boxes = example("Photographer"), {}, (Box(0, 0.1, 0.65, 0.9),)
+    first = pipeline(photo, boxes, cache=cache).neutral
+    [key] = [key for key, output in cache.items() if isinstance(output, str) and output == first]
+    cache[key] = "two people with a camera"
+    assert pipeline(photo, boxes, cache=cache).neutral == first
+    assert pipeline(photo, (*boxes, Box(0.7, 0, 0.3, 1)), cache=cache).neutral == cache[key]
+    [nobody] = OwnCaptioner(ModelFolder(), Part.NEUTRAL, cache, 0)([Picture.of(photo)])
+    assert referents(first)
+    assert not any(each.is_exact for each in referents(nobody))

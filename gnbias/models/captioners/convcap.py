@@ -277,10 +277,16 @@ class OriginalConvCap(ConvCap):
 
 
 @torch.no_grad()
-def beam_search(model: ConvCap, features: Tensor, once_from: int | None = None) -> list[list[int]]:
+def beam_search(
+    model: ConvCap,
+    features: Tensor,
+    once_from: int | None = None,
+    allows: Callable[[list[int]], bool] | None = None,
+) -> list[list[int]]:
     """The best tokens for each of B pictures, with N beams each.
 
-    Tokens numbered `once_from` or higher, which are the rarer ones, occur once at most.
+    Tokens numbered `once_from` or higher, which are the rarer ones, occur once at most. A beam
+    that `allows` refuses is given up.
     """
     settings, pictures, device = model.settings, len(features), features.device
     beams = settings.beams
@@ -300,6 +306,8 @@ def beam_search(model: ConvCap, features: Tensor, once_from: int | None = None) 
         if once_from is not None:
             following.scatter_(1, tokens.where(tokens >= once_from, PAD), _NEVER)
         _forbid(following, tokens, finished, must_end=position == settings.max_words)
+        if allows:
+            _refuse(following, tokens, allows, beams)
         scores, best = (scores.view(-1, 1) + following).view(pictures, -1).topk(beams)
         rows = (first_rows + best // following.shape[1]).flatten()
         chosen = (best % following.shape[1]).flatten()
@@ -355,6 +363,21 @@ def _forbid(following: Tensor, tokens: Tensor, finished: Tensor, *, must_end: bo
     following[finished, PAD] = 0
 
 
+def _refuse(
+    following: Tensor, tokens: Tensor, allows: Callable[[list[int]], bool], wanted: int
+) -> None:
+    """Asking is slow, so each beam's next tokens are tried only until enough are allowed."""
+    for row, beam in zip(following, tokens.tolist(), strict=True):
+        allowed = 0
+        for token in row.argsort(descending=True).tolist():
+            if allowed == wanted or row[token] <= _NEVER:
+                break
+            if allows([*beam, token]):
+                allowed += 1
+            else:
+                row[token] = _NEVER
+
+
 class CaptionerSettings(ModelSettings):
     feature_width: int
     summary_rows: int = 1
@@ -395,13 +418,22 @@ class ConvCapCaptioner:
         write_json(folder / VOCABULARY_FILE, self.vocabulary.tokens, indent=None)
 
     def decode(
-        self, features: Sequence[Tensor | NDArray[np.float16]], *, tidy: bool = True
+        self,
+        features: Sequence[Tensor | NDArray[np.float16]],
+        *,
+        tidy: bool = True,
+        allows: Callable[[str], bool] | None = None,
     ) -> list[str]:
-        """Without `tidy`, the network's own words: "a airplane", "a bed with a bed"."""
+        """Without `tidy`, the network's own words: "a airplane", "a bed with a bed".
+
+        `allows` is asked about each beginning of a caption.
+        """
         device = next(self.network.parameters()).device
         once_from = UNKNOWN + 1 + _REPEATABLE_WORDS if tidy else None
+        check = allows and (lambda tokens: allows(detokenize(self.vocabulary.decode(tokens))))
         captions: list[list[str]] = []
         for start in range(0, len(features), _DECODING_BATCH):
             batch = torch.from_numpy(np.stack(features[start : start + _DECODING_BATCH])).to(device)
-            captions += map(self.vocabulary.decode, beam_search(self.network, batch, once_from))
+            best = beam_search(self.network, batch, once_from, check)
+            captions += map(self.vocabulary.decode, best)
         return [detokenize(with_right_articles(each) if tidy else each) for each in captions]

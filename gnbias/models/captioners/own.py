@@ -1,5 +1,6 @@
 """A model folder's two ConvCaps, as captioners. They are loaded only if they have to run."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,11 +12,13 @@ from gnbias.models import networks
 from gnbias.models.cache import Cache, Cached
 from gnbias.models.devices import device, precision
 from gnbias.models.folder import ModelFolder, Part
+from gnbias.words.referents import referents
 
 if TYPE_CHECKING:
     from gnbias.models.captioners.convcap import ConvCapCaptioner
 
 _VERSION = 1  # raise it when the same weights and picture give another caption
+_MOST_ALIKE = 2
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,12 @@ class OwnCaptioner:
     folder: ModelFolder
     part: Part
     features: Cache  # through which the two share one pass of their encoder
+    most_people: int | None = None  # whom a caption may count
 
     @property
     def key(self) -> str:
-        return f"{_VERSION} {self.folder.content_digest} {self.part} {precision(allows_int8=True)}"
+        key = f"{_VERSION} {self.folder.content_digest} {self.part} {precision(allows_int8=True)}"
+        return key if self.most_people is None else f"{key} {self.most_people}"
 
     @property
     def convcap(self) -> "ConvCapCaptioner":
@@ -34,7 +39,16 @@ class OwnCaptioner:
 
     def __call__(self, pictures: Sequence[Picture]) -> list[str]:
         encoder = Cached(networks.encoder(self.convcap.settings.encoder), self.features)
-        return self.convcap.decode(encoder(pictures))
+        allows = None if self.most_people is None else self.allows
+        return self.convcap.decode(encoder(pictures), allows=allows)
+
+    def allows(self, caption: str) -> bool:
+        """Whether it counts few enough people, and calls no three of them by the same word."""
+        found = referents(caption, lexicon=self.folder.lexicon())
+        counted = [each for each in found if each.is_exact and each.is_new and each.part_of is None]
+        if max(Counter(each.words[0] for each in counted).values(), default=0) > _MOST_ALIKE:
+            return False
+        return self.most_people is None or sum(each.count for each in counted) <= self.most_people
 
 
 @lru_cache(maxsize=16)
