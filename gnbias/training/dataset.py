@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torchvision.ops import box_convert, box_iou
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.labels import Answer, Box
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.dataset import Dataset, Person, Split
@@ -80,7 +80,7 @@ def _require_pictures(dataset: Dataset) -> None:
     if not (dataset.on_demand or any(path.is_file() for path in paths)):
         raise InputError(
             f"{dataset.source.path}: none of its pictures is there, such as {paths[0]}; "
-            "name their folder with --images"
+            "name their folder with " + option("images")
         )
 
 

@@ -14,7 +14,7 @@ from gnbias.audit.analysis import Analysis
 from gnbias.audit.findings import run_audit
 from gnbias.audit.report import audit_report
 from gnbias.base.digests import digest, file_digest
-from gnbias.base.errors import InputError, NewerFormatError
+from gnbias.base.errors import InputError, NewerFormatError, option
 from gnbias.base.files import read_json
 from gnbias.base.outputs import require_unused, write_json
 from gnbias.data.captions.reading import read_dataset
@@ -57,7 +57,7 @@ _PLAN_FILE = "plan.json"
 _PLAN_KEYS = {
     "splits": "set of images or splits",
     "recipe": "recipe",
-    "parts": "choice of --skip captioners",
+    "parts": "choice of whether to skip the captioners",
     "phrases": "file of phrases",
 }
 Viewing = Callable[[Example], View]
@@ -142,7 +142,8 @@ def _check_workable(
     """What would fail after hours of training is refused before."""
     if OptionalStep.EVALUATION not in skip and not dataset.in_split(dataset.scoring_split):
         raise InputError(
-            f"{dataset.source.path}: no test or validation images; add --skip evaluation"
+            f"{dataset.source.path}: no test or validation images; add "
+            + option("skip", "evaluation")
         )
     models: list[CaptionerRecipe | ClassifierRecipe] = [recipe.classifier]
     if OptionalStep.CAPTIONERS not in skip and not is_trained:

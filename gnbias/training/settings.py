@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, model_validator
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.outputs import require_unused, require_writable_folder
 from gnbias.base.settings import Settings
 from gnbias.data.download import downloaded_folder
@@ -36,7 +36,9 @@ _Recipe = Annotated[
 
 def _downloaded() -> Path:
     if (path := downloaded_folder()) is None:
-        raise InputError("name a data set with --data PATH, or get COCO with `gnbias download`")
+        raise InputError(
+            "name a data set with " + option("data") + ", or get COCO with `gnbias download`"
+        )
     return path
 
 
@@ -70,7 +72,7 @@ class TrainingSettings(_FromDataset):
     @model_validator(mode="after")
     def _is_workable(self) -> Self:
         if self.phrases and not (self.linker or Part.CLASSIFIER in self.parts):
-            raise InputError("--phrases is for the classifier and the linker")
+            raise InputError(option("phrases") + " is for the classifier and the linker")
         if self.linker and not self.recipe.linker:
             raise InputError("the recipe has no [linker] table; the shipped recipe shows one")
         require_unused(self.out)

@@ -74,7 +74,7 @@ def test_an_export_of_another_data_set_is_refused(pairs, tmp_path, row):
 
 def test_pictures_that_are_elsewhere_are_asked_for(tmp_path):
     (tmp_path / "captions.csv").write_text(f"image,caption\na.png,{MAN}\n")
-    with pytest.raises(InputError, match=r"a\.png; name their folder with --images"):
+    with pytest.raises(InputError, match=r"a\.png; name their folder with images="):
         read_training_data(Source(path=tmp_path / "captions.csv"))
 
 

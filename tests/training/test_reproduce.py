@@ -167,7 +167,7 @@ def test_what_cannot_work_is_refused_before_any_training(run, coco, recipe, tmp_
     (resplit / "splits/train.txt").write_text("8\n")
     with pytest.raises(InputError, match="another set of images or splits"):
         reproduce(run[0], resplit, recipe)
-    with pytest.raises(InputError, match="add --skip evaluation"):
+    with pytest.raises(InputError, match='add skip="evaluation"'):
         reproduce(tmp_path / "out", resplit, recipe)
     values = recipe.model_dump()
     values["captioner"]["tuning"]["frozen"] = ["stem"]
