@@ -19,6 +19,7 @@ from gnbias.ui.compare.request import Selection
 from gnbias.ui.marking import mark
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.rendering import render
+from gnbias.words.language import is_english
 
 _PICTURE_SIDE = 1000
 _CROP_SIDE = 200
@@ -68,6 +69,7 @@ def comparison_slots(
         "is_pasted": bool(choices.caption),
         "captioner": captioner,
         "prompt": captioner and models.captioner(captioner).prompt,
+        "is_english": is_own or is_english(linked.baseline),
         "is_long": len(linked.baseline) > _LONG_CAPTION,
     }
     changing: dict[str, list[dict[str, Any]]] = {"boxes": [], "captions": [], "steps": []}
