@@ -27,7 +27,7 @@ class Setting(NamedTuple):
 class Message(str):
     """A text that names settings, as Python's keywords until it is `worded` for another front end.
 
-    It keeps them through `+`, `str(error)` and pickling, but not through an f-string or a join.
+    It keeps them through `+`, `replace`, `str(error)` and pickling, but no f-string or join.
     """
 
     parts: tuple[str | Setting, ...]
@@ -47,6 +47,9 @@ class Message(str):
 
     def __str__(self) -> str:
         return self
+
+    def replace(self, old: str, new: str, /) -> "Message":  # type: ignore[override]
+        return Message(*(n.replace(old, new) if isinstance(n, str) else n for n in self.parts))
 
 
 def option(name: str, value: str = "") -> Message:

@@ -215,7 +215,7 @@ def _answer(call: bytes) -> object:
         function, arguments = pickle.loads(call)
         return function(*arguments)
     except GnbiasError as error:
-        return _Refusal(Message(*(_shortened(each) for each in Message(str(error)).parts)))
+        return _Refusal(Message(*map(_shortened, Message(str(error)).parts)))
     except Exception as error:
         traceback.print_exc()
         cause = error.strerror if isinstance(error, OSError) else None

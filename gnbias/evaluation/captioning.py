@@ -13,7 +13,7 @@ from typing import Any
 from PIL import Image
 
 from gnbias.base.digests import digest, file_digest, stable_sort_key
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.labels import GENDERS, Box, Label
 from gnbias.base.progress import track
 from gnbias.correction.comparison import Comparison, compare, compare_each
@@ -61,7 +61,7 @@ def captioned_systems(
     if not any(image.path.is_file() for image in images):
         raise InputError(
             f"{dataset.source.path}: none of its pictures, such as {images[0].path}, is "
-            "there; name their folder with --images"
+            "there; name their folder with " + option("images")
         )
     options: dict[str, Any] = {"models": folder.path, "captioner": captioner, "policy": policy}
     options |= {"at_least": 0, "cache": DiskCache()}

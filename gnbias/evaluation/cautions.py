@@ -7,6 +7,7 @@ from statistics import fmean
 
 import pandas as pd
 
+from gnbias.base.errors import option
 from gnbias.base.plurals import counted
 from gnbias.data.dataset import Dataset, Split
 from gnbias.data.ids import ImageId
@@ -51,7 +52,7 @@ def label_warnings(
         ):
             yield (
                 f"{sheet.source}: people with no box, each taken to be the largest in the image: "
-                f"{named(assumed)}. Give the boxes with --instances."
+                f"{named(assumed)}. Give the boxes with " + option("instances") + "."
             )
     for name, answers in classifiers.items():
         if missing := [
@@ -115,7 +116,7 @@ def result_warnings(
             "trained on them is flattered. They are left out of the training figures"
             + ("." if references.training else ", so none remain, and those are not computed.")
             + (
-                f" Score the others alone with --split {others[0]}."
+                " Score the others alone with " + option("split", others[0]) + "."
                 if splits[Split.TRAIN] and others
                 else ""
             )

@@ -1,7 +1,6 @@
 """From files on disk to an evaluation."""
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import nullcontext
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gnbias.base.digests import stable_sort_key
-from gnbias.base.errors import InputError, with_flags
+from gnbias.base.errors import InputError, Setting, option, worded
 from gnbias.base.paths import File
 from gnbias.base.plurals import counted
 from gnbias.correction.results import Policy
@@ -85,7 +84,7 @@ def run_evaluation(
             attributes=inputs.attributes,
         )
     read = inputs.datasets()
-    notes = [f"{each.name}: {note}" for each in read for note in each.report.notes]
+    notes = [f"{each.name}: " + note for each in read for note in each.report.notes]
     lines = list(map(str, read))
     if captioner or settings.policy:
         lines.append(
@@ -147,16 +146,19 @@ class _Inputs:
         ]
 
     def _labels(self, path: Path) -> Export:
-        return read_export(path, on_note=lambda note: self.cautions.append(f"{path.name}: {note}"))
+        return read_export(path, on_note=lambda note: self.cautions.append(f"{path.name}: " + note))
 
     def _dataset(self, source: Source | Dataset, role: str) -> Dataset:
-        """A reader's refusal names --caption-column, but here that option is the results'."""
+        """A reader's refusal names the setting `caption_column`, which here is the results'."""
+
+        def renamed(setting: Setting) -> str:
+            prefix = f"{role}_" if setting.name.endswith("_column") else ""
+            return option(prefix + setting.name, setting.value)
+
         try:
             read = read_dataset(source, limit=self._limit) if isinstance(source, Source) else source
         except InputError as error:
-            error.args = (
-                re.sub(r"--(image|caption)-column", rf"--{role}-\1-column", with_flags(error)),
-            )
+            error.args = (worded(error, renamed),)
             raise
         self._datasets.append(read)
         return read
@@ -207,10 +209,8 @@ class _Inputs:
                 "people whose captions give a gender, so it stands for those."
             )
             if sampled < labelled:
-                text += (
-                    " A review queue favours hard cases, so the others are left out; --all-labels "
-                    "scores them too."
-                )
+                text += " A review queue favours hard cases, so the others are left out. "
+                text += "To score them too, give " + option("all_labels") + "."
         else:
             given = replace(given, sample=None)
             text = (
@@ -220,7 +220,7 @@ class _Inputs:
             )
             if not sampled:
                 text += " For those, review a random sample of the scored images."
-        self.cautions.append(f"{given.source}: {text}")
+        self.cautions.append(f"{given.source}: " + text)
         return given
 
 

@@ -26,7 +26,7 @@ _SUBSET_NAMES = {
     Subset.UNUSUAL: "Unusual, both",
 }
 _SCORING_NAMES = {Scoring.GENDERED: "Gendered", Scoring.NEUTRALIZED: "Neutralised"}
-_MAY_LACK = {"METEOR": "METEOR (see the warnings)", "SPICE": "SPICE (it needs the option --spice)"}
+_MAY_LACK = {"METEOR": "METEOR (see the warnings)", "SPICE": "SPICE (it is scored only on request)"}
 _WORDS_NAMED = 8
 _HEADLINE = ("right", "wrong", "neutral", "mixed", "indeterminate_gendered")
 _PAIRED = ("right", "wrong", "indeterminate_gendered")

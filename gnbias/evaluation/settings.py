@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.settings import Settings
 from gnbias.correction.results import Policy
 from gnbias.data.source import Source
@@ -88,22 +88,29 @@ class EvaluationSettings(Settings):
         if self.swap and not self.runs_models:
             raise InputError("the context swap needs a model folder or a captioner to run")
         if self.policy and not self.runs_models:
-            raise InputError("--policy needs a captioner to run. For a file, use `gnbias correct`")
+            raise InputError(
+                option("policy") + " needs a captioner to run. For a file, use `gnbias correct`"
+            )
         if self.by and not self.attributes:
             raise InputError(
-                "--by names a column of the sheet given as --attributes; give that too"
+                option("by") + " names a column of a sheet; give that with " + option("attributes")
             )
         if has_references:
             return
         if not self.labels:
-            raise InputError(
-                "give reference captions (--references), gender labels (--labels) or both"
-            )
+            either = option("references") + ", gender labels with " + option("labels")
+            raise InputError("give reference captions with " + either + ", or both")
         for name in ("training", "lic", "spice"):
             if getattr(self, name):
-                raise InputError(f"--{name} needs reference captions; give them with --references")
+                raise InputError(
+                    option(name)
+                    + " needs reference captions; give them with "
+                    + option("references")
+                )
         if self.runs_models and not self.images:
-            raise InputError("a model needs the pictures; name their folder with --images")
+            raise InputError(
+                "a model needs the pictures; name their folder with " + option("images")
+            )
         if self.images and not self.images.is_dir():
             raise InputError(f"{self.images}: no such folder")
         if self.instances and not self.instances.is_file():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.labels import Label
 from gnbias.data.captions.columns import has_column
 from gnbias.data.dataset import Dataset
@@ -84,13 +84,14 @@ def check_roles(results: Dataset, references: Dataset) -> list[str]:
     }
     found = [text for text, holds in signs.items() if holds]
     swapped = f"{results.name} and {references.name} seem to be the wrong way round"
-    advice = "Give the model’s captions first, and people’s after --references"
+    advice = "Give the model’s captions as the results, and people’s with " + option("references")
     if len(found) > 1:
-        raise InputError(
-            f"{swapped}: {'; '.join(found)}. {advice}. If they are as you meant, save the results "
-            "as a sheet with one caption an image, in a column named prediction"
+        advice += (
+            ". If they are as you meant, save the results as a sheet with one caption an image, in "
+            "a column named prediction"
         )
-    return [f"{swapped}: {text}. {advice}." for text in found]
+        raise InputError(f"{swapped}: {'; '.join(found)}. " + advice)
+    return [f"{swapped}: {text}. " + advice + "." for text in found]
 
 
 def system_of(results: Dataset, ids: Mapping[ImageId, ImageId], references: Dataset) -> System:

@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, func, select
 from sqlalchemy.dialects.sqlite import insert
 
-from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.errors import GnbiasError, InputError, option
 from gnbias.base.plurals import counted
 from gnbias.review import schema
 from gnbias.review.crowd import LinkState
@@ -103,7 +103,9 @@ def merge_backup(database: Database, backup: Path) -> int:
 def restore(backup: Path, path: Path, *, may_drop: bool = False) -> Restored:
     """Take the database at `path` back to the backup, and keep what was there beside it."""
     if path.exists() and not _is_sqlite(path):
-        raise InputError(f"{path}: not a database; name another --db, or move this away first")
+        raise InputError(
+            f"{path}: not a database; move it away, or name another with " + option("db")
+        )
     with _opened_copy(backup, path) as copy:
         with copy.writing() as connection:
             connection.execute(schema.study.update().values(restored_at=schema.timestamp()))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Row, bindparam, select
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.labels import Box
 from gnbias.base.progress import track
 from gnbias.base.settings import Settings
@@ -96,8 +96,8 @@ def require_same_pictures(connection: Connection, dataset: Dataset) -> None:
         more = f" and {len(other) - 1:,} more" if other[1:] else ""
         raise InputError(
             f"{dataset.source.path}: this is not the study's data set: image {other[0]!r}{more} "
-            "showed something else when the study was loaded. "
-            "Put the original pictures back, or start a new study with --db FILE"
+            "showed something else when the study was loaded. Put the original pictures back, give "
+            "the new ones other names, or start a new study with " + option("db")
         )
 
 

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from gnbias.audit.findings import FORMAT, Audit
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.paths import shipped
 from gnbias.base.plurals import counted
@@ -87,7 +87,9 @@ def default_source(db: Path) -> Source | None:
             for each in reversed(datasets.loaded_datasets(connection)):
                 if each.source.path.exists():
                     return each.source
-                log.warning("%s is gone. Name its new place with --data PATH", each.source.path)
+                log.warning(
+                    "%s is gone. Name its new place with %s", each.source.path, option("data")
+                )
     return Source(path=folder) if (folder := downloaded_folder()) else None
 
 
@@ -124,7 +126,7 @@ def load_for_review(
     if wanted and not (here or known):
         raise InputError(
             f"{dataset.name}: none of its pictures is there, such as {wanted[0].path}; "
-            "name their folder with --images DIR"
+            "name their folder with " + option("images")
         )
     boxed, unboxed = [n for n in here if n.has_boxes], [n for n in here if not n.has_boxes]
     annotated = [_candidate(image, lexicon) for image in track(boxed, "Reading captions")]

@@ -6,7 +6,7 @@ Only who is to be looked at reaches the queue, and not what a model said of them
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.labels import Box, Reason
 from gnbias.correction.results import Correction
 from gnbias.data.captions.columns import has_column
@@ -54,7 +54,7 @@ class Referrer:
         if not (self._may_load or people_counts(database).keys() & self._dataset.images.keys()):
             raise InputError(
                 f"{database.path}: this study has none of the images of {self._dataset.name}; "
-                "start a new one with --db FILE"
+                "start a new one with " + option("db")
             )
 
     def send(self, captions: Iterable[Referral], lexicon: Lexicon) -> Referred:

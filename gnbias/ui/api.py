@@ -4,7 +4,6 @@ They are plain routes and not Gradio events, which can neither set a cookie nor 
 """
 
 import logging
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
@@ -20,7 +19,7 @@ from gnbias.data.pictures.fetching import UnreachableError
 from gnbias.hosting.sign_in import is_from_another_site
 from gnbias.review.crowd import participation
 from gnbias.review.reviewers import Reviewer, Role
-from gnbias.ui.problems import without_paths
+from gnbias.ui.problems import with_labels, without_paths
 from gnbias.ui.state import AppState, Study
 
 log = logging.getLogger(__name__)
@@ -93,7 +92,7 @@ def mounted(prefix: str, state: AppState, *routers: APIRouter) -> Mount:
 
 async def _refusal(request: Request, error: Exception) -> JSONResponse:
     is_for_owner = request.app.state.gnbias.sign_in.is_owner(request)
-    worded: Callable[[str], str] = str if is_for_owner else without_paths
+    worded = with_labels if is_for_owner else without_paths
     match error:
         case AnyRefusal():
             return JSONResponse({"problem": error.detail}, error.status_code)
@@ -103,9 +102,9 @@ async def _refusal(request: Request, error: Exception) -> JSONResponse:
             problem = in_plain_words({**fault, "loc": fault["loc"][1:]}, model)
             return JSONResponse({"problem": problem.encode(errors="replace").decode()}, 400)
         case UnreachableError():
-            return JSONResponse({"problem": worded(str(error)), "upstream": True}, 502)
+            return JSONResponse({"problem": worded(error), "upstream": True}, 502)
         case InputError():
-            return JSONResponse({"problem": worded(str(error))}, 400)
+            return JSONResponse({"problem": worded(error)}, 400)
     log.error("%s: %s", request.url.path, error)  # its text may hold paths of this machine
     if isinstance(error, OSError) and error.strerror:
         problem = f"the server could not use a file: {error.strerror.lower()}"

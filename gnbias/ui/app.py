@@ -15,7 +15,7 @@ from gradio.components.navbar import Navbar
 from starlette.middleware import Middleware
 from starlette.routing import BaseRoute
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.data.pictures.images import MAX_BYTES
 from gnbias.hosting.space import on_space
 from gnbias.reports import writing
@@ -176,9 +176,8 @@ def _launch(state: AppState) -> tuple[gr.Blocks, str]:
             mcp_server=False,
         )
     except OSError as error:
-        raise InputError(
-            f"cannot listen on {host}:{port or 7860}; choose another --host or --port"
-        ) from error
+        advice = "choose another " + option("host") + " or " + option("port")
+        raise InputError(f"cannot listen on {host}:{port or 7860}; " + advice) from error
     return app, address
 
 

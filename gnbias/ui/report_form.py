@@ -24,6 +24,7 @@ MOST_FILES = 100  # in one box; the request that names them has to stay small
 # Gradio describes each file at length. One more than the most is sent, so that it can be refused.
 _SHORTENED = f"""(...values) => values.map((value) => Array.isArray(value)
   ? value.slice(0, {MOST_FILES + 1}).map(({{ path, meta }}) => ({{ path, meta }})) : value)"""
+_SETTING_OF = {Kind.BOXES: "instances", Kind.PICTURES: "images"}  # other boxes go by their keys
 _UNCHECKED: dict[str, Any] = {"preprocess": False, "js": _SHORTENED, **QUIET}
 
 
@@ -44,8 +45,9 @@ def result_of(worker: Worker, function: Callable[..., T], *arguments: object) ->
 class ReportForm:
     """Builds itself into the Blocks that is open. `name` starts the ids of its elements."""
 
-    def __init__(self, name: str, option_names: Mapping[str, str]) -> None:
-        self._name, self._option_names = name, dict(option_names)
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._labels: dict[str, str] = {}  # by the setting that a box or a field gives
         self._boxes: dict[str, UploadBox] = {}
         self._most: dict[str, int] = {}
         self._files: list[gr.File] = []
@@ -62,23 +64,24 @@ class ReportForm:
             self.add_note(hint)
         self._boxes[key], self._most[key] = UploadBox(label, kind), most
         self._files.append(box)
+        self._labels[_SETTING_OF.get(kind, key)] = f"the box “{label}”"
 
     def add_note(self, text: str) -> None:
         html_block(render("audit/note", text=text))
 
     def add_field(self, key: str, component: Component) -> None:
-        self._fields[key] = component
+        self._fields[key], self._labels[key] = component, f"the field “{component.label}”"
 
-    def add_columns(self, options: Mapping[str, str]) -> None:
-        """For files whose columns gnbias cannot tell apart. Each box has its options' prefix."""
+    def add_columns(self, prefixes: Mapping[str, str]) -> None:
+        """For files whose columns gnbias cannot tell apart. Each box has its settings' prefix."""
         with gr.Accordion("Column names, if gnbias asks for them", open=False):
-            for box, prefix in options.items():
+            for box, prefix in prefixes.items():
                 with gr.Row():
                     for role in ("image", "caption"):
                         label = f"{self._boxes[box].label}: {role} column"
                         self.add_field(f"{box} {role}", gr.Textbox(label=label, max_length=200))
                         place = f"the field “{label}”, under “Column names”"
-                        self._option_names[f"{prefix}{role}-column"] = place
+                        self._labels[f"{prefix}{role}_column"] = place
 
     def add_buttons(self, verb: str) -> None:
         with gr.Row():
@@ -126,16 +129,17 @@ class ReportForm:
                 except StopIteration as finished:
                     yield finished.value
                 except GnbiasError as error:
-                    yield render("common/problem", title=failure, message=form.reworded(str(error)))
+                    yield render("common/problem", title=failure, message=form.shown(error))
 
             return run
 
-        runs = []
-        for is_confirmed, event in enumerate([self._run.click, report.click][: 1 + may_confirm]):
-            started = event(start, self._files, [report, *buttons], queue=False, **_UNCHECKED)
-            inputs = [*self._files, *self._fields.values()]
+        runs, inputs = [], [*self._files, *self._fields.values()]
+        for button in [self._run, report] if may_confirm else [self._run]:
+            started = button.click(
+                start, self._files, [report, *buttons], queue=False, **_UNCHECKED
+            )
             runs.append(
-                started.then(running(bool(is_confirmed)), inputs, report, **queue, **_UNCHECKED)
+                started.then(running(button is report), inputs, report, **queue, **_UNCHECKED)
             )
             runs[-1].then(ready, None, buttons, queue=False, **QUIET)
             runs[-1].failure(_stopped, None, report, queue=False, **QUIET)
@@ -170,12 +174,12 @@ class ReportForm:
                 )
             boxes[key] = replace(box, files=uploaded_paths(paths))
         texts = (str(each or "").strip() for each in values[len(boxes) :])
-        return Form(boxes, dict(zip(self._fields, texts, strict=True)), self._option_names)
+        return Form(boxes, dict(zip(self._fields, texts, strict=True)), self._labels)
 
 
 def report_block(name: str, value: str = "", *, with_rows: bool = False) -> gr.HTML:
     """Where a form's progress and report appear. `with_rows` makes a `data-key` a click event."""
-    modules = ["audit/report", *["common/tiles"] * with_rows]
+    modules = ["audit/report", "common/tiles"] if with_rows else ["audit/report"]
     return html_block(value, js=script(*modules), elem_id=name)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import gradio as gr
 from starlette.requests import Request
 
-from gnbias.base.errors import GnbiasError, InputError, first_line
+from gnbias.base.errors import GnbiasError, InputError, first_line, with_flags
 from gnbias.base.jobs import Job
 from gnbias.base.paths import OWN_MODELS
 from gnbias.data.captions.reading import check_readable, read_dataset
@@ -185,7 +185,10 @@ class AppState:
                 return [Notice("A data set is being loaded. The study opens after that.", False)]
             return [self._step] if self._step else []
         notices = [
-            Notice("Part of the data set could not be read, and the rest works", cause=problem)
+            Notice(
+                "Part of the data set could not be read, and the rest works",
+                cause=with_flags(problem),
+            )
             for problem in self.study.dataset.report.problems
         ]
         if any(each and each.is_failing for each in (self._backups, self._folders)):
@@ -235,7 +238,7 @@ class AppState:
             self._say("The download was cancelled. Get COCO goes on from where it stopped.")
         except (GnbiasError, OSError) as error:
             log.error("No study: %s", error)
-            self._step = Notice("The study could not be opened", cause=str(error))
+            self._step = Notice("The study could not be opened", cause=with_flags(error))
         if self._database:
             self._keep(self._database)
 
@@ -275,7 +278,7 @@ class AppState:
         except InputError as error:
             forget_annotations(source.path)
             self.source = None
-            raise InputError(f"the download is damaged, so get COCO again. {error}") from None
+            raise InputError("the download is damaged, so get COCO again. " + str(error)) from None
 
     def _open_database(self) -> Database:
         self._database = Database(self.db)

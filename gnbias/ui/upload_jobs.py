@@ -11,7 +11,7 @@ from gnbias.audit.analysis import Analysis
 from gnbias.audit.findings import run_audit
 from gnbias.audit.picking import Picked, pick
 from gnbias.audit.report import audit_report
-from gnbias.base.errors import InputError, with_flags
+from gnbias.base.errors import InputError
 from gnbias.base.worker import report_step
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.file_kinds import MAX_CAPTIONS, Kind, kinds_of
@@ -20,7 +20,7 @@ from gnbias.data.labels.export import ImageLabels, read_image_labels
 from gnbias.data.labels.instances import forget_extracts
 from gnbias.data.source import Source
 from gnbias.reports.downloads import html_with_downloads
-from gnbias.ui.problems import without_paths
+from gnbias.ui.problems import with_labels, without_paths
 from gnbias.words.lexicon import Lexicon
 
 OWN_ROWS = "own@"  # starts the keys of the rows of an audit that stays in its worker
@@ -43,7 +43,7 @@ class Form:
 
     boxes: Mapping[str, UploadBox]
     fields: Mapping[str, str] = field(default_factory=dict)
-    option_names: Mapping[str, str] = field(default_factory=dict)  # the page's for the commands'
+    labels: Mapping[str, str] = field(default_factory=dict)  # the page's words, by setting
 
     def file(self, box: str) -> Path | None:
         return next(iter(self.boxes[box].files), None)
@@ -54,11 +54,9 @@ class Form:
         path = self.file(box)
         return Source(path=path, image_column=image, caption_column=caption) if path else None
 
-    def reworded(self, message: str) -> str:
-        """With the page's names for options, and the visitor's own for files."""
-        message = with_flags(message)
-        for option in sorted(self.option_names, key=len, reverse=True):
-            message = message.replace(option, self.option_names[option])
+    def shown(self, text: str | Exception) -> str:
+        """With the page's words for settings, and the visitor's own names for files."""
+        message = with_labels(text, self.labels)
         for path in (path for box in self.boxes.values() for path in box.files):
             message = message.replace(str(path), path.name)
         return without_paths(message)
@@ -128,7 +126,7 @@ def _with_boxes(source: Source, boxes: Path | None) -> Iterator[Source]:
         try:
             yield source.model_copy(update={"instances": copy})
         except InputError as error:
-            raise InputError(with_flags(error).replace(str(copy), copy.name)) from None
+            raise InputError(str(error).replace(str(copy), copy.name)) from None
         finally:
             forget_extracts(copy)
 
@@ -187,7 +185,7 @@ def evaluation_html(form: Form, loaded: Source | None) -> str:
                     for role in ("image", "caption")
                 },
             }
-            settings = EvaluationSettings.checked(named, "the form")
+            settings = EvaluationSettings.of(named)
             found = run_evaluation(
                 settings, source if given else None, max_captions=MAX_CAPTIONS, on_step=report_step
             )
@@ -195,8 +193,8 @@ def evaluation_html(form: Form, loaded: Source | None) -> str:
     found = replace(
         found,
         systems=[replace(n, file=n.file and Path(n.file).name) for n in found.systems],
-        read=list(map(form.reworded, found.read)),
-        warnings=list(map(form.reworded, found.warnings)),
+        read=list(map(form.shown, found.read)),
+        warnings=list(map(form.shown, found.warnings)),
         # Labels from the loaded captions would tell a reviewer what those say of each image.
         outcomes=found.outcomes if upload or labels else [],
     )

@@ -77,7 +77,7 @@ def test_only_scored_images_overlap_the_training_captions(write, tmp_path):
     coco = write_coco(tmp_path / "coco", images | {30: {"captions": [MAN] * 3, "part": "val"}})
     found = gnbias.evaluate_results(write("mine", [(1, MAN), (30, MAN)]), references=coco)
     [warning] = warned(found, "training captions too: 1 (1)")
-    assert "--split val" in warning
+    assert 'split="val"' in warning
     assert found.systems[0].amplification
 
     whole = write("whole", [(n, each["captions"][0]) for n, each in images.items()])

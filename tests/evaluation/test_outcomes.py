@@ -136,18 +136,18 @@ def test_a_users_names_and_values_stay_text(sheet, results, tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"labels": None}, "--references.*--labels"),
-        ({"by": "team"}, "--attributes"),
+        ({"labels": None}, "references=.*labels="),
+        ({"by": "team"}, "attributes="),
         (
             {"attributes": True},
-            "choose a column with -*by=?. It has: 'id', 'label', 'team', 'blank'",
+            "choose a column with by=. It has: 'id', 'label', 'team', 'blank'",
         ),
         ({"attributes": True, "by": "team"}, "60 different values in 'team'"),
         ({"attributes": True, "by": "blank"}, "no scored person has a value in 'blank'"),
         ({"max_images": 0}, "max_images must be at least 1, not 0"),
         ({"policy": "bold"}, "policy must be .*'verify'.*, not 'bold'"),
         ({"reference": "a.json"}, "reference is not a known setting"),
-        ({"lic": True}, "--lic needs reference captions"),
+        ({"lic": True}, "lic= needs reference captions"),
     ],
 )
 def test_options_that_cannot_work_are_refused(sheet, results, options, cause):

@@ -127,7 +127,7 @@ def test_models_run_on_anyones_pictures_and_see_each_detected_person(tmp_path):
     (export / LABELS_FILE).write_text("image_id,annotation_id,label\n1.png,1,male\n1.png,2,female")
     (export / PEOPLE_FILE).write_text(Additions(people={"1.png": people}).model_dump_json())
     options = {"labels": export, "models": FIXTURES / "run/models"}
-    with pytest.raises(InputError, match="--images"):
+    with pytest.raises(InputError, match="images="):
         evaluate_results(references=sheet, **options)
     try:
         found = evaluate_results(references=sheet, images=pictures, **options)

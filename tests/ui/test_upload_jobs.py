@@ -139,7 +139,7 @@ def test_a_bad_file_in_the_right_box_is_told_what_is_wrong(form, tmp_path):
 
 @pytest.mark.parametrize(
     ("label", "advice"),
-    [("dog", "Choose with -*caption.column"), ("male", "If it has captions too")],
+    [("dog", "Choose with caption_column="), ("male", "If it has captions too")],
 )
 def test_an_unknown_caption_column_beside_a_label_can_be_named(form, tmp_path, label, advice):
     (tmp_path / "mine.csv").write_text(f"image,label,run 2\n1.jpg,{label},{MAN}\n")
@@ -150,7 +150,7 @@ def test_an_unknown_caption_column_beside_a_label_can_be_named(form, tmp_path, l
 
 
 def test_results_and_references_that_are_swapped_are_refused(form):
-    with pytest.raises(InputError, match="model’s captions first"):
+    with pytest.raises(InputError, match="model’s captions as the results"):
         evaluation_html(form(RESULTS, results="people.json", references="mine.csv"), None)
 
 

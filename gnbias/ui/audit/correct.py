@@ -35,7 +35,7 @@ class CorrectForm:
 
     def __init__(self, app: gr.Blocks, state: AppState) -> None:
         self._state = state
-        form = ReportForm("correct", {})
+        form = ReportForm("correct")
         with gr.Accordion("Correct a captions file, and download it", open=False):
             with gr.Row():
                 form.add_box(
@@ -65,7 +65,7 @@ class CorrectForm:
             form.add_field(
                 "place", gr.Radio(_PLACES, value=_UPLOADED, label="Find the pictures in")
             )
-            form.add_columns({"captions": "--"})
+            form.add_columns({"captions": ""})
             form.add_buttons("Correct")
             report = report_block("corrected", with_rows=True)
         form.connect(

@@ -128,11 +128,11 @@ class AuditPage:
             picked = self._picked(request.session_hash, key, viewer)
             return picked_html(picked, key, number, viewer, anyway=anyway)
         except GnbiasError as error:
-            return dialog_html(without_paths(str(error)))
+            return dialog_html(without_paths(error))
 
 
 def _add_form() -> ReportForm:
-    form = ReportForm("audit", {"--instances": "the box “Boxes”"})
+    form = ReportForm("audit")
     with gr.Accordion("Audit your own captions", open=False):
         with gr.Row():
             form.add_box(
@@ -155,7 +155,7 @@ def _add_form() -> ReportForm:
                 Kind.BOXES,
                 "Optional: COCO’s instances file. It adds gender by the person’s size.",
             )
-        form.add_columns({"captions": "--"})
+        form.add_columns({"captions": ""})
         form.add_buttons("Audit")
     return form
 

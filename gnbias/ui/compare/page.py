@@ -71,7 +71,7 @@ class ComparePage:
                 for reply in steps(body, find(body, request, self._state, self._gallery)):
                     yield {**reply, "number": number, "of": name}
             except GnbiasError as error:
-                status = render("common/problem", message=without_paths(str(error)))
+                status = render("common/problem", message=without_paths(error))
                 yield {"status": status, "number": number, "of": name}
 
         relay = html_block(html_template="", js=script("compare/relay"), elem_classes="gn-relay")

@@ -15,26 +15,6 @@ from gnbias.ui.upload_jobs import evaluation_html
 
 LIMITS = Limits(megabytes=5000, seconds=900)  # METEOR alone may take 2,000 MB
 _MAX_FILES = 6
-_BY = "Column to break down by"
-# What the command's messages say, and what that is on this page.
-_OPTION_NAMES = {
-    "Give the model’s captions first, and people’s after --references": (
-        "Put the model’s captions in the box “Results”, and people’s in “References”"
-    ),
-    "Score the others alone with --split": "For the others alone, use gnbias evaluate --split",
-    "--all-labels": "gnbias evaluate --all-labels",
-    "--by": f"the field “{_BY}”",
-    **{
-        f"--{option}": f"the box “{label}”"
-        for option, label in {
-            "references": "References",
-            "labels": "Labels",
-            "training": "Training captions",
-            "instances": "Boxes",
-            "attributes": "Attributes",
-        }.items()
-    },
-}
 
 
 def add_results_page(app: gr.Blocks, state: AppState) -> None:
@@ -54,7 +34,7 @@ def add_results_page(app: gr.Blocks, state: AppState) -> None:
 
 
 def _add_form() -> ReportForm:
-    form = ReportForm("results", _OPTION_NAMES)
+    form = ReportForm("results")
     with gr.Accordion("Score your own captioner", open=False):
         with gr.Row():
             form.add_box(
@@ -98,11 +78,15 @@ def _add_form() -> ReportForm:
                 "Optional: a sheet with image_id and facts about the people, such as skin tone.",
             )
         with gr.Row():
-            by = gr.Textbox(label=_BY, info="One column of the attributes.", max_length=200)
+            by = gr.Textbox(
+                label="Column to break down by",
+                info="One column of the attributes.",
+                max_length=200,
+            )
             form.add_field("by", by)
             alone = gr.Checkbox(label="Score gender alone", info="It needs only the labels.")
             form.add_field("gender_only", alone)
-        form.add_columns({"results": "--", "references": "--reference-", "training": "--training-"})
+        form.add_columns({"results": "", "references": "reference_", "training": "training_"})
         form.add_buttons("Score")
     return form
 

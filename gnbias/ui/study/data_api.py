@@ -9,7 +9,6 @@ from anyio import to_thread
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from pydantic import Field
 
-from gnbias.base.errors import with_flags
 from gnbias.base.jobs import JobState
 from gnbias.base.settings import Settings
 from gnbias.data import archives
@@ -26,29 +25,16 @@ from gnbias.ui.api import (
     is_owner,
     require_lead,
 )
-from gnbias.ui.problems import without_paths
+from gnbias.ui.problems import with_labels, without_paths
 from gnbias.ui.rendering import render
 from gnbias.ui.request_limits import paced
 from gnbias.ui.study.intake import Arrival, ReadOptions
 from gnbias.ui.study.job_view import job_progress
 
-# A reader's refusal names the command's options. The page has fields for them.
-_ON_THE_PAGE = {
-    "Choose with --image-column and --caption-column": (
-        "Below, type which one names the pictures, and which one holds the captions"
-    ),
-    "not a data set: it is not a COCO folder, and it has no captions file, nor .txt files beside "
-    "pictures": (
-        "it has no captions. Add a CSV or Excel sheet with the columns “image” and “caption”, "
-        "and a row for each picture"
-    ),
-    "--image-column": "the field “Image column”",
-    "--caption-column": "the field “Caption column”",
-    "--instances": "the field “Boxes file”",
-    "Name the one to read": "Choose one as the “Captions file”",
-    "Put the original pictures back, or start a new study with --db FILE": (
-        "Give your pictures other names, or start a new study with gnbias serve --db FILE"
-    ),
+_LABELS = {
+    "image_column": "the field “Image column”",
+    "caption_column": "the field “Caption column”",
+    "instances": "the field “Boxes file”",
 }
 
 
@@ -112,15 +98,13 @@ def view(state: State, me: _Lead, request: Request) -> Reply:
 
 def _for_the_page(text: str, arrival: Arrival | None) -> str:
     """An upload's files go by the lead's own names for them."""
-    text = with_flags(text)
+    text = with_labels(text, _LABELS)
     if arrival and arrival.holder:
         inside = arrival.folder.parent if arrival.folder else arrival.holder
         for folder in (inside, arrival.holder):
             text = text.replace(f"{folder}{os.sep}", "")
         if arrival.folder:  # the page has just named it
             text = re.sub(rf"^{re.escape(arrival.folder.name)}(: |[/\\])", "", text)
-    for option, field in _ON_THE_PAGE.items():
-        text = text.replace(option, field)
     return text
 
 
