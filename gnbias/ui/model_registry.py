@@ -17,6 +17,8 @@ from gnbias.base.labels import Box
 from gnbias.base.paths import OWN_MODELS, shipped_models
 from gnbias.base.worker import lower_thread_priority
 from gnbias.correction.comparison import Comparison, compare, load_networks, warm_up
+from gnbias.correction.corrector import Corrector
+from gnbias.correction.results import Correction, Policy
 from gnbias.data.pictures.picture import Picture
 from gnbias.data.sample import Sample
 from gnbias.hosting.space import GPU, on_zero_gpu, with_gpu
@@ -59,6 +61,7 @@ class ModelRegistry:
         self._thread = ThreadPoolExecutor(1, "models", initializer=lower_thread_priority)
         self._in_line = threading.BoundedSemaphore(_LONGEST_LINE)
         self._compare, self._outline = with_gpu(self._compared), with_gpu(_outline)
+        self._correct = with_gpu(_corrected)
         if on_zero_gpu():
             self._load_for_zero_gpu()
 
@@ -124,6 +127,10 @@ class ModelRegistry:
                 done = self._run(self._compare, job, share_boxes, captioner, text, options)
             self._is_warm = True
             yield from done
+
+    def correct(self, image: Image.Image, caption: str, policy: Policy) -> Correction:
+        with self._turn():
+            return self._run(self._correct, image, caption, policy, self._chosen)
 
     def outline(self, image: Image.Image, box: Box) -> NDArray[np.bool_]:
         """The pixels of the person in the box."""
@@ -199,6 +206,10 @@ class ModelRegistry:
                 yield
         finally:
             self._in_line.release()
+
+
+def _corrected(image: Image.Image, caption: str, policy: Policy, models: Path) -> Correction:
+    return Corrector(policy, models)([image], [caption])[0]
 
 
 def _outline(image: Image.Image, box: Box) -> NDArray[np.bool_]:

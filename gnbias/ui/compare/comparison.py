@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from gnbias.base.labels import GENDERS
 from gnbias.correction.comparison import Comparison, judged, ungendered
 from gnbias.correction.results import Policy
 from gnbias.data.pictures.images import crop, data_url
@@ -39,11 +38,8 @@ class Version(NamedTuple):
 
 
 def versions(folder: ModelFolder, linked: Comparison) -> Iterator[Version]:
-    """A label changes only where the threshold passes a person's probability."""
-    likeliest = (person.at(0) for person in linked.people)
-    steps = {each.probabilities[each.label] for each in likeliest if each.label in GENDERS}
     policies = list(Policy) if linked.policy else [None]
-    for policy, up_to in product(policies, [*sorted(steps), _ABOVE_ALL]):
+    for policy, up_to in product(policies, [*linked.thresholds, _ABOVE_ALL]):
         evidence = linked.evidence.at(up_to)
         result = judged(folder, linked.baseline, linked.neutral, policy, evidence)
         yield Version(policy, up_to, result)
@@ -76,10 +72,8 @@ def comparison_slots(
     off = ungendered(folder, linked)
     for version in versions(folder, linked):
         result = version.result
-        mentions, finals = (
-            Mentions(result, linked.referents, lexicon),
-            {"on": result.final, "off": off},
-        )
+        mentions = Mentions(result, linked.referents, lexicon)
+        finals = {"on": result.final, "off": off}
         is_as_chosen = is_saved and result.final == linked.final
         values = {
             "result": result,
