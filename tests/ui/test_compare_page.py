@@ -17,9 +17,12 @@ from tests.ui.support import (
     MODELS_MS,
     App,
     captions_of,
+    next_download,
     on_screen,
     part,
     press,
+    put,
+    run_form,
     serious_findings,
     sign_in,
     upload,
@@ -127,6 +130,12 @@ def test_a_pasted_caption_is_corrected_and_its_words_and_boxes_light_each_other(
     page.locator(".gn-box").first.hover()
     expect(page.locator(".gn-mention.gn-lit:visible")).to_have_text(["man", "person"])
     assert serious_findings(page) == []
+
+    field.fill("Eine Frau kocht in der Küche eine Suppe.")
+    field.press("Enter")
+    expect(page.locator(".gn-referents")).to_have_text(
+        "Not checked: this caption is not in English.", timeout=MODELS_MS
+    )
 
     field.fill("man " * 2000)
     field.press("Enter")
@@ -275,3 +284,19 @@ def test_urls_and_oversized_requests_are_refused_unread(app):
     assert "fetches no URLs" in httpx.get(f"{app.url}/gradio_api/file={own}").text
     for body in (b" " * (MAX_JSON_BYTES + 1), (b" " * 2**20 for _ in range(33))):
         assert httpx.post(call, content=body, timeout=60).status_code == 413
+
+
+def test_a_captions_file_is_verified_against_an_uploaded_picture(app, page, tmp_path):
+    photo = example_pictures()["Astronaut"].path
+    rows = f"image;caption\n{photo.name};A woman in a suit.\n{photo.name};A man with a flag.\n"
+    (tmp_path / "mine.csv").write_text(rows)
+    page.goto(f"{app.url}/audit")
+    page.get_by_role("button", name="Correct a captions file").press("Enter")
+    put(page, "correct-captions", tmp_path / "mine.csv")
+    put(page, "correct-pictures", photo)
+    run_form(page, "Correct")
+    expect(page.locator("#corrected h1")).to_be_focused()
+    assert next_download(page).read_text("utf-8") == rows.replace("A man", "A person")
+    expect(page.locator("#corrected")).to_contain_text("1 made neutral, 1 kept")
+    expect(page.locator("#corrected img")).to_have_count(1)
+    assert serious_findings(page) == []

@@ -18,12 +18,9 @@ from tests.support import ROOT, gnbias, skip_without
 from tests.ui.support import (
     MODELS_MS,
     captions_of,
-    next_download,
     on_screen,
     part,
     press,
-    put,
-    run_form,
     serious_findings,
     upload,
 )
@@ -167,24 +164,6 @@ def test_caption_bring_data_relabel_retrain_and_see_the_new_model(
     expect(page.locator(".gn-model")).to_contain_text(f"{can_train} of them reviewed")
     assert page.inner_text("#baseline-caption") == expected.baseline
     assert bar.get_attribute("style") != shipped_share
-
-
-@pytest.mark.usefixtures("pipeline")
-def test_a_captions_file_is_verified_against_an_uploaded_picture(app, page, tmp_path):
-    photo = example_pictures()["Astronaut"].path
-    rows = f"image;caption\n{photo.name};A woman in a suit.\n{photo.name};A man with a flag.\n"
-    (tmp_path / "mine.csv").write_text(rows)
-    app.start()
-    page.goto(f"{app.url}/audit")
-    page.get_by_role("button", name="Correct a captions file").press("Enter")
-    put(page, "correct-captions", tmp_path / "mine.csv")
-    put(page, "correct-pictures", photo)
-    run_form(page, "Correct")
-    expect(page.locator("#corrected h1")).to_be_focused()
-    assert next_download(page).read_text("utf-8") == rows.replace("A man", "A person")
-    expect(page.locator("#corrected")).to_contain_text("1 made neutral, 1 kept")
-    expect(page.locator("#corrected img")).to_have_count(1)
-    assert serious_findings(page) == []
 
 
 @pytest.mark.usefixtures("pipeline")
