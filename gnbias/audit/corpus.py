@@ -1,7 +1,7 @@
 """Many captions as one array of word numbers, so that counting them needs no loop over captions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from itertools import count
 from typing import TYPE_CHECKING
@@ -65,13 +65,9 @@ class Corpus:
         found = pc.take(pa.array(marked.view(np.uint8)), pa.array(self.words), boundscheck=False)
         return np.flatnonzero(found.to_numpy().view(np.bool_))
 
-    def where(self, test: Callable[[str], object]) -> Places:
-        return self.places_of(self.among(filter(test, self.vocabulary[END + 1 :])))
-
-    def captions_with(self, places: Places | Mask) -> Mask:
+    def captions_with(self, places: Places) -> Mask:
         marked = np.zeros(len(self.ends), np.bool_)
-        is_mask = places.dtype == np.bool_
-        marked[self.ends.searchsorted(np.flatnonzero(places) if is_mask else places)] = True
+        marked[self.ends.searchsorted(places)] = True
         return marked
 
     def captions_with_phrase(self, phrase: str) -> Mask:

@@ -1,12 +1,11 @@
 """`gnbias caption`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, with_flags
 from gnbias.cli.options import (
     AsJson,
     BaselinePolicy,
@@ -14,7 +13,7 @@ from gnbias.cli.options import (
     MaxTokens,
     ModelsFolder,
     Prompt,
-    hub_captioner,
+    echo_json,
 )
 
 if TYPE_CHECKING:
@@ -33,16 +32,17 @@ def caption(
     """Caption pictures in three ways: baseline, neutral, and final (gender from each crop)."""
     from gnbias.correction.comparison import compare_each
     from gnbias.data.sample import Sample
+    from gnbias.models.captioners.protocol import captioner_of
 
-    plugged, failures = hub_captioner(captioner, prompt, max_tokens), 0
+    plugged, failures = captioner_of(captioner, prompt, max_tokens), 0
     samples = (Sample(str(path), path, ()) for path in images)
     results = compare_each(samples, models=models, captioner=plugged, policy=policy)
     for path, result in zip(images, results, strict=True):
         if isinstance(result, InputError):
-            typer.echo(f"gnbias: {result}", err=True)
+            typer.echo(f"gnbias: {with_flags(result)}", err=True)
             failures += 1
         elif as_json:
-            typer.echo(json.dumps({"file": str(path), **result.as_json()}))
+            echo_json({"file": str(path), **result.as_json()})
         else:
             _print(path, result)
     if failures:

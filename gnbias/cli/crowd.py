@@ -1,6 +1,5 @@
 """The commands of `gnbias review` that a crowd needs."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ from typer import Argument, Option
 
 from gnbias.base.errors import InputError
 from gnbias.base.paths import DEFAULT_DATABASE
-from gnbias.cli.options import AsJson, DatabaseFile
+from gnbias.cli.options import AsJson, DatabaseFile, echo_json, echo_sheet
 from gnbias.cli.review import DEFAULT_ADDRESS, Address, Name, Yes, ask, opened
 
 app = typer.Typer()
@@ -27,14 +26,14 @@ LinkName = Annotated[str, Argument(metavar="NAME", help="Your own name for the l
 @app.command()
 def reviewers(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> None:
     """Print each reviewer's accuracy, speed and progress as a CSV sheet. It holds their names."""
-    from gnbias.data.sheets import csv_text
-    from gnbias.review.consensus import read_ballots
     from gnbias.review.status import as_sheet, reviewer_figures
 
-    with opened(db) as database, database.reading() as connection:
-        figures = reviewer_figures(connection, read_ballots(connection))
-    lines = "".join(f"{json.dumps(asdict(each))}\n" for each in figures)
-    typer.echo(lines if as_json else csv_text(as_sheet(figures), line_end="\n"), nl=False)
+    with opened(db) as database:
+        figures = database.read(reviewer_figures)
+    if as_json:
+        echo_json(*map(asdict, figures))
+    else:
+        echo_sheet(as_sheet(figures))
 
 
 @app.command()
@@ -91,7 +90,6 @@ def add_known(
 @known_app.command("list")
 def list_known(db: DatabaseFile = DEFAULT_DATABASE) -> None:
     """Print the known answers as a CSV sheet, with how reviewers did on each."""
-    from gnbias.data.sheets import csv_text
     from gnbias.review.known_answers import list_known_answers
 
     with opened(db) as database:
@@ -107,7 +105,7 @@ def list_known(db: DatabaseFile = DEFAULT_DATABASE) -> None:
             for each in list_known_answers(database)
         ]
     header = ["image_id", "annotation_id", "label", "use", "note", "right", "wrong", "cant_tell"]
-    typer.echo(csv_text([header, *rows], line_end="\n"), nl=False)
+    echo_sheet([header, *rows])
 
 
 @known_app.command("remove")
@@ -153,17 +151,16 @@ def create_link(
 @link_app.command("list")
 def list_links(address: Address = DEFAULT_ADDRESS, db: DatabaseFile = DEFAULT_DATABASE) -> None:
     """Print the links as a CSV sheet, with how many have joined and finished."""
-    from gnbias.data.sheets import csv_text
     from gnbias.review.crowd import all_links
 
     columns = ["name", "state", "places", "joined", "finished", "quota", "completion_code"]
-    with opened(db) as database, database.reading() as connection:
-        links = all_links(connection)
+    with opened(db) as database:
+        links = database.read(all_links)
     rows = [
         [*(getattr(each, name) for name in columns), each.url(address), each.taken]
         for each in links
     ]
-    typer.echo(csv_text([[*columns, "link", "places_taken"], *rows], line_end="\n"), nl=False)
+    echo_sheet([[*columns, "link", "places_taken"], *rows])
 
 
 @link_app.command("places")

@@ -1,15 +1,13 @@
-"""Options that several commands share."""
+"""Options that several commands share, and their two forms of output for programs."""
 
+import json
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Option
+from typer import Option, echo
 
-from gnbias.base.errors import InputError
 from gnbias.correction.results import Policy
-
-if TYPE_CHECKING:
-    from gnbias.models.captioners.hub import HubCaptioner
 
 DatabaseFile = Annotated[
     Path, Option("--db", metavar="FILE", help="The study's database. It is created if need be.")
@@ -78,17 +76,12 @@ BaselinePolicy = Annotated[
 ]
 
 
-def require_captioner(named: object, prompt: str | None, max_tokens: int | None) -> None:
-    if not named and (prompt is not None or max_tokens is not None):
-        raise InputError("--prompt and --max-tokens are for a model named with --captioner")
+def echo_sheet(rows: Iterable[Sequence[object]]) -> None:
+    from gnbias.data.sheets import csv_text
+
+    echo(csv_text(rows, line_end="\n"), nl=False)
 
 
-def hub_captioner(
-    name: str | None, prompt: str | None, max_tokens: int | None
-) -> "HubCaptioner | None":
-    require_captioner(name, prompt, max_tokens)
-    if not name:
-        return None
-    from gnbias.models.captioners.hub import HubCaptioner
-
-    return HubCaptioner(name, prompt=prompt, max_tokens=max_tokens)
+def echo_json(*lines: object) -> None:
+    for each in lines:
+        echo(json.dumps(each))

@@ -1,6 +1,5 @@
 """`gnbias audit` and `gnbias evaluate`."""
 
-import json
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -22,14 +21,13 @@ from gnbias.cli.options import (
     MaxTokens,
     Prompt,
     Tables,
-    require_captioner,
+    echo_json,
 )
 from gnbias.words.lexicon import Style
 
 if TYPE_CHECKING:
     from gnbias.reports.tables import Report
 
-_MORE = "More measures"
 Html = Annotated[
     Path | None, Option("--html", metavar="FILE", help="Write the report as a web page.")
 ]
@@ -40,9 +38,7 @@ SplitName = Annotated[
 
 
 def _column(role: str, file: str) -> Any:
-    return Option(
-        metavar="NAME", help=f"The {role} column of the {file}.", rich_help_panel="Columns"
-    )
+    return Option(metavar="NAME", help=f"The {role} column of the {file}.")
 
 
 def audit(
@@ -109,24 +105,17 @@ def evaluate(
     attributes: Annotated[
         Path | None,
         Option(
-            metavar="CSV",
-            rich_help_panel=_MORE,
-            help="A sheet of facts about the people, such as their age, for --by.",
+            metavar="CSV", help="A sheet of facts about the people, such as their age, for --by."
         ),
     ] = None,
     by: Annotated[
         list[str] | None,
-        Option(
-            metavar="COLUMN",
-            rich_help_panel=_MORE,
-            help="Break the gender figures down by this column. Repeatable.",
-        ),
+        Option(metavar="COLUMN", help="Break the gender figures down by this column. Repeatable."),
     ] = None,
     training: Annotated[
         Path | None,
         Option(
             metavar="CAPTIONS",
-            rich_help_panel=_MORE,
             help="What the model learned from, to see whether it exaggerates their bias.",
         ),
     ] = None,
@@ -159,39 +148,29 @@ def evaluate(
     ] = None,
     classifier: Annotated[
         list[Path] | None,
-        Option(metavar="CSV", rich_help_panel=_MORE, help="Also score a classifier's labels."),
+        Option(metavar="CSV", help="Also score a classifier's labels."),
     ] = None,
     swap: Annotated[
         int,
         Option(
             metavar="N",
             min=0,
-            rich_help_panel=_MORE,
             help="Paste N people into other scenes, and count how often their gender changes. "
             "Needs --models or --captioner.",
         ),
     ] = 0,
     lic: Annotated[
         bool,
-        Option(
-            "--lic",
-            rich_help_panel=_MORE,
-            help="Also measure LIC: how well the other words give the gender away.",
-        ),
+        Option("--lic", help="Also measure LIC: how well the other words give the gender away."),
     ] = False,
     spice: Annotated[
         Path | None,
-        Option(
-            metavar="DIR",
-            rich_help_panel=_MORE,
-            help="Also score SPICE. DIR holds CoreNLP 3.6.0's two jars.",
-        ),
+        Option(metavar="DIR", help="Also score SPICE. DIR holds CoreNLP 3.6.0's two jars."),
     ] = None,
     style: Annotated[
         Style,
         Option(
-            rich_help_panel=_MORE,
-            help="The words that replace gender words, where captions are scored without gender.",
+            help="The words that replace gender words, where captions are scored without gender."
         ),
     ] = Style.NATURAL,
     lexicon: LexiconFile = None,
@@ -209,7 +188,6 @@ def evaluate(
 
     inputs = [references, labels, attributes, training, instances, lexicon]
     _check_outputs(html, tables, save, [*inputs, *(results or []), *(classifier or [])])
-    require_captioner(captioner, prompt, max_tokens)
     found = evaluate_results(**_settings(context))
     found = replace(found, warnings=list(map(with_flags, found.warnings)))
     _write(
@@ -254,8 +232,7 @@ def _write(
     if json_lines is None:
         print_report(report)
     else:
-        for line in json_lines:
-            typer.echo(json.dumps(line | VERSION))
+        echo_json(*(line | VERSION for line in json_lines))
         for warning in report.warnings:
             typer.echo(f"Warning: {warning}", err=True)
     if save:

@@ -1,6 +1,5 @@
 """`gnbias review`."""
 
-import json
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -25,6 +24,8 @@ from gnbias.cli.options import (
     Instances,
     LexiconFile,
     RecipeFile,
+    echo_json,
+    echo_sheet,
 )
 from gnbias.words.lexicon import Lexicon
 
@@ -61,6 +62,7 @@ def opened(path: Path) -> Iterator["Database"]:
 
 @app.command()
 def load(
+    context: typer.Context,
     data: Annotated[
         Path, Argument(metavar="PATH", help="A data set: a folder or a captions file.")
     ],
@@ -128,10 +130,8 @@ def load(
     from gnbias.review.loading import load_for_review
     from gnbias.review.plan import Plan, QueueReason
 
-    given = {"sample": sample, "seed": seed, "votes": votes, "lease_minutes": lease_minutes}
-    given |= {"check_every": check_every, "min_size": min_size}
-    plan: dict[str, object] = {"consensus": consensus, "people": people, **given}
-    plan = {key: value for key, value in plan.items() if value is not None}
+    given = context.params.items()
+    plan = {key: value for key, value in given if key in Plan.model_fields and value is not None}
     if reasons is not None:
         plan["reasons"] = reasons.lower().replace("-", "_").replace(",", " ").split()
     if size is not None:
@@ -162,7 +162,7 @@ def status(db: DatabaseFile = DEFAULT_DATABASE, as_json: AsJson = False) -> None
         now = review_status(database)
     if as_json:
         figures = {"database": str(db.resolve()), **asdict(now), "plan": now.plan.model_dump()}
-        typer.echo(json.dumps(figures))
+        echo_json(figures)
         return
     agreed = sum(now.agreed.values())
     lines = {
@@ -196,15 +196,14 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """Print the queue as a CSV sheet, with a row for each person. `import` reads it back."""
-    from gnbias.data.sheets import csv_text
     from gnbias.review.queue import QueueRow, queue_rows
 
     with opened(db) as database:
         rows = [row._replace(label=None) if blank else row for row in queue_rows(database)]
-    lines = (f"{json.dumps(row._asdict())}\n" for row in rows)
-    typer.echo(
-        "".join(lines) if as_json else csv_text([QueueRow._fields, *rows], line_end="\n"), nl=False
-    )
+    if as_json:
+        echo_json(*(row._asdict() for row in rows))
+    else:
+        echo_sheet([QueueRow._fields, *rows])
 
 
 @app.command("import")
@@ -284,7 +283,6 @@ def invite(
 
 
 def _invite_many(file: Path, role: "Role | None", address: str, db: Path) -> None:
-    from gnbias.data.sheets import csv_text
     from gnbias.review.reviewers import invite_many
 
     lines = read_text(file, limit=2**20)
@@ -292,12 +290,12 @@ def _invite_many(file: Path, role: "Role | None", address: str, db: Path) -> Non
         try:
             invitations = invite_many(database, lines, role)
         except InputError as error:
-            raise InputError(f"{file}: {error}") from None
+            raise InputError(f"{file}: " + str(error)) from None
     typer.echo(f"Links made: {len(invitations.codes):,}. They are shown only now.", err=True)
     if known := ", ".join(invitations.known):
         advice = "To replace someone's link, run: gnbias review invite NAME"
         typer.echo(f"Already in the study, so left as they are: {known}. {advice}", err=True)
-    typer.echo(csv_text(invitations.sheet(address), line_end="\n"), nl=False)
+    echo_sheet(invitations.sheet(address))
 
 
 @app.command()

@@ -15,7 +15,6 @@ from gnbias.cli.options import (
     Instances,
     MaxTokens,
     Prompt,
-    require_captioner,
 )
 
 
@@ -69,9 +68,10 @@ def serve(
     ] = False,
 ) -> None:
     """Start the app."""
-    require_captioner(captioners, prompt, max_tokens)
-    gc.disable()  # while the app is imported; it turns the collector on again
-    from gnbias.ui import app
     from gnbias.ui.settings import ServeSettings
 
-    app.serve(ServeSettings(**context.params))
+    settings = ServeSettings.of(context.params)
+    gc.disable()  # while the app is imported; it turns the collector on again
+    from gnbias.ui import app
+
+    app.serve(settings)

@@ -1,6 +1,5 @@
 """`gnbias train`, `retrain` and `reproduce`."""
 
-import json
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -18,6 +17,7 @@ from gnbias.cli.options import (
     ModelsFolder,
     RecipeFile,
     Tables,
+    echo_json,
 )
 from gnbias.models.folder import CAPTIONERS, LINKER, ModelFolder, Part
 from gnbias.training.recipe import OptionalStep
@@ -78,7 +78,7 @@ def retrain(
     if as_json:
         for each in verdicts(found):
             typer.echo(each.text, err=True)
-        typer.echo(json.dumps(asdict(found) | VERSION))
+        echo_json(asdict(found) | VERSION)
         return
     print_report(retraining_report(found))
     typer.echo(f"\nThis report is also in {out / 'report.html'}")

@@ -133,11 +133,7 @@ def _directional(
 
 def _word_shares(analysis: Analysis, words: list[str]) -> Floats:
     """For each image and word, the share of the image's captions that hold the word."""
-    corpus = analysis.corpus
-    columns = [
-        analysis.by_image(corpus.captions_with(corpus.words == corpus.numbers.get(word, -1)))
-        for word in words
-    ]
+    columns = [analysis.by_image(analysis.corpus.captions_with_phrase(word)) for word in words]
     return np.asarray(np.stack(columns, 1) / analysis.captions_an_image[:, None])
 
 

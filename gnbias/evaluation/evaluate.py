@@ -140,11 +140,7 @@ def evaluate_systems(
             *cautions.label_warnings(references, classifiers, table),
             *(cautions.attribute_warnings(attributes, table) if attributes else ()),
             *cautions.result_warnings(references, results, settings.lic),
-            *(
-                text
-                for s in sides
-                for text in cautions.fit_warnings(s.system, references, s.outcomes)
-            ),
+            *chain(*(cautions.fit_warnings(n.system, references, n.outcomes) for n in sides)),
             *(scorer.warnings() if scorer else ()),
         ],
         outcomes=as_records(table),

@@ -37,7 +37,7 @@ _SPICE_START_SECONDS = 600
 _SPICE_SECONDS_A_CASE = 2
 
 
-class Case(NamedTuple):
+class ScoredCaption(NamedTuple):
     """One image's caption, and what it is scored against."""
 
     caption: str
@@ -88,7 +88,7 @@ class Meteor:
     def __init__(self, errors: IO[bytes]) -> None:
         self.failure: str | None = None  # its cause; there are no more scores after one
         self._errors = errors
-        self._statistics: dict[Case, str] = {}
+        self._statistics: dict[ScoredCaption, str] = {}
         self._line = ThreadPoolExecutor(1)  # Java answers in order, so questions wait in one line
         self._replies: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._process: subprocess.Popen[str] | None = None
@@ -108,10 +108,10 @@ class Meteor:
         threading.Thread(target=self._listen, args=(self._process.stdout,), daemon=True).start()
         self._line.submit(self._ask, ["SCORE ||| a ||| a"], 1, _METEOR_START_SECONDS)
 
-    def begin(self, cases: Iterable[Case]) -> None:
+    def begin(self, cases: Iterable[ScoredCaption]) -> None:
         self._line.submit(self._align, list(cases))
 
-    def score(self, cases: Sequence[Case]) -> float | None:
+    def score(self, cases: Sequence[ScoredCaption]) -> float | None:
         """Of the whole, which is no mean of the cases'. None after a failure."""
         with suppress(JavaError):
             return self._line.submit(self._score, cases).result()
@@ -122,7 +122,7 @@ class Meteor:
             self._process.kill()
             self._process.wait()
 
-    def _align(self, cases: Sequence[Case]) -> None:
+    def _align(self, cases: Sequence[ScoredCaption]) -> None:
         new = [case for case in dict.fromkeys(cases) if case not in self._statistics]
         lines = [
             " ||| ".join(text.replace("|", " ") for text in ("SCORE", *references, caption))
@@ -132,7 +132,7 @@ class Meteor:
             zip(new, self._ask(lines, len(new), METEOR_DELAY_SECONDS), strict=True)
         )
 
-    def _score(self, cases: Sequence[Case]) -> float:
+    def _score(self, cases: Sequence[ScoredCaption]) -> float:
         self._align(cases)
         line = " ||| ".join(["EVAL", *(self._statistics[case] for case in cases)])
         return float(self._ask([line], len(cases) + 1, _METEOR_START_SECONDS)[-1])
@@ -192,7 +192,7 @@ def require_spice(folder: Path) -> None:
             raise InputError(f"{folder}: SPICE needs {name} in this folder")
 
 
-def spice_by_case(cases: Sequence[Case], folder: Path) -> dict[Case, float]:
+def spice_by_case(cases: Sequence[ScoredCaption], folder: Path) -> dict[ScoredCaption, float]:
     own = Path(spice.__file__).parent
     jars = [
         own / spice.SPICE_JAR,

@@ -9,7 +9,6 @@ from enum import StrEnum
 from functools import cache
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from pycocoevalcap.bleu.bleu_scorer import BleuScorer, cook_refs, cook_test
 from pycocoevalcap.cider.cider import Cider
@@ -17,7 +16,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from gnbias.data.ids import ImageId
 from gnbias.evaluation.bootstrap import mean_of
-from gnbias.evaluation.java import Case, JavaError, Meteor, spice_by_case
+from gnbias.evaluation.java import JavaError, Meteor, ScoredCaption, spice_by_case
 from gnbias.evaluation.references import References
 from gnbias.evaluation.systems import System
 from gnbias.evaluation.tokenizer import plain_tokenize, ptb_tokenize
@@ -73,33 +72,29 @@ class Overlaps:
     """BLEU and ROUGE-L. Each case is counted once, however many subsets and scorings hold it."""
 
     def __init__(self) -> None:
-        self._counts = cache(self._count)
+        self._counts = cache(lambda case: cook_test(case.caption, cook_refs(case.references)))
         self._rouge = cache(lambda case: Rouge().calc_score([case.caption], list(case.references)))
 
-    def bleu(self, cases: Sequence[Case]) -> tuple[list[float], list[list[float]]]:
+    def bleu(self, cases: Sequence[ScoredCaption]) -> tuple[list[float], list[list[float]]]:
         """BLEU-1 to 4 of the whole, which is no mean; and of each case."""
         scorer = BleuScorer()
         scorer.ctest = [self._counts(case) for case in cases]
         whole, by_case = scorer.compute_score(option="closest")
         return whole, by_case
 
-    def rouge_l(self, cases: Sequence[Case]) -> float:
+    def rouge_l(self, cases: Sequence[ScoredCaption]) -> float:
         return fmean(map(self._rouge, cases))
-
-    @staticmethod
-    def _count(case: Case) -> Any:
-        return cook_test(case.caption, cook_refs(case.references))
 
 
 @dataclass(frozen=True)
 class Scored:
     """One system in one scoring."""
 
-    cases: dict[ImageId, Case]
+    cases: dict[ImageId, ScoredCaption]
     cider: dict[ImageId, float]
 
     @classmethod
-    def of(cls, cases: Mapping[ImageId, Case]) -> "Scored":
+    def of(cls, cases: Mapping[ImageId, ScoredCaption]) -> "Scored":
         captions = [each.caption for each in cases.values()]
         scores = cider_by_image(captions, [each.references for each in cases.values()])
         return cls(dict(cases), dict(zip(cases, scores, strict=True)))
@@ -134,9 +129,9 @@ class Scorer:
         distinct = list(texts | set(map(neutral, texts)))
         tokens = dict(zip(distinct, self._tokenized(distinct), strict=True))
 
-        def case(row: tuple[str, ...], scoring: Scoring) -> Case:
+        def case(row: tuple[str, ...], scoring: Scoring) -> ScoredCaption:
             caption, *rest = (tokens[t if scoring is Scoring.GENDERED else neutral(t)] for t in row)
-            return Case(caption, tuple(rest))
+            return ScoredCaption(caption, tuple(rest))
 
         self._cases = [
             {

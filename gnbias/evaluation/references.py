@@ -121,8 +121,8 @@ class References:
     def _unusual(self, gender: Label, bias: WordBias) -> set[ImageId]:
         """A reference gives this gender with a word that leans to the other, and none differs."""
         analysis, other = self.analysis, GENDERS[1 - GENDERS.index(gender)]
-        leaning = {each.word for each in bias.leaning(other)}
-        against_type = analysis.corpus.captions_with(analysis.corpus.where(leaning.__contains__))
+        leaning = analysis.corpus.among(each.word for each in bias.leaning(other))
+        against_type = analysis.corpus.captions_with(analysis.corpus.places_of(leaning))
         chosen = analysis.by_image(against_type & analysis.says[gender]) > 0
         chosen &= analysis.by_image(analysis.facts[other.value]) == 0
         image_ids = (analysis.image_ids[index] for index in np.flatnonzero(chosen))

@@ -1,5 +1,6 @@
 """An evaluation as a report: the headline and caption quality, with the other metrics' sections."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from gnbias.audit.word_bias import BIASED_WORD
@@ -150,16 +151,8 @@ def _headline(evaluation: Evaluation) -> Section:
             notations={"CIDEr": "score"},
         ),
     ]
-    wrong = [each.gender.intervals["wrong"] for each in systems]
     plots = [
-        Plot(
-            "Wrong gender: lower is better",
-            "intervals",
-            names if any(wrong) else [],
-            {"Wrong": wrong},
-            "Share of the men and women",
-            are_shares=True,
-        ),
+        rate_plot("wrong", names, {"Wrong": systems}),
         _cider_plot("Caption quality: higher is better", evaluation, Subset.ALL),
     ]
     text = (
@@ -183,6 +176,16 @@ def _paired_row(contrast: Contrast) -> Row:
         "Differences within noise": ", ".join(noise) or "none",
         "Images": contrast.images,
     }
+
+
+def rate_plot(rate: str, names: list[str], series: Mapping[str, list[SystemResult]]) -> Plot:
+    """Of the right or the wrong genders. Each series has a system for each name."""
+    found = {
+        key: [each.gender.intervals[rate] for each in systems] for key, systems in series.items()
+    }
+    title = f"{RATE_NAMES[rate]}: {'lower' if rate == 'wrong' else 'higher'} is better"
+    shown = names if any(map(any, found.values())) else []
+    return Plot(title, "intervals", shown, found, "Share of the men and women", are_shares=True)
 
 
 def _cider_plot(title: str, evaluation: Evaluation, subset: Subset) -> Plot:

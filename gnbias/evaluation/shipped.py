@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from gnbias.base.labels import GENDERS, Label
 from gnbias.base.paths import shipped
 from gnbias.base.plurals import counted, people
+from gnbias.evaluation.bootstrap import is_beyond_noise, verdict
 from gnbias.evaluation.classifier_findings import (
     ClassifierFindings,
     classifier_section,
@@ -12,11 +13,11 @@ from gnbias.evaluation.classifier_findings import (
 )
 from gnbias.evaluation.quality import Scoring
 from gnbias.evaluation.references import Subset
-from gnbias.evaluation.report import evaluation_report
+from gnbias.evaluation.report import evaluation_report, rate_plot
 from gnbias.evaluation.results import FORMAT, Evaluation, SystemResult
 from gnbias.reports.intervals import Estimate
 from gnbias.reports.stored import read_stored
-from gnbias.reports.tables import Plot, Report, ReportTable, Row, Section
+from gnbias.reports.tables import Report, ReportTable, Row, Section
 from gnbias.reports.templates import fixed, percent
 
 _VERIFIED = " verified"  # ends the name of a captioner's corrected copy
@@ -86,6 +87,7 @@ def shipped_findings(found: Evaluation) -> list[str]:
     baseline, final = (each.gender.rates for each in found.systems[:2])
     gaps = found.contrasts[0]
     was, now = (each.scores[Scoring.GENDERED][Subset.ALL] for each in found.systems[:2])
+    quality = verdict(gaps.cider_gap) if is_beyond_noise(gaps.cider_gap) else "about the same"
     return [
         f"The final caption gives the wrong gender {_how_often(gaps.gender['wrong'])} the baseline "
         f"captioner: {percent(final.wrong)} against {percent(baseline.wrong)} of "
@@ -99,7 +101,7 @@ def shipped_findings(found: Evaluation) -> list[str]:
         f"{percent(final.right)} against {percent(baseline.right)} of the "
         f"{people(baseline.labelled(*GENDERS))}. It gives no gender to {percent(final.neutral)} "
         f"against {percent(baseline.neutral)}.",
-        f"Caption quality is {_quality(gaps.cider_gap)}: CIDEr {fixed(now.cider)} against "
+        f"Caption quality is {quality}: CIDEr {fixed(now.cider)} against "
         f"{fixed(was.cider)} on {counted(now.images, 'picture')}.",
     ]
 
@@ -124,15 +126,8 @@ def skin_tone_finding(found: Evaluation) -> str:
 
 
 def _how_often(gap: Estimate | None) -> str:
-    if gap is None or not gap.excludes_zero:
-        return "about as often as"
-    return "less often than" if gap.value < 0 else "more often than"
-
-
-def _quality(gap: Estimate | None) -> str:
-    if gap is None or not gap.excludes_zero:
-        return "about the same"
-    return "lower" if gap.value < 0 else "higher"
+    words = {"lower": "less often than", "higher": "more often than"}
+    return words.get(str(verdict(gap)), "about as often as")
 
 
 def _with_skin_named(found: Evaluation) -> Evaluation:
@@ -163,22 +158,12 @@ def _named_apart(prefix: str, section: Section) -> Section:
 def _other_captioners(found: Evaluation, headline: ReportTable) -> Section:
     systems = {each.name: each for each in found.systems}
     names = [name for name in systems if name + _VERIFIED in systems]
+    both = {"As released": "", "Verified": _VERIFIED}
     plots = [
-        Plot(
-            title,
-            "intervals",
-            names,
-            {
-                series: [systems[name + end].gender.intervals[rate] for name in names]
-                for series, end in (("As released", ""), ("Verified", _VERIFIED))
-            },
-            "Share of the men and women",
-            are_shares=True,
+        rate_plot(
+            rate, names, {key: [systems[n + end] for n in names] for key, end in both.items()}
         )
-        for title, rate in (
-            ("Wrong gender: lower is better", "wrong"),
-            ("Right gender: higher is better", "right"),
-        )
+        for rate in ("wrong", "right")
     ]
     rows = [row for row in headline.rows if str(row["System"]).removesuffix(_VERIFIED) in names]
     text = (

@@ -127,5 +127,5 @@ class BackupSync(Sync):
 
 def _is_unused(path: Path, stored: str) -> bool:
     """Another study than the stored one, and empty, as a command leaves it on a wiped disk."""
-    with closing(Database(path)) as database, database.reading() as connection:
-        return database.id not in stored and not connection.execute(select(images.c.id)).first()
+    with closing(Database(path)) as database:
+        return database.id not in stored and not database.first(select(images.c.id))

@@ -17,7 +17,7 @@ from gnbias.data.source import Source
 from gnbias.hosting.stores import Store
 from gnbias.hosting.sync import Sync, succeeds
 from gnbias.review.database import Database
-from gnbias.review.datasets import loaded_datasets
+from gnbias.review.datasets import loaded_sources
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,7 @@ def moved_uploads(database: Database) -> list[Source]:
 
 
 def _uploaded(database: Database) -> list[tuple[Source, re.Match[str]]]:
-    with database.reading() as connection:
-        sources = [each.source for each in loaded_datasets(connection)]
+    sources = loaded_sources(database)
     return [(each, found) for each in sources if (found := _UPLOAD.match(str(each.path)))]
 
 

@@ -25,8 +25,7 @@ def own_paths(sources: Collection[Source]) -> set[str]:
 
 def is_public(database: Database, sources: Collection[Source]) -> bool:
     """The lead's choice names the data sets, so one that is added later is not public by it."""
-    with database.reading() as connection:
-        return own_paths(sources) <= set(connection.execute(select(study.c.public)).scalar_one())
+    return own_paths(sources) <= set(database.first(select(study.c.public)).public)
 
 
 def set_public(database: Database, sources: Collection[Source]) -> None:

@@ -1,21 +1,55 @@
 """Who a request comes from. Identity lives in a cookie, so each browser has its own."""
 
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote, unquote
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from gnbias.base.digests import digest
 from gnbias.base.errors import InputError
-from gnbias.hosting.owner import Owner, is_secret
+from gnbias.base.outputs import replacing
+from gnbias.base.paths import cache_folder
 from gnbias.hosting.space import Allowlist, signed_in_account
 from gnbias.review.database import Database
 from gnbias.review.reviewers import Reviewer, Role, by_invitation, by_name, invitation_refusal
 
 _COOKIE_SECONDS = 90 * 24 * 3600
 Way = Literal["name", "invitation", "hub"]
+OWNER_PATH = "/owner"
+
+
+class Owner:
+    """Whoever started the app. As in Jupyter, a secret link proves it.
+
+    Nothing else can: behind a proxy, every visitor has this machine's address and headers.
+    The link lasts for one run, since logs keep it. The cookie's key outlasts a restart.
+    """
+
+    def __init__(self, db: Path) -> None:
+        name = digest(db.resolve())
+        self.token, self.key = secrets.token_urlsafe(24), _stored_key(cache_folder("owners") / name)
+        # Cookies ignore ports, so two apps on one host would share a fixed name.
+        self.cookie = f"gnbias-owner-{name[:12]}"
+
+    def link(self, address: str) -> str:
+        return f"{address.rstrip('/')}{OWNER_PATH}?token={self.token}"
+
+
+def _stored_key(path: Path) -> str:
+    if not (path.is_file() and path.stat().st_size):
+        with replacing(path) as scratch:
+            scratch.touch(0o600)
+            scratch.write_text(secrets.token_urlsafe(24), encoding="ascii")
+    return path.read_text(encoding="ascii")
+
+
+def _is_secret(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
 def is_from_another_site(request: Request) -> bool:
@@ -39,11 +73,11 @@ class SignInSettings:
 
     def is_owner(self, request: Request) -> bool:
         owner = self.owner
-        return bool(owner and is_secret(request.cookies.get(owner.cookie, ""), owner.key))
+        return bool(owner and _is_secret(request.cookies.get(owner.cookie, ""), owner.key))
 
     def admit_owner(self, request: Request, response: Response, token: str) -> bool:
         """An earlier run's link still serves in a browser that is the owner's already."""
-        if not (self.owner and (is_secret(token, self.owner.token) or self.is_owner(request))):
+        if not (self.owner and (_is_secret(token, self.owner.token) or self.is_owner(request))):
             return False
         _set_cookie(request, response, self.owner.cookie, self.owner.key)
         return True

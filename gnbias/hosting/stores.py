@@ -68,9 +68,8 @@ class HubStore:
 
     def get(self, name: str, target: Path) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            shutil.copyfile(
-                self._api.hf_hub_download(filename=name, local_dir=folder, **self._where), target
-            )
+            fetched = self._api.hf_hub_download(filename=name, local_dir=folder, **self._where)
+            shutil.copyfile(fetched, target)
 
     def put(self, name: str, source: Path, *, dropping: Sequence[str]) -> None:
         from huggingface_hub import CommitOperationAdd, CommitOperationDelete

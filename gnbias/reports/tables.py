@@ -80,7 +80,7 @@ class Plot:
     title: str
     kind: Literal["lines", "curves", "bars", "stacks", "intervals"]
     categories: Sequence[str]
-    series: dict[str, Sequence[Any]]  # a value for each category; for intervals, an Estimate
+    series: Mapping[str, Sequence[Any]]  # a value for each category; for intervals, an Estimate
     axis: str  # what the values are
     across: str = ""  # what the categories are
     are_shares: bool = False

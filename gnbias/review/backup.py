@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ from gnbias.review.known_answers import store_known_answers
 from gnbias.review.leases import recount
 from gnbias.review.plan import QueueReason, all_guidelines
 from gnbias.review.queue import build_queue
-from gnbias.review.votes import store_exclusion, update_ballots
+from gnbias.review.votes import store_exclusion, update_ballots_of
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ def merge_backup(database: Database, backup: Path) -> int:
         try:
             return merge(database, other)
         except InputError as error:
-            raise InputError(f"{backup}: {error}") from None
+            raise InputError(f"{backup}: " + str(error)) from None
 
 
 def restore(backup: Path, path: Path, *, may_drop: bool = False) -> Restored:
@@ -255,7 +255,7 @@ class _Merge:
         for step in in_steps(votes):
             with self._database.writing() as connection:
                 _append(connection, schema.votes, step)
-                _update_ballots(connection, step)
+                update_ballots_of(connection, step)
         for step in in_steps(self._lacking(schema.rulings, "token")):
             with self._database.writing() as connection:
                 _append(connection, schema.rulings, step)
@@ -276,8 +276,7 @@ class _Merge:
             yield {**row, **{name: ids.get(row[name]) for name, ids in known.items()}}
 
     def _lacking(self, table: Table, *key: str) -> list[Record]:
-        with self._database.reading() as connection:
-            ours = set(map(tuple, connection.execute(select(*table.c[key]))))
+        ours = set(map(tuple, self._database.rows(select(*table.c[key]))))
         return [row for row in self._read(table) if tuple(row[name] for name in key) not in ours]
 
     def _add(self, table: Table, rows: Sequence[Record]) -> None:
@@ -296,9 +295,7 @@ class _Merge:
         return self._ids(table, *key)
 
     def _ids(self, table: Table, *key: str) -> dict[int, int]:
-        with self._database.reading() as connection:
-            rows = connection.execute(select(table.c.id, *table.c[key]))
-            ours = {row[1:]: row.id for row in rows}
+        ours = {row[1:]: row.id for row in self._database.rows(select(table.c.id, *table.c[key]))}
         theirs = {row["id"]: tuple(row[n] for n in key) for row in self._read(table, "id", *key)}
         return {number: ours[each] for number, each in theirs.items() if each in ours}
 
@@ -315,8 +312,7 @@ class _Merge:
 
     def _images(self) -> None:
         looks = select(*schema.images.c["name", "thumbnail"])
-        with self._database.reading() as connection:
-            ours = {row.name: row.thumbnail for row in connection.execute(looks)}
+        ours = {row.name: row.thumbnail for row in self._database.rows(looks)}
         for name, look in self._theirs.execute(looks):
             if look and ours.get(name) and not look_alike(look, ours[name]):
                 raise InputError(f"image {name!r} is another picture in each copy of the study")
@@ -398,7 +394,7 @@ class _Merge:
         for step in in_steps(self._lacking(table, "item_id", "reviewer_id", "created_at")):
             with self._database.writing() as connection:
                 # Rewriting equal ballots would count as a change, and be copied out for ever.
-                _update_ballots(
+                update_ballots_of(
                     connection, [row for row in step if connection.execute(upsert, row).rowcount]
                 )
 
@@ -474,11 +470,3 @@ def _append(connection: Connection, table: Table, rows: Sequence[Record]) -> Non
     # A browser may just have sent one of them here too.
     numbered_anew = [{**row, "id": None} for row in rows]
     connection.execute(insert(table).on_conflict_do_nothing(), numbered_anew)
-
-
-def _update_ballots(connection: Connection, rows: Sequence[Record]) -> None:
-    item_ids: dict[int, set[int]] = defaultdict(set)
-    for row in rows:
-        item_ids[row["reviewer_id"]].add(row["item_id"])
-    for reviewer_id, theirs in item_ids.items():
-        update_ballots(connection, reviewer_id, list(theirs))

@@ -7,13 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import Field
 from sqlalchemy import Connection, Row, Select, func, literal, or_, select
 from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Answer, Label
-from gnbias.base.settings import Settings
 from gnbias.review.database import Database
 from gnbias.review.exposures import AFTER_REVEAL, Seen, record_seen
 from gnbias.review.items import ITEMS, Item
@@ -22,6 +20,7 @@ from gnbias.review.plan import Consensus
 from gnbias.review.reviewers import Reviewer
 from gnbias.review.schema import (
     IN_USE,
+    KNOWN_ITEMS,
     ballots,
     images,
     items,
@@ -32,7 +31,7 @@ from gnbias.review.schema import (
     timestamp,
     votes,
 )
-from gnbias.review.votes import IMPORT, MAX_NOTE_LENGTH
+from gnbias.review.votes import IMPORT, Decision
 
 LABELS = [label.value for label in Label]
 COUNTED = [*LABELS, Answer.WRONG_BOX.value]
@@ -169,17 +168,6 @@ def dawid_skene(
     return belief
 
 
-_KNOWN = select(known_answers.c.item_id).where(IN_USE)
-
-
-class Ruling(Settings):
-    token: str = Field(min_length=8, max_length=64)  # sending it again changes nothing
-    item: int = Field(ge=1, lt=2**63)
-    image: int  # the picture that was on screen, which has to be the item's
-    answer: Answer | None  # None withdraws the ruling
-    note: str = Field(default="", max_length=MAX_NOTE_LENGTH)
-
-
 class ShownVote(NamedTuple):
     reviewer_id: int
     reviewer: str
@@ -231,7 +219,7 @@ def list_disputes(
             items.c.id.in_(noted.where(votes.c.note != "", reviewers.c.exclusion.is_(None))),
             items.c.id.in_(select(rulings.c.item_id).where(literal(settled))),
         ),
-        items.c.id.not_in(_KNOWN),
+        items.c.id.not_in(KNOWN_ITEMS),
     )
     awaited = awaited_items(database, lead)
     with database.reading() as connection:
@@ -251,17 +239,15 @@ def list_disputes(
     return DisputePage(disputes, page, pages, len(shown), sorted(withheld))
 
 
-def rule(database: Database, lead: Reviewer, ruling: Ruling) -> None:
+def rule(database: Database, lead: Reviewer, ruling: Decision) -> None:
     """Set the person's answer, which ends voting on them."""
     if ruling.answer is Answer.SKIP:
         raise InputError("a ruling is a label or “wrong box”")
     with database.writing() as connection:
-        if (
-            connection.scalar(select(items.c.image_id).where(items.c.id == ruling.item))
-            != ruling.image
-        ):
+        image = connection.scalar(select(items.c.image_id).where(items.c.id == ruling.item))
+        if image != ruling.image:
             raise InputError("this person is not in the study")
-        if connection.scalar(_KNOWN.where(known_answers.c.item_id == ruling.item)):
+        if connection.scalar(KNOWN_ITEMS.where(known_answers.c.item_id == ruling.item)):
             raise InputError("this person has a known answer; remove that first")
         last_at = select(func.max(rulings.c.created_at)).where(rulings.c.item_id == ruling.item)
         row = {

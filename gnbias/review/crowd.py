@@ -255,8 +255,7 @@ def participation(
     """None for someone who did not come by a crowd link, or not by the one with this `code`."""
     query = select(crowd_links, participants.c.finished_at, reviewers.c.exclusion)
     query = query.join_from(crowd_links, participants).join(reviewers)
-    with database.reading() as connection:
-        row = connection.execute(query.where(participants.c.reviewer_id == reviewer.id)).first()
+    row = database.first(query.where(participants.c.reviewer_id == reviewer.id))
     if row is None or code not in (None, row.code):
         return None
     completion = Completion(row.completion_code, row.return_url)

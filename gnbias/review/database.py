@@ -3,12 +3,13 @@
 import logging
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect, select
+from sqlalchemy import URL, Connection, Executable, create_engine, event, inspect, select
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from gnbias.base.errors import GnbiasError, InputError, NewerFormatError
@@ -18,6 +19,8 @@ from gnbias.review import schema
 
 log = logging.getLogger(__name__)
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _WAIT_FOR_WRITER_SECONDS = 120
 _MIGRATING = threading.Lock()  # Alembic keeps its state in module globals
 
@@ -54,12 +57,24 @@ class Database:
     @property
     def id(self) -> str:
         """Read each time, since a restore can put another study under a running app."""
-        with self.reading() as connection:
-            return str(connection.execute(select(schema.study.c.id)).scalar_one())
+        return str(self.first(select(schema.study.c.id)).id)
 
     def reading(self) -> AbstractContextManager[Connection]:
         """One consistent view, which blocks no writer."""
         return self._transaction("BEGIN")
+
+    def read(
+        self, reader: Callable[Concatenate[Connection, P], T], *values: P.args, **more: P.kwargs
+    ) -> T:
+        with self.reading() as connection:
+            return reader(connection, *values, **more)
+
+    def rows(self, query: Executable, **parameters: object) -> Sequence[Any]:
+        return self.read(lambda connection: connection.execute(query, parameters).all())
+
+    def first(self, query: Executable, **parameters: object) -> Any:
+        """The first row, or None."""
+        return self.read(lambda connection: connection.execute(query, parameters).first())
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:

@@ -28,17 +28,21 @@ _MOST_DIFFERENCE = 10  # of 255, on average. Resizing or compressing a photo mak
 _CHECKED_BYTES = 2**14
 
 
-class Loaded(Settings):
+class LoadedDataset(Settings):
     source: Source
     example: ImageId  # by which it is known again after a move
     credits: list[dict[str, str]]  # what each captions file says of itself, which may be nothing
     split_seed: int | None  # None if it has splits of its own
 
 
-def loaded_datasets(connection: Connection) -> list[Loaded]:
+def loaded_datasets(connection: Connection) -> list[LoadedDataset]:
     """The latest is last."""
     stored = connection.execute(select(study.c.sources)).scalar_one()
-    return [Loaded.checked(each, "the study's data sets") for each in stored]
+    return [LoadedDataset.checked(each, "the study's data sets") for each in stored]
+
+
+def loaded_sources(database: Database) -> list[Source]:
+    return [each.source for each in database.read(loaded_datasets)]
 
 
 def record_dataset(database: Database, dataset: Dataset, *, split_seed: int | None) -> None:
@@ -49,7 +53,7 @@ def record_dataset(database: Database, dataset: Dataset, *, split_seed: int | No
         if example is None:
             return
         credits = list(map(dict, dataset.report.credits))
-        new = Loaded(source=source, example=example, credits=credits, split_seed=split_seed)
+        new = LoadedDataset(source=source, example=example, credits=credits, split_seed=split_seed)
         others = [
             each
             for each in loaded_datasets(connection)
@@ -121,8 +125,7 @@ def _with_other_people(connection: Connection, dataset: Dataset) -> list[ImageId
 
 def record_pictures(database: Database, dataset: Dataset) -> None:
     """Keep enough of every picture to know it again. Call `require_same_pictures` first."""
-    with database.reading() as connection:
-        rows = _pictures_of(connection, dataset)
+    rows = database.read(_pictures_of, dataset)
     values = []
     for row in track(rows, "Noting what the pictures look like"):
         path = dataset.images[row.name].path

@@ -58,11 +58,8 @@ def record_captions_seen(database: Database, reviewer: Reviewer, numbers: Collec
 def record_files_seen(database: Database, reviewer: Reviewer, names: Collection[str]) -> None:
     """Captions that were shown outside the study. A name that many images share tells nothing."""
     named = select(func.min(images.c.id)).where(images.c.file_name.in_(names))
-    with database.reading() as connection:
-        numbers = connection.scalars(
-            named.group_by(images.c.file_name).having(func.count() == 1)
-        ).all()
-    record_captions_seen(database, reviewer, numbers)
+    rows = database.rows(named.group_by(images.c.file_name).having(func.count() == 1))
+    record_captions_seen(database, reviewer, [number for (number,) in rows])
 
 
 def seen_by(connection: Connection, reviewer: Reviewer) -> dict[int, Seen]:

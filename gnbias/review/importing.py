@@ -6,10 +6,9 @@ from pathlib import Path
 from sqlalchemy import Connection, select
 
 from gnbias.base.errors import InputError
-from gnbias.data.ids import ImageIndex
 from gnbias.data.labels.sheets import SheetLabel, read_label_sheet
 from gnbias.review.database import Database
-from gnbias.review.items import find_items
+from gnbias.review.items import find_items, image_index
 from gnbias.review.reviewers import enrol
 from gnbias.review.schema import images
 from gnbias.review.votes import SheetVote, append_imported
@@ -25,8 +24,7 @@ class ImportReport:
 def import_labels(database: Database, path: Path, *, reviewer: str) -> ImportReport:
     """Store every row, or none if any is at fault."""
     rows = read_label_sheet(path, with_details=True)
-    with database.reading() as connection:
-        answers = answers_by_item(connection, rows, path)
+    answers = database.read(answers_by_item, rows, path)
     with database.writing() as connection:
         added, replaced = append_imported(connection, enrol(connection, reviewer), answers)
     return ImportReport(added, replaced, unchanged=len(answers) - added - replaced)
@@ -35,10 +33,9 @@ def import_labels(database: Database, path: Path, *, reviewer: str) -> ImportRep
 def answers_by_item(
     connection: Connection, rows: list[SheetLabel], path: Path
 ) -> dict[int, SheetVote]:
-    file_names = dict(connection.execute(select(images.c.name, images.c.file_name)).all())
-    if not file_names:
+    if not connection.scalar(select(images.c.name)):
         raise InputError(f"{path}: no images are loaded; run `gnbias review load PATH` first")
-    index = ImageIndex(list(file_names), file_names)
+    index = image_index(connection)
     people = [(index.find(row.image_id) or row.image_id, row.annotation_id) for row in rows]
     item_ids = find_items(connection, {*people, *((image_id, None) for image_id, _ in people)})
 

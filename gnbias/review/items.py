@@ -10,7 +10,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.labels import Box, Label
 from gnbias.data.dataset import DatasetImage
-from gnbias.data.ids import ImageId, as_json
+from gnbias.data.ids import ImageId, ImageIndex, as_json
 from gnbias.data.labels.export import PersonKey
 from gnbias.review.database import Database
 from gnbias.review.plan import QueueReason
@@ -53,8 +53,12 @@ def in_steps(rows: Sequence[T]) -> Iterator[Sequence[T]]:
 def people_counts(database: Database) -> dict[ImageId, int]:
     """For each loaded image, how many of its people the study holds."""
     query = select(images.c.name, func.count(items.c.id)).outerjoin(items).group_by(images.c.id)
-    with database.reading() as connection:
-        return dict(connection.execute(query).all())
+    return dict(database.rows(query))
+
+
+def image_index(connection: Connection) -> ImageIndex:
+    file_names = dict(connection.execute(select(images.c.name, images.c.file_name)).all())
+    return ImageIndex(list(file_names), file_names)
 
 
 def image_numbers(connection: Connection, image_ids: Collection[ImageId]) -> dict[ImageId, int]:

@@ -18,14 +18,14 @@ from sqlalchemy.dialects.sqlite import insert
 from gnbias.base.errors import InputError
 from gnbias.base.labels import Answer
 from gnbias.base.settings import Settings
-from gnbias.data.ids import ImageId, ImageIndex
+from gnbias.data.ids import ImageId
 from gnbias.data.labels.sheets import read_label_sheet
 from gnbias.reports.intervals import Estimate, share_of
 from gnbias.review.consensus import answers_by_a_lead, read_ballots
 from gnbias.review.database import Database
 from gnbias.review.exposures import Seen, record_seen
 from gnbias.review.importing import answers_by_item
-from gnbias.review.items import ITEMS, Item, find_items, in_steps
+from gnbias.review.items import ITEMS, Item, find_items, image_index, in_steps
 from gnbias.review.leases import recount
 from gnbias.review.reviewers import Reviewer, update_reviewer
 from gnbias.review.schema import (
@@ -33,6 +33,7 @@ from gnbias.review.schema import (
     IN_USE,
     IS_CHECK,
     IS_PRACTICE,
+    KNOWN_ITEMS,
     PRACTICE,
     ballots,
     images,
@@ -43,7 +44,7 @@ from gnbias.review.schema import (
     timestamp,
     timestamp_after,
 )
-from gnbias.review.votes import MAX_NOTE_LENGTH, update_ballots
+from gnbias.review.votes import MAX_NOTE_LENGTH, update_ballots_of
 
 MOST_PRACTICE_ITEMS = 10
 _LEAST_CANDIDATE_AREA = 0.02  # of the picture; smaller people seldom have a clear answer
@@ -113,9 +114,9 @@ def set_known_answers(
         stamp = {"reviewer_id": lead and lead.id, "changed_at": timestamp_after(last)}
         rows = [{"item_id": n, **each.model_dump(), **stamp} for n, each in given.items()]
         store_known_answers(connection, rows)
-        practice = connection.scalar(select(func.count()).where(IS_PRACTICE))
+        practice = use_counts(connection)[Use.PRACTICE]
         adds_practice = any(each.use is Use.PRACTICE for each in given.values())
-        if adds_practice and (practice or 0) > MOST_PRACTICE_ITEMS:
+        if adds_practice and practice > MOST_PRACTICE_ITEMS:
             raise InputError(
                 f"the practice holds at most {MOST_PRACTICE_ITEMS} people, and this would make "
                 f"{practice:,}"
@@ -162,11 +163,7 @@ def store_known_answers(connection: Connection, rows: Sequence[Mapping[Any, Any]
         connection.execute(insert(known_answers).prefix_with("OR REPLACE"), step)
         item_ids = [row["item_id"] for row in step]
         voters = select(*ballots.c["reviewer_id", "item_id"]).where(ballots.c.item_id.in_(item_ids))
-        voted: dict[int, list[int]] = defaultdict(list)
-        for reviewer_id, item_id in connection.execute(voters):
-            voted[reviewer_id].append(item_id)
-        for reviewer_id, theirs in voted.items():
-            update_ballots(connection, reviewer_id, theirs)
+        update_ballots_of(connection, connection.execute(voters).mappings().all())
         recount(connection, item_ids)
 
 
@@ -191,7 +188,7 @@ def list_known_answers(database: Database) -> list[ScoredAnswer]:
 
 def candidates(database: Database, *, start: int, count: int, image: str = "") -> list[Item]:
     """People without a known answer, large ones first and shuffled. Or those in one image."""
-    query = ITEMS.where(items.c.id.not_in(select(known_answers.c.item_id).where(IN_USE)))
+    query = ITEMS.where(items.c.id.not_in(KNOWN_ITEMS))
     is_large = (items.c.size_rank == 1) & (items.c.area >= _LEAST_CANDIDATE_AREA)
     shuffled = items.c.id * 2654435761 % 2**32  # Knuth's multiplicative hash
     with database.reading() as connection:
@@ -212,8 +209,7 @@ def item_named(database: Database, image: str, annotation_id: int | None) -> int
 
 
 def _image_id(connection: Connection, typed: str) -> ImageId:
-    file_names = dict(connection.execute(select(images.c.name, images.c.file_name)).all())
-    if found := ImageIndex(list(file_names), file_names).find(typed.strip()):
+    if found := image_index(connection).find(typed.strip()):
         return found
     raise InputError(f"the study has no image {typed[:80]!r}")
 
@@ -242,15 +238,13 @@ def needs_practice(database: Database, reviewer: Reviewer) -> bool:
     query = select(
         reviewers.c.practised_at.is_(None) & (is_participant | exists().where(IS_PRACTICE))
     )
-    with database.reading() as connection:
-        return bool(connection.scalar(query.where(reviewers.c.id == reviewer.id)))
+    return bool(database.first(query.where(reviewers.c.id == reviewer.id))[0])
 
 
 def practice_items(database: Database, reviewer: Reviewer) -> list[tuple[Item, Answer, str]]:
     """With their answers and explanations, so none of them can later check this reviewer."""
     query = _KNOWN.where(IS_PRACTICE).order_by(known_answers.c.changed_at, items.c.id)
-    with database.reading() as connection:
-        rows = connection.execute(query).all()
+    rows = database.rows(query)
     record_seen(database, reviewer, Seen.KNOWN_ANSWER, [row.id for row in rows])
     return [(Item.from_row(row), Answer(row.answer), row.explanation) for row in rows]
 
@@ -273,5 +267,5 @@ def scores(connection: Connection, cast: pd.DataFrame, *, by: str) -> dict[int, 
     return {key: Score(**counts) for key, counts in results.items()}
 
 
-def has_checks(connection: Connection) -> bool:
-    return bool(connection.scalar(select(exists().where(IS_CHECK))))
+def use_counts(connection: Connection) -> Counter[str]:
+    return Counter(connection.scalars(select(known_answers.c.use)))

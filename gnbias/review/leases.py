@@ -113,8 +113,7 @@ def awaited_items(
     has_tasks = select(tasks.c.item_id).where(*awaits).exists()
     checks = people.join(known_answers).where(IS_CHECK, _IS_UNUSED, has_tasks)
     query = people.join(tasks).where(*awaits).union_all(checks)
-    with database.reading() as connection:
-        return dict(connection.execute(query, {"me": reviewer.id}).all())
+    return dict(database.rows(query, me=reviewer.id))
 
 
 _CHECKS = select(known_answers.c.item_id, known_answers.c.changed_at, _IS_UNUSED).where(IS_CHECK)

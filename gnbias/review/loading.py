@@ -83,13 +83,11 @@ class LoadReport:
 def default_source(db: Path) -> Source | None:
     """The data set that the study was last loaded from, or else the downloaded COCO."""
     if db.is_file():
-        with closing(Database(db)) as database, database.reading() as connection:
-            for each in reversed(datasets.loaded_datasets(connection)):
-                if each.source.path.exists():
-                    return each.source
-                log.warning(
-                    "%s is gone. Name its new place with %s", each.source.path, option("data")
-                )
+        with closing(Database(db)) as database:
+            for each in reversed(datasets.loaded_sources(database)):
+                if each.path.exists():
+                    return each
+                log.warning("%s is gone. Name its new place with %s", each.path, option("data"))
     return Source(path=folder) if (folder := downloaded_folder()) else None
 
 
@@ -146,8 +144,7 @@ def load_for_review(
         flag_images(database, classifier(with_additions(database, dataset)), QueueReason.CLASSIFIER)
         further.append(QueueReason.CLASSIFIER)
     if further:
-        with database.reading() as connection:
-            reasons = read_plan(connection).changed(changes).reasons
+        reasons = database.read(read_plan).changed(changes).reasons
         changes["reasons"] = list(dict.fromkeys([*reasons, *further]))
 
     stored = [each.image for each in (*annotated, *searched)]
@@ -184,15 +181,12 @@ def study_dataset(database: Database, at_hand: Dataset | None = None) -> Dataset
 
     One that cannot be read, or has other pictures now, is left out, and named among the problems.
     """
-    with database.reading() as connection:
-        sources = [each.source for each in datasets.loaded_datasets(connection)]
     found, problems = [], []
-    for source in sources:
+    for source in datasets.loaded_sources(database):
         if not (at_hand and source.path == at_hand.source.path.resolve()):
             try:
                 dataset = read_dataset(source, skip_unreadable=True)
-                with database.reading() as connection:
-                    datasets.require_same_pictures(connection, dataset)
+                database.read(datasets.require_same_pictures, dataset)
                 found.append(dataset)
             except InputError as error:
                 log.warning("Going on without %s", error)
@@ -210,9 +204,8 @@ def study_dataset(database: Database, at_hand: Dataset | None = None) -> Dataset
 
 def needed_by_plan(database: Database, dataset: Dataset) -> Dataset:
     """A study that queues only who was sent need not wait for the detector to search the rest."""
-    with database.reading() as connection:
-        if dataset.people or read_plan(connection).reasons != (QueueReason.SENT,):
-            return dataset
+    if dataset.people or database.read(read_plan).reasons != (QueueReason.SENT,):
+        return dataset
     known = people_counts(database)
     loaded = [each for each in dataset.ids.tolist() if each in known]
     return dataset.only(loaded) if loaded else dataset
@@ -220,8 +213,7 @@ def needed_by_plan(database: Database, dataset: Dataset) -> Dataset:
 
 def with_additions(database: Database, dataset: Dataset) -> Dataset:
     """The data set with the people and the split that the study keeps for it."""
-    with database.reading() as connection:
-        return datasets.additions(connection).completing(dataset)
+    return database.read(datasets.additions).completing(dataset)
 
 
 def has_single_captions(images: Sequence[DatasetImage]) -> bool:

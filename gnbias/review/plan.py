@@ -94,8 +94,7 @@ def all_guidelines(connection: Connection) -> list[Guidelines]:
 
 def current_guidelines(database: Database) -> Guidelines:
     """A study keeps the default that it started with, whatever later releases ship."""
-    with database.reading() as connection:
-        versions = all_guidelines(connection)
+    versions = database.read(all_guidelines)
     return versions[-1] if versions else set_guidelines(database, default_guidelines())
 
 

@@ -23,7 +23,7 @@ from gnbias.review.reviewers import Reviewer
 PLACES_A_TIER = 2**32
 
 
-class Task(NamedTuple):
+class TaskRow(NamedTuple):
     item_id: int
     reason: QueueReason
     in_sample: bool
@@ -63,7 +63,7 @@ def build_queue(
         connection.execute(schema.study.update().values(plan=plan.model_dump(mode="json"), **stamp))
     with database.reading() as connection:
         wanted = _wanted_tasks(connection, plan)
-        stored = {Task(*row) for row in connection.execute(select(*tasks.c[Task._fields]))}
+        stored = {TaskRow(*row) for row in connection.execute(select(*tasks.c[TaskRow._fields]))}
     dropped = {task.item_id for task in stored} - {task.item_id for task in wanted}
     for item_ids in in_steps(list(dropped)):
         with database.writing() as connection:
@@ -95,7 +95,7 @@ def send_to_review(
             queued = {row.item_id: row for row in connection.execute(select(tasks).where(chosen))}
             sampled = {item_id for item_id, task in queued.items() if task.in_sample}
             if new := [
-                Task(
+                TaskRow(
                     item_id,
                     QueueReason.SENT,
                     item_id in sampled,
@@ -117,9 +117,9 @@ def send_to_review(
     return Sent(added, already_queued, len(item_ids) - added - already_queued, for_others)
 
 
-def _store(connection: Connection, rows: Sequence[Task]) -> None:
+def _store(connection: Connection, rows: Sequence[TaskRow]) -> None:
     upsert = insert(schema.tasks)
-    updated = {name: upsert.excluded[name] for name in Task._fields[1:]}
+    updated = {name: upsert.excluded[name] for name in TaskRow._fields[1:]}
     connection.execute(
         upsert.on_conflict_do_update(["item_id"], set_=updated),
         [{**row._asdict(), "lacking": 0} for row in rows],
@@ -148,15 +148,13 @@ def queue_rows(database: Database) -> list[QueueRow]:
     ]
 
 
-def _wanted_tasks(connection: Connection, plan: Plan) -> list[Task]:
+def _wanted_tasks(connection: Connection, plan: Plan) -> list[TaskRow]:
     items, flags = schema.items, schema.flags
-    sent = set(
-        connection.scalars(select(flags.c.item_id).where(flags.c.reason == QueueReason.SENT))
-    )
+    were_sent = select(flags.c.item_id).where(flags.c.reason == QueueReason.SENT)
+    sent, is_sent = set(connection.scalars(were_sent)), items.c.id.in_(were_sent)
     is_planned = items.c.size_rank == 1
     if plan.people is People.EVERYONE:
         is_planned |= items.c.area >= plan.min_size / 100
-    is_sent = items.c.id.in_(select(flags.c.item_id).where(flags.c.reason == QueueReason.SENT))
     query = select(items.c.id, schema.images.c.name, items.c.caption_label, is_planned)
     people = connection.execute(query.join(schema.images).where(is_planned | is_sent)).all()
 
@@ -179,7 +177,7 @@ def _wanted_tasks(connection: Connection, plan: Plan) -> list[Task]:
     for item_id, image_id, _, planned in people:
         if item_id in sent or (planned and reasons[image_id]):
             why = QueueReason.SENT if item_id in sent else min(reasons[image_id], key=foremost)
-            tasks.append(Task(item_id, why, item_id in sample, _place(why, image_id, plan.seed)))
+            tasks.append(TaskRow(item_id, why, item_id in sample, _place(why, image_id, plan.seed)))
     tasks.sort(key=lambda task: task.place)
     fixed = [task for task in tasks if task.in_sample or task.reason is QueueReason.SENT]
     others = [task for task in tasks if not task.in_sample and task.reason is not QueueReason.SENT]

@@ -42,13 +42,11 @@ class Referrer:
     def __init__(self, database: Database, pictures: PictureFinder, detector: Detector) -> None:
         """Make it before the work: it refuses a study of other pictures."""
         self._database, self._pictures, self._detector = database, pictures, detector
-        with database.reading() as connection:
-            studied = [each.source.path for each in datasets.loaded_datasets(connection)]
-            self._is_new = not has_plan(connection)
-            holder = pictures.holder
-            is_held = holder and holder.source.path.resolve() in studied
-            self._dataset = holder if holder and (is_held or self._needs(holder)) else self._own()
-            datasets.require_same_pictures(connection, self._dataset)
+        studied = [each.path for each in datasets.loaded_sources(database)]
+        self._is_new, holder = not database.read(has_plan), pictures.holder
+        is_held = holder and holder.source.path.resolve() in studied
+        self._dataset = holder if holder and (is_held or self._needs(holder)) else self._own()
+        database.read(datasets.require_same_pictures, self._dataset)
         # Loading another data set would make the app serve that in place of the study's own.
         self._may_load = self._is_new or self._dataset.source.path.resolve() in studied
         if not (self._may_load or people_counts(database).keys() & self._dataset.images.keys()):

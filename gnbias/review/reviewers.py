@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, case, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from gnbias.base.errors import InputError
+from gnbias.base.plurals import counted
 from gnbias.review.database import Database
 from gnbias.review.schema import (
     ME,
@@ -80,7 +81,7 @@ class Namesake:
 
     @property
     def invitation_warning(self) -> str:
-        answers = f"{self.answers:,} answer{'' if self.answers == 1 else 's'}"
+        answers = counted(self.answers, "answer")
         ending = ", and the old link stops working" if self.has_link else ""
         return (
             f"The study already has {self.name}, a {self.role} with {answers}. Whoever opens a new "
@@ -134,9 +135,8 @@ def update_reviewer(connection: Connection, reviewer_id: int, **values: object) 
 
 
 def by_name(database: Database, name: str) -> Reviewer:
-    with database.reading() as connection:
-        if known := _find(connection, _is_named(name)):
-            return known
+    if known := database.read(_find, _is_named(name)):
+        return known
     with database.writing() as connection:
         return enrol(connection, name)
 
@@ -144,21 +144,18 @@ def by_name(database: Database, name: str) -> Reviewer:
 def known_as(database: Database, name: str) -> Namesake | None:
     """Whom an invitation for this name would sign in, if the study has such a reviewer."""
     query = select(*reviewers.c["name", "role", "invitation_hash"], _ANSWERS).where(_is_named(name))
-    with database.reading() as connection:
-        row = connection.execute(query).first()
+    row = database.first(query)
     return Namesake(row[0], Role(row[1]), row[2] is not None, row[3]) if row else None
 
 
 def by_invitation(database: Database, code: str) -> Reviewer | None:
-    with database.reading() as connection:
-        return _find(connection, reviewers.c.invitation_hash == hashed(code))
+    return database.read(_find, reviewers.c.invitation_hash == hashed(code))
 
 
 def invitation_refusal(database: Database, code: str) -> str:
     """Why this code signs nobody in."""
     query = select(reviewers).where(reviewers.c.ended_invitation_hash == hashed(code))
-    with database.reading() as connection:
-        theirs = connection.execute(query).first()
+    theirs = database.first(query)
     if theirs is None:
         return "this needs a valid invitation; ask the study’s lead for a new one"
     if theirs.invitation_hash:

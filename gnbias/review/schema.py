@@ -16,6 +16,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     bindparam,
+    select,
     text,
 )
 
@@ -218,6 +219,7 @@ known_answers = Table(
 )
 CHECK, PRACTICE = "check", "practice"
 IN_USE = known_answers.c.use.is_not(None)
+KNOWN_ITEMS = select(known_answers.c.item_id).where(IN_USE)
 IS_CHECK, IS_PRACTICE = known_answers.c.use == CHECK, known_answers.c.use == PRACTICE
 
 crowd_links = Table(

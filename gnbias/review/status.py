@@ -24,17 +24,14 @@ from gnbias.review.consensus import (
     vote_counts,
 )
 from gnbias.review.database import Database
-from gnbias.review.known_answers import Score, scores
+from gnbias.review.known_answers import Score, Use, scores, use_counts
 from gnbias.review.plan import Plan, QueueReason, read_plan
 from gnbias.review.queue import PLACES_A_TIER
 from gnbias.review.reviewers import ExclusionReason
 from gnbias.review.schema import (
-    CHECK,
-    PRACTICE,
     ballots,
     crowd_links,
     items,
-    known_answers,
     participants,
     reviewers,
     tasks,
@@ -117,7 +114,10 @@ class ReviewerFigures:
     submission_id: str | None  # the site's own, by which it approves or rejects their work
 
 
-def reviewer_figures(connection: Connection, cast: pd.DataFrame) -> list[ReviewerFigures]:
+def reviewer_figures(
+    connection: Connection, cast: pd.DataFrame | None = None
+) -> list[ReviewerFigures]:
+    cast = read_ballots(connection) if cast is None else cast
     changes = (
         select(ballots.c.reviewer_id)
         .join(votes, votes.c.id == ballots.c.latest_vote_id)
@@ -322,7 +322,7 @@ def status_from(connection: Connection, cast: pd.DataFrame, agreed: pd.DataFrame
     own = pd.Index(COUNTED).get_indexer(pd.Index(agreed["answer"]))
     has_majority = 2 * agreed[COUNTED].to_numpy()[np.arange(len(own)), own] > agreed["votes"]
     by_a_lead = agreed["decided_by"].isin(BY_A_LEAD)
-    uses = Counter(connection.scalars(select(known_answers.c.use)))
+    uses = use_counts(connection)
     is_single = ~by_a_lead & (agreed["votes"] == 1)
     is_agreed = by_a_lead | (has_majority & ~is_single)
     settled = Counter(agreed.loc[is_agreed, "answer"])
@@ -344,8 +344,8 @@ def status_from(connection: Connection, cast: pd.DataFrame, agreed: pd.DataFrame
         labels={label: answers[label] for label in Label},
         wrong_box=answers[Answer.WRONG_BOX],
         rulings=int((agreed["decided_by"] == RULING).sum()),
-        check_items=uses[CHECK],
-        practice_items=uses[PRACTICE],
+        check_items=uses[Use.CHECK],
+        practice_items=uses[Use.PRACTICE],
         reviewers={each.name: each.votes for each in figures if each.votes},
         reviewer_figures=sorted(figures, key=lambda each: each.id),
         alpha=krippendorff_alpha(agreed[LABELS].to_numpy()),

@@ -122,6 +122,15 @@ def update_ballots(
     return standing
 
 
+def update_ballots_of(connection: Connection, rows: Sequence[Mapping[Any, Any]]) -> None:
+    """Each row names a reviewer and an item."""
+    item_ids: dict[int, set[int]] = defaultdict(set)
+    for row in rows:
+        item_ids[row["reviewer_id"]].add(row["item_id"])
+    for reviewer_id, theirs in item_ids.items():
+        update_ballots(connection, reviewer_id, list(theirs))
+
+
 def _ballot(standing: Sequence[Logged], set_aside: set[int]) -> Mapping[str, Any]:
     vote = _deciding_vote(standing)
     return {
@@ -137,15 +146,20 @@ def _ballot(standing: Sequence[Logged], set_aside: set[int]) -> Mapping[str, Any
 MAX_NOTE_LENGTH = 500
 
 
-class Vote(Settings):
+class Decision(Settings):
+    """What a vote and a ruling share."""
+
     token: str = Field(min_length=8, max_length=64)  # sending it again changes nothing
     item: int = Field(ge=1, lt=2**63)
     image: int  # the picture that was on screen, which has to be the item's
-    answer: Answer | None  # None takes back the vote that `undoes` names, or else all
-    undoes: str | None = Field(default=None, max_length=64)
+    answer: Answer | None  # None takes it back
+    note: str = Field(default="", max_length=MAX_NOTE_LENGTH)
+
+
+class Vote(Decision):
+    undoes: str | None = Field(default=None, max_length=64)  # the vote to take back, or else all
     seconds: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     saw_scene: bool | None = None
-    note: str = Field(default="", max_length=MAX_NOTE_LENGTH)
 
 
 class SheetVote(NamedTuple):
@@ -367,16 +381,15 @@ def history(
     )
     if before is not None:
         query = query.where(ballots.c.blind_vote_id < before)
-    with database.reading() as connection:
-        return [
-            Answered(
-                row.blind_vote_id,
-                Item.from_row(row),
-                Said.from_row(row),
-                Seen(row.what) if row.what else None,
-            )
-            for row in connection.execute(query)
-        ]
+    return [
+        Answered(
+            row.blind_vote_id,
+            Item.from_row(row),
+            Said.from_row(row),
+            Seen(row.what) if row.what else None,
+        )
+        for row in database.rows(query)
+    ]
 
 
 def latest_actions(database: Database, reviewer: Reviewer, *, limit: int) -> list[Action]:
@@ -408,5 +421,4 @@ def latest_actions(database: Database, reviewer: Reviewer, *, limit: int) -> lis
 
 def has_answered(database: Database, reviewer: Reviewer, image: int) -> bool:
     theirs = exists().where(ballots.c.item_id == items.c.id, ballots.c.reviewer_id == reviewer.id)
-    with database.reading() as connection:
-        return bool(connection.scalar(select(items.c.id).where(items.c.image_id == image, theirs)))
+    return bool(database.first(select(items.c.id).where(items.c.image_id == image, theirs)))

@@ -4,6 +4,7 @@ They are plain routes and not Gradio events, which can neither set a cookie nor 
 """
 
 import logging
+import math
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
@@ -14,6 +15,7 @@ from starlette.exceptions import HTTPException as AnyRefusal
 from starlette.routing import Mount
 
 from gnbias.base.errors import GnbiasError, InputError
+from gnbias.base.jobs import Job
 from gnbias.base.settings import in_plain_words
 from gnbias.data.pictures.fetching import UnreachableError
 from gnbias.hosting.sign_in import is_from_another_site
@@ -78,6 +80,26 @@ def is_no_participant(study: OpenStudy, me: Me) -> None:
     """Anyone with a crowd link may be one, so they only answer what they are given."""
     if participation(study.database, me):
         raise HTTPException(403, "a participant cannot do this")
+
+
+def job_progress(job: Job | None) -> Reply | None:
+    """A running job, as job.html and panel.js show it. None for any other."""
+    if not (job and job.is_running):
+        return None
+    step, left = job.step, "" if job.seconds_left is None else _time_left(job.seconds_left)
+    return {
+        "step": step.text,
+        "done": step.done,
+        "total": step.total,
+        "left": left,
+        "can_cancel": job.can_cancel,
+    }
+
+
+def _time_left(seconds: float) -> str:
+    if (minutes := math.ceil(seconds / 60)) >= 100:
+        return f"About {minutes / 60:.1f} hours left."
+    return f"About {minutes} minutes left." if minutes > 1 else "Under a minute left."
 
 
 def mounted(prefix: str, state: AppState, *routers: APIRouter) -> Mount:

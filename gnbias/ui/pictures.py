@@ -1,20 +1,24 @@
 """The pictures that Compare offers: examples that need no data set, and pages of one."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Generic, Self, TypeVar
 
 from PIL import Image
 
 from gnbias.base.errors import InputError
 from gnbias.base.paths import shipped
 from gnbias.data.dataset import Dataset, DatasetImage
+from gnbias.data.ids import ImageId
 from gnbias.data.pictures.images import data_url, open_image
 from gnbias.words.caption_labels import tally_captions
 
+T = TypeVar("T")
 _PAGE_SIZE = 12
 _THUMBNAIL_SIDE = 200
 _EXAMPLES = [
@@ -26,7 +30,7 @@ _EXAMPLES = [
 
 
 @dataclass(frozen=True)
-class Picture:
+class ShownPicture:
     name: str
     open: Callable[[], Image.Image]
     credit: str = ""
@@ -36,7 +40,7 @@ class Picture:
     files: tuple[str, ...] = ()  # its names, by which a later study may know it
 
     @classmethod
-    def of_dataset(cls, image: DatasetImage) -> "Picture":
+    def of_dataset(cls, image: DatasetImage) -> "ShownPicture":
         name = f"Image {image.id}"
         return cls(
             name,
@@ -46,45 +50,53 @@ class Picture:
         )
 
     @classmethod
-    def of_upload(cls, image: Image.Image, name: str) -> "Picture":
+    def of_upload(cls, image: Image.Image, name: str) -> "ShownPicture":
         return cls(name, lambda: image, files=(name,))
 
-    def with_thumbnail(self) -> "Picture":
+    def with_thumbnail(self) -> "ShownPicture":
         with suppress(InputError):  # picking it tells why
             return replace(self, thumbnail=data_url(self.open(), _THUMBNAIL_SIDE))
         return self
 
 
-def dataset_picture(dataset: Dataset, typed: str) -> Picture:
+def dataset_picture(dataset: Dataset, typed: str) -> ShownPicture:
     """By its id or file name."""
     image_id = typed if typed in dataset.images else dataset.index.find(typed.strip())
     if image_id is None:
         raise InputError(f"The loaded data set has no image {typed[:40]!r}.")
-    return Picture.of_dataset(dataset.images[image_id])
+    return ShownPicture.of_dataset(dataset.images[image_id])
 
 
-def pictures_of(images: Sequence[DatasetImage]) -> list[Picture]:
+def pictures_of(images: Sequence[DatasetImage]) -> dict[ImageId, ShownPicture]:
     """With their thumbnails made side by side, since each may have to be fetched."""
     with ThreadPoolExecutor(_PAGE_SIZE) as pool:
-        return list(pool.map(Picture.with_thumbnail, map(Picture.of_dataset, images)))
+        made = pool.map(ShownPicture.with_thumbnail, map(ShownPicture.of_dataset, images))
+        return {image.id: picture for image, picture in zip(images, made, strict=True)}
 
 
 @cache
-def example_pictures() -> dict[str, Picture]:
+def example_pictures() -> dict[str, ShownPicture]:
     examples = {}
     for file, name, credit in _EXAMPLES:
         path = shipped("assets/examples") / file
-        picture = Picture(name, partial(open_image, path), credit, path=path)
+        picture = ShownPicture(name, partial(open_image, path), credit, path=path)
         examples[name] = picture.with_thumbnail()
     return examples
 
 
 @dataclass(frozen=True)
-class Page:
-    pictures: dict[str, Picture]  # by image id
+class Page(Generic[T]):
+    entries: Sequence[T]
     number: int  # from 0
     pages: int
     total: int
+
+    @classmethod
+    def of(cls, entries: Sequence[T], number: int) -> Self:
+        """Past either end, the pages wrap round."""
+        pages = max(math.ceil(len(entries) / _PAGE_SIZE), 1)
+        start = number % pages * _PAGE_SIZE
+        return cls(entries[start : start + _PAGE_SIZE], number % pages, pages, len(entries))
 
 
 class DatasetBrowser:
@@ -98,19 +110,8 @@ class DatasetBrowser:
         self.dataset = dataset
         self._lists: dict[str, list[DatasetImage]] = {}
 
-    def page(self, shown: str, number: int) -> Page:
-        """Past either end, the pages wrap round."""
-        images = self._listed(shown)
-        pages = max(-(-len(images) // _PAGE_SIZE), 1)
-        number %= pages
-        on_page = images[number * _PAGE_SIZE : (number + 1) * _PAGE_SIZE]
-        pictures = dict(
-            zip((str(image.id) for image in on_page), pictures_of(on_page), strict=True)
-        )
-        return Page(pictures, number, pages, len(images))
-
-    def _listed(self, shown: str) -> list[DatasetImage]:
+    def page(self, shown: str, number: int) -> Page[DatasetImage]:
         if shown not in self._lists:
             belongs = self.FILTERS[shown]
             self._lists[shown] = [each for each in self.dataset.images.values() if belongs(each)]
-        return self._lists[shown]
+        return Page.of(self._lists[shown], number)

@@ -134,13 +134,12 @@ class ReportForm:
             return run
 
         runs, inputs = [], [*self._files, *self._fields.values()]
-        for button in [self._run, report] if may_confirm else [self._run]:
-            started = button.click(
+        starts = {False: self._run.click, True: report.click}
+        for is_confirmed in (False, True) if may_confirm else (False,):
+            started = starts[is_confirmed](
                 start, self._files, [report, *buttons], queue=False, **_UNCHECKED
             )
-            runs.append(
-                started.then(running(button is report), inputs, report, **queue, **_UNCHECKED)
-            )
+            runs.append(started.then(running(is_confirmed), inputs, report, **queue, **_UNCHECKED))
             runs[-1].then(ready, None, buttons, queue=False, **QUIET)
             runs[-1].failure(_stopped, None, report, queue=False, **QUIET)
         self._stop.click(

@@ -9,10 +9,9 @@ from starlette.routing import Route
 
 from gnbias.base.errors import InputError
 from gnbias.base.settings import Settings
-from gnbias.hosting.owner import OWNER_PATH
-from gnbias.hosting.sign_in import Way
+from gnbias.hosting.sign_in import OWNER_PATH, Way
 from gnbias.review import crowd
-from gnbias.review.known_answers import has_checks, needs_practice
+from gnbias.review.known_answers import Use, needs_practice, use_counts
 from gnbias.review.plan import current_guidelines
 from gnbias.review.reviewers import Role
 from gnbias.ui.api import OpenStudy, Reply, State, is_owner
@@ -78,15 +77,11 @@ def session(state: State, request: Request) -> Reply:
     me = study.authenticator.identify(request)
     if me is None:
         account = state.sign_in.account(request)
-        guest, refusal = (
-            account and account["preferred_username"],
-            study.authenticator.refusal(request),
-        )
+        guest = account and account["preferred_username"]
+        refusal = study.authenticator.refusal(request)
         return {"way": way, "name": None, "guest": guest, "refusal": refusal}
     guidelines = current_guidelines(study.database)
     participant = crowd.participation(study.database, me)
-    with study.database.reading() as connection:
-        is_checked = has_checks(connection)
     return {
         "way": way,
         "name": me.name,
@@ -94,7 +89,7 @@ def session(state: State, request: Request) -> Reply:
         "study": study.database.id,
         "guidelines": guidelines._asdict(),
         "accepted": me.guidelines == guidelines.version,
-        "checks": is_checked,
+        "checks": study.database.read(use_counts)[Use.CHECK] > 0,
         "needs_practice": needs_practice(study.database, me),
         "participant": participant and asdict(participant),
     }

@@ -1,7 +1,11 @@
 """What `gnbias serve` was asked for."""
 
 from pathlib import Path
+from typing import Self
 
+from pydantic import model_validator
+
+from gnbias.base.errors import option
 from gnbias.base.paths import DEFAULT_DATABASE
 from gnbias.base.settings import Settings
 from gnbias.data.source import Source
@@ -25,6 +29,13 @@ class ServeSettings(Settings):
     invite_only: bool = False
     keep_in: str | None = None
     open_browser: bool = False
+
+    @model_validator(mode="after")
+    def _has_a_captioner_to_prompt(self) -> Self:
+        if not self.captioners and (self.prompt is not None or self.max_tokens is not None):
+            given = option("prompt") + " and " + option("max_tokens")
+            raise ValueError(given + " are for a model named with " + option("captioner"))
+        return self
 
     @property
     def wants_coco(self) -> bool:

@@ -17,14 +17,13 @@ from gnbias.data.download import default_folder, download, downloaded_folder, fo
 from gnbias.data.source import Source
 from gnbias.hosting.backup_sync import BackupSync
 from gnbias.hosting.folder_sync import MAX_KEPT_BYTES, FolderSync, moved_uploads
-from gnbias.hosting.owner import Owner
 from gnbias.hosting.privacy import is_member, is_public
-from gnbias.hosting.sign_in import Authenticator, SignInSettings, is_from_another_site
+from gnbias.hosting.sign_in import Authenticator, Owner, SignInSettings, is_from_another_site
 from gnbias.hosting.space import Allowlist, on_space
 from gnbias.hosting.stores import store_at
 from gnbias.models.people import detected_people
 from gnbias.review.database import Database
-from gnbias.review.datasets import loaded_datasets
+from gnbias.review.datasets import loaded_sources
 from gnbias.review.loading import default_source, load_for_review, needed_by_plan, study_dataset
 from gnbias.review.reviewers import Reviewer, Role
 from gnbias.ui.model_registry import ModelRegistry
@@ -224,7 +223,7 @@ class AppState:
         try:
             if not self._is_restored:
                 self._restore()
-            had = _sources(self._database) if self._database else []
+            had = loaded_sources(self._database) if self._database else []
             lost_coco = self._backups and any(map(_is_download, had)) and not downloaded_folder()
             if lost_coco or (downloading and not self.source):
                 self._download()
@@ -254,7 +253,10 @@ class AppState:
         self._publish(database, dataset)
 
     def _publish(self, database: Database, latest: Dataset) -> None:
-        dataset, sources = study_dataset(database, latest), [*_sources(database), latest.source]
+        dataset, sources = (
+            study_dataset(database, latest),
+            [*loaded_sources(database), latest.source],
+        )
         for problem in dataset.report.problems:
             log.warning("Not read: %s", problem)
         self._keep(database)
@@ -319,11 +321,6 @@ class AppState:
         if self._cancelling.is_set():
             raise _CancelledError
         self._say(f"{step}: {done / 1e6:,.0f}{f' of {total / 1e6:,.0f}' if total else ''} MB")
-
-
-def _sources(database: Database) -> list[Source]:
-    with database.reading() as connection:
-        return [each.source for each in loaded_datasets(connection)]
 
 
 def _is_download(source: Source) -> bool:

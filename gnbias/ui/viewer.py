@@ -45,8 +45,7 @@ class Viewer:
         html = render("common/seen", seen={"files": list(files)}) if files else ""
         if not (self.database and image_ids):
             return html
-        with self.database.reading() as connection:
-            numbers = list(image_numbers(connection, image_ids).values())
+        numbers = list(self.database.read(image_numbers, image_ids).values())
         if self.reviewer:
             record_captions_seen(self.database, self.reviewer, numbers)
         seen = {"study": self.database.id, "images": numbers, "stored": bool(self.reviewer)}

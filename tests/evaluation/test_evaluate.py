@@ -11,7 +11,7 @@ from gnbias import evaluate_results
 from gnbias.base.errors import GnbiasError, InputError
 from gnbias.base.labels import Box, Label
 from gnbias.base.paths import shipped
-from gnbias.evaluation.java import Case, spice_by_case
+from gnbias.evaluation.java import ScoredCaption, spice_by_case
 from gnbias.evaluation.report import evaluation_report
 from gnbias.evaluation.results import FORMAT, Evaluation
 from gnbias.evaluation.swap import SwapResult, cut_out, pasted, swap_figures, without_person
@@ -218,7 +218,7 @@ def test_a_flip_is_two_opposite_genders():
 @pytest.mark.usefixtures("_java")
 def test_spice_with_useless_jars_fails_with_javas_cause(tmp_path):
     with pytest.raises(GnbiasError, match=r"edu.stanford|Inaccessible"):
-        spice_by_case([Case("a dog", ("a dog",))], tmp_path)
+        spice_by_case([ScoredCaption("a dog", ("a dog",))], tmp_path)
 
 
 def test_the_docs_show_the_stored_results():

@@ -78,6 +78,6 @@ def test_meteor_in_a_folder_with_a_space(tmp_path, monkeypatch):
     shutil.copy(java.METEOR_JAR, folder)
     monkeypatch.setattr(java, "METEOR_JAR", folder / java.METEOR_JAR.name)
     with java.started_meteor() as started:
-        assert started.score([java.Case("zebra", ("teapot",))]) == pytest.approx(0.6), (
+        assert started.score([java.ScoredCaption("zebra", ("teapot",))]) == pytest.approx(0.6), (
             started.failure
         )

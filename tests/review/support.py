@@ -5,13 +5,13 @@ import sqlite3
 from contextlib import closing
 from uuid import uuid4
 
-from gnbias.review.consensus import Ruling, rule
+from gnbias.review.consensus import rule
 from gnbias.review.exposures import record_captions_seen
 from gnbias.review.items import find_items
 from gnbias.review.leases import awaited_items, hand_out
 from gnbias.review.queue import send_to_review
 from gnbias.review.reviewers import by_name
-from gnbias.review.votes import Vote, cast_votes, latest_actions
+from gnbias.review.votes import Decision, Vote, cast_votes, latest_actions
 
 
 def item_of(database, image, person=None):
@@ -38,7 +38,7 @@ def show_captions(database, name, *images):
 
 def rule_on(database, name, image, answer, note=""):
     item = item_of(database, image)
-    ruling = Ruling(token=uuid4().hex, item=item, image=image, answer=answer, note=note)
+    ruling = Decision(token=uuid4().hex, item=item, image=image, answer=answer, note=note)
     rule(database, by_name(database, name), ruling)
     return ruling
 

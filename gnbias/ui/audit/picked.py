@@ -9,19 +9,18 @@ from gnbias.base.plurals import counted
 from gnbias.data.dataset import Dataset, DatasetImage
 from gnbias.data.ids import ImageId
 from gnbias.ui.marking import mark
-from gnbias.ui.pictures import Picture, pictures_of
+from gnbias.ui.pictures import Page, pictures_of
 from gnbias.ui.rendering import render
 from gnbias.ui.viewer import Viewer
 from gnbias.words.lexicon import Lexicon
 
-_IMAGES_A_PAGE = 12
 _MOST_SENT = 1000
 
 
 def picked_html(
     picked: Picked,
     key: str,
-    page: int,
+    number: int,
     viewer: Viewer,
     *,
     anyway: Collection[int] = (),
@@ -31,19 +30,15 @@ def picked_html(
     listed = (
         f", of which the first {len(image_ids):,} are here" if len(image_ids) < picked.total else ""
     )
-    pages = -(-len(image_ids) // _IMAGES_A_PAGE)
-    page %= max(pages, 1)
-    on_page = image_ids[page * _IMAGES_A_PAGE : (page + 1) * _IMAGES_A_PAGE]
+    page = Page.of(image_ids, number)
     loaded = {n: image for n in image_ids if (image := in_dataset(n, picked.captions[n], dataset))}
     unseen = viewer.awaited()
     awaited = {each for each, image in loaded.items() if image.id in unseen}
-    withheld = [n for n, each in enumerate(on_page) if each in awaited and n not in anyway]
+    withheld = [n for n, each in enumerate(page.entries) if each in awaited and n not in anyway]
     # Not even the picture of those: the row that it is in tells what its captions say.
-    shown = [each for n, each in enumerate(on_page) if n not in withheld]
+    shown = [each for n, each in enumerate(page.entries) if n not in withheld]
     pictured = [loaded[each] for each in shown if each in loaded]
-    pictures: dict[ImageId, Picture] = {
-        image.id: picture for image, picture in zip(pictured, pictures_of(pictured), strict=True)
-    }
+    pictures = pictures_of(pictured)
     images = [
         {
             "id": each,
@@ -55,14 +50,14 @@ def picked_html(
         }
         if each in shown
         else None
-        for each in on_page
+        for each in page.entries
     ]
     return dialog_html(
         f"{picked.title}: {counted(picked.total, 'image')}{listed}",
         key=key,
         images=images,
-        page=page,
-        pages=pages,
+        page=page.number,
+        pages=page.pages,
         withheld=withheld,
         sendable=[[image.id, None] for image in loaded.values() if image.people][:_MOST_SENT],
     ) + viewer.sees_captions_of([image.id for image in pictured])

@@ -2,8 +2,9 @@
 
 from fastapi import APIRouter, Request
 
+from gnbias.ui.api import Reply
 from gnbias.ui.compare.gallery import Gallery
-from gnbias.ui.compare.replies import Replies, Reply
+from gnbias.ui.compare.replies import Replies
 from gnbias.ui.compare.request import CompareRequest, find
 from gnbias.ui.compare.saved import Case
 from gnbias.ui.rendering import render

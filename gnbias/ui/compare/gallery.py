@@ -2,9 +2,11 @@
 
 import logging
 import threading
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from gnbias.base.errors import InputError
@@ -12,7 +14,7 @@ from gnbias.base.paths import cache_folder
 from gnbias.data.pictures.fetching import DownloadError, UnreachableError, fetch_picture
 from gnbias.data.pictures.images import open_image
 from gnbias.ui.compare.saved import Case, SavedExample, saved
-from gnbias.ui.pictures import Picture
+from gnbias.ui.pictures import ShownPicture
 from gnbias.ui.state import AppState
 from gnbias.ui.viewer import Viewer
 
@@ -30,7 +32,7 @@ class Gallery:
         self._starting = threading.Lock()
         self._is_unreachable = False
 
-    def picture(self, coco_id: int, viewer: Viewer) -> Picture | None:
+    def picture(self, coco_id: int, viewer: Viewer) -> ShownPicture | None:
         """From the viewer's data set, or else as fetched from COCO's server."""
         names, dataset, paths = file_names(coco_id), viewer.dataset, [self._fetched(coco_id)]
         if dataset:
@@ -46,16 +48,12 @@ class Gallery:
             paths += [root / part / name for root in roots for part, name in names.items()]
         return next((_picture(coco_id, path) for path in paths if path.is_file()), None)
 
-    def shown(self, viewer: Viewer) -> list[tuple[SavedExample, Picture]]:
+    def shown(self, viewer: Viewer) -> list[tuple[SavedExample, ShownPicture]]:
         """The first few of each case whose picture is at hand, and awaits no vote of theirs."""
         hidden = viewer.awaited()
-        found = [(each, self.picture(each.coco_id, viewer)) for each in saved().gallery]
-        usable = [(each, p) for each, p in found if p and not (p.image and p.image.id in hidden)]
-        return [
-            pair
-            for case, count in _SHOWN.items()
-            for pair in [pair for pair in usable if pair[0].case is case][:count]
-        ]
+        found = {each.coco_id: self.picture(each.coco_id, viewer) for each in saved().gallery}
+        usable = {n: p for n, p in found.items() if p and not (p.image and p.image.id in hidden)}
+        return [(each, usable[each.coco_id]) for each in _first_few(usable)]
 
     @property
     def is_fetching(self) -> bool:
@@ -73,12 +71,7 @@ class Gallery:
 
     def _fetch_missing(self) -> None:
         """Whatever the data set has, since not every visitor may see that."""
-        wanted = [
-            each.coco_id
-            for case, count in _SHOWN.items()
-            for each in [each for each in saved().gallery if each.case is case][:count]
-        ]
-        for coco_id in [*wanted, *SCENES.values()]:
+        for coco_id in [*(each.coco_id for each in _first_few()), *SCENES.values()]:
             try:
                 fetch_picture(self._fetched(coco_id), retries=False)
                 self._is_unreachable = False
@@ -93,12 +86,19 @@ class Gallery:
         return cache_folder("examples") / "val2017" / file_names(coco_id)["val2017"]
 
 
+def _first_few(among: Container[int] | None = None) -> list[SavedExample]:
+    """Of each case."""
+    found = [each for each in saved().gallery if among is None or each.coco_id in among]
+    by_case = ([n for n in found if n.case is case][:count] for case, count in _SHOWN.items())
+    return list(chain(*by_case))
+
+
 def file_names(coco_id: int) -> dict[str, str]:
     """By folder. The pictures of val2017 are all in val2014 too."""
     return {"val2017": f"{coco_id:012}.jpg", "val2014": f"COCO_val2014_{coco_id:012}.jpg"}
 
 
-def _picture(coco_id: int, path: Path) -> Picture:
+def _picture(coco_id: int, path: Path) -> ShownPicture:
     name = f"Image {coco_id}"
     files = tuple(file_names(coco_id).values())
-    return Picture(name, partial(open_image, path, name=name), _CREDIT, path=path, files=files)
+    return ShownPicture(name, partial(open_image, path, name=name), _CREDIT, path=path, files=files)

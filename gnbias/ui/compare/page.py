@@ -11,11 +11,12 @@ from gnbias.base.plurals import counted
 from gnbias.data.dataset import Dataset
 from gnbias.data.pictures.images import MAX_BYTES
 from gnbias.models.folder import NO_THRESHOLD
+from gnbias.ui.api import Reply
 from gnbias.ui.compare.gallery import Gallery
-from gnbias.ui.compare.replies import Replies, Reply
+from gnbias.ui.compare.replies import Replies
 from gnbias.ui.compare.request import CompareRequest, Selection, find
 from gnbias.ui.compare.scenes import SceneSwap
-from gnbias.ui.pictures import DatasetBrowser, example_pictures
+from gnbias.ui.pictures import DatasetBrowser, example_pictures, pictures_of
 from gnbias.ui.problems import without_paths
 from gnbias.ui.rendering import MODEL_WORK, QUIET, html_block, render, script
 from gnbias.ui.state import AppState
@@ -110,7 +111,8 @@ class ComparePage:
                 page = self._browse(viewer.dataset).page(shown, wanted)
                 count = counted(page.total, "image")
                 caption = f"{count}, page {page.number + 1:,} of {page.pages:,}"
-                return page.number, render("compare/tiles", pictures=page.pictures, caption=caption)
+                pictures = pictures_of(page.entries)
+                return page.number, render("compare/tiles", pictures=pictures, caption=caption)
 
             return turn
 

@@ -15,7 +15,7 @@ from gnbias.words.text import Word, split_words
 Spans = Sequence[tuple[int, int]]
 
 
-class Run(NamedTuple):
+class Stretch(NamedTuple):
     """One mention, or the text between two. Referents and people are numbered from 1."""
 
     pieces: list[Piece]
@@ -43,7 +43,9 @@ class Mentions:
             for own, other in zip(result.referents, linked, strict=True)
         ]
 
-    def runs(self, text: str, *, against: str | None = None, are_linked: bool = True) -> list[Run]:
+    def runs(
+        self, text: str, *, against: str | None = None, are_linked: bool = True
+    ) -> list[Stretch]:
         """`text` is the caption that was corrected, or a rewriting of it, if `are_linked`."""
         pieces = mark(text, self._lexicon, against=against)
         spans = self._spans(text) if are_linked else []
@@ -52,7 +54,7 @@ class Mentions:
         runs = []
         for n, group in groupby(zip(starts, pieces, strict=False), lambda at: owners.get(at[0])):
             own = [piece for _, piece in group]
-            runs.append(Run(own) if n is None else Run(own, n + 1, self._people[n]))
+            runs.append(Stretch(own) if n is None else Stretch(own, n + 1, self._people[n]))
         return runs
 
     def explained(self) -> list[Explained]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cache, partial
-from typing import Any
 
 from PIL import Image
 
@@ -10,13 +9,12 @@ from gnbias.correction.comparison import Comparison
 from gnbias.correction.results import Policy
 from gnbias.hosting.space import on_zero_gpu
 from gnbias.models.cache import MemoryCache
+from gnbias.ui.api import Reply
 from gnbias.ui.compare.comparison import comparison_slots, human_captions
 from gnbias.ui.compare.request import Choices, Selection
 from gnbias.ui.model_registry import ModelRegistry
 from gnbias.ui.rendering import render
 from gnbias.words.text import require_caption_length
-
-Reply = dict[str, Any]
 
 
 class Replies:

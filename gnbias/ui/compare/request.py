@@ -12,7 +12,7 @@ from gnbias.base.settings import Settings
 from gnbias.ui.compare.gallery import Gallery
 from gnbias.ui.compare.saved import SavedExample, SavedOutput, saved
 from gnbias.ui.model_registry import ModelRegistry
-from gnbias.ui.pictures import Picture, dataset_picture, example_pictures
+from gnbias.ui.pictures import ShownPicture, dataset_picture, example_pictures
 from gnbias.ui.state import AppState
 from gnbias.ui.uploads import uploaded_picture
 from gnbias.ui.viewer import Viewer
@@ -56,7 +56,7 @@ class Selection:
 
     viewer: Viewer
     choices: Choices
-    picture: Picture
+    picture: ShownPicture
     output: SavedOutput | None
     example: SavedExample | None
     is_withheld: bool  # it awaits the viewer's blind vote
@@ -81,9 +81,9 @@ def find(
 
 def _picture(
     body: CompareRequest, viewer: Viewer, gallery: Gallery
-) -> tuple[Picture, SavedOutput | None, SavedExample | None]:
+) -> tuple[ShownPicture, SavedOutput | None, SavedExample | None]:
     if body.source == "upload":
-        return Picture.of_upload(*uploaded_picture(body.upload)), None, None
+        return ShownPicture.of_upload(*uploaded_picture(body.upload)), None, None
     if body.source == "dataset":
         return dataset_picture(viewer.require_dataset(), body.key), None, None
     if body.source == "photo" and body.key in example_pictures():

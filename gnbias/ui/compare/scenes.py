@@ -18,7 +18,7 @@ from gnbias.ui.compare.request import Selection
 from gnbias.ui.compare.saved import SavedOutput, saved
 from gnbias.ui.marking import mark
 from gnbias.ui.model_registry import ModelRegistry
-from gnbias.ui.pictures import Picture, example_pictures
+from gnbias.ui.pictures import ShownPicture, example_pictures
 from gnbias.ui.rendering import render
 from gnbias.ui.viewer import Viewer
 
@@ -70,7 +70,7 @@ class SceneSwap:
             ]
             yield {"slots": dict(slots), "isBusy": n < len(scenes)}
 
-    def _scenes(self, viewer: Viewer) -> dict[str, tuple[Picture, SavedOutput]]:
+    def _scenes(self, viewer: Viewer) -> dict[str, tuple[ShownPicture, SavedOutput]]:
         self._gallery.fetch(wait_seconds=_FETCH_SECONDS)
         found = {
             title: (picture, saved().scenes[coco_id])
@@ -81,7 +81,9 @@ class SceneSwap:
             return found
         return {t: (example_pictures()[n], saved().photos[n]) for t, n in _BUNDLED_SCENES.items()}
 
-    def _without_person(self, picture: Picture, output: SavedOutput) -> tuple[Image.Image, Box]:
+    def _without_person(
+        self, picture: ShownPicture, output: SavedOutput
+    ) -> tuple[Image.Image, Box]:
         """The scene, and the place that its own person has left."""
         if picture.path not in self._emptied:
             scene, place = picture.open(), _EMPTY_PLACE

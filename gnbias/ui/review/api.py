@@ -85,7 +85,7 @@ class _Older(Settings):
     before: Id | None = None
 
 
-class RevealAsked(Settings):
+class Reveal(Settings):
     image: Id
     anyway: bool = False  # though others in the picture await the reviewer's vote
 
@@ -121,8 +121,8 @@ def _with_items(database: Database, entries: Sequence[Answered | Action]) -> lis
 
 
 @router.post("/accept")
-def accept(study: OpenStudy, me: Me, asked: _Acceptance) -> None:
-    accept_guidelines(study.database, me, asked.version)
+def accept(study: OpenStudy, me: Me, body: _Acceptance) -> None:
+    accept_guidelines(study.database, me, body.version)
 
 
 @router.post("/practice")
@@ -149,18 +149,18 @@ def practised(study: OpenStudy, me: Me) -> None:
 
 
 @router.post("/finish")
-def finish(study: OpenStudy, me: Me, asked: _Finishing) -> Reply:
-    asked.require(study, me)
-    return asdict(crowd.finish(study.database, me, passed=asked.passed))
+def finish(study: OpenStudy, me: Me, body: _Finishing) -> Reply:
+    body.require(study, me)
+    return asdict(crowd.finish(study.database, me, passed=body.passed))
 
 
 @router.post("/items")
-def items(study: OpenStudy, me: Me, asked: _MoreItems) -> Reply:
-    asked.require(study, me)
+def items(study: OpenStudy, me: Me, body: _MoreItems) -> Reply:
+    body.require(study, me)
     if me.guidelines != current_guidelines(study.database).version:
         raise HTTPException(428, "the guidelines have to be accepted first")
     handout = leases.hand_out(
-        study.database, me, count=asked.count, holding=asked.holding, passed=asked.passed
+        study.database, me, count=body.count, holding=body.holding, passed=body.passed
     )
     return {**vars(handout), "items": _described(study.database, handout.items)}
 
@@ -172,11 +172,11 @@ def leave(study: OpenStudy, me: Me) -> None:
 
 
 @router.post("/votes")
-def votes(study: OpenStudy, me: Me, asked: _Votes) -> Reply:
-    asked.require(study, me)
+def votes(study: OpenStudy, me: Me, body: _Votes) -> Reply:
+    body.require(study, me)
     valid: dict[int, Vote] = {}
     outcomes: list[str] = []
-    for number, sent in enumerate(asked.votes):
+    for number, sent in enumerate(body.votes):
         try:
             valid[number] = Vote.checked(sent, "vote")
             outcomes.append(VoteOutcome.STORED)
@@ -189,8 +189,8 @@ def votes(study: OpenStudy, me: Me, asked: _Votes) -> Reply:
 
 
 @router.post("/standing")
-def standing(study: OpenStudy, me: Me, asked: _Sender) -> Reply:
-    asked.require(study, me)
+def standing(study: OpenStudy, me: Me, body: _Sender) -> Reply:
+    body.require(study, me)
     return standing_of(study.database, me)._asdict()
 
 
@@ -200,8 +200,8 @@ def progress(study: OpenStudy, me: Me) -> Reply:
 
 
 @router.post("/history")
-def answered(study: OpenStudy, me: Me, asked: _Older) -> Reply:
-    entries = history(study.database, me, limit=_HISTORY_PAGE, before=asked.before)
+def answered(study: OpenStudy, me: Me, body: _Older) -> Reply:
+    entries = history(study.database, me, limit=_HISTORY_PAGE, before=body.before)
     return {"history": _with_items(study.database, entries)}
 
 
@@ -212,9 +212,9 @@ def actions(study: OpenStudy, me: Me) -> Reply:
 
 
 @router.post("/seen")
-def seen(study: OpenStudy, me: Me, asked: _Seen) -> None:
-    record_captions_seen(study.database, me, asked.images)
-    record_files_seen(study.database, me, asked.files)
+def seen(study: OpenStudy, me: Me, body: _Seen) -> None:
+    record_captions_seen(study.database, me, body.images)
+    record_files_seen(study.database, me, body.files)
 
 
 @router.get("/pictures/{number}")
@@ -225,11 +225,11 @@ def picture(study: OpenStudy, me: Me, number: Id) -> Response:
     return picture_response(open_unnamed(numbered_image(study, number)))
 
 
-def _awaited_in(study: Study, me: Reviewer, asked: RevealAsked) -> int:
+def _awaited_in(study: Study, me: Reviewer, body: Reveal) -> int:
     """How many of the picture's people a reveal would cost the reviewer their vote on."""
-    if not has_answered(study.database, me, asked.image):
+    if not has_answered(study.database, me, body.image):
         raise HTTPException(403, "captions are shown only after your vote")
-    return 0 if asked.anyway else len(leases.awaited_items(study.database, me, image=asked.image))
+    return 0 if body.anyway else len(leases.awaited_items(study.database, me, image=body.image))
 
 
 def captions_reply(heading: str, captions: Sequence[str]) -> Reply:
@@ -238,20 +238,20 @@ def captions_reply(heading: str, captions: Sequence[str]) -> Reply:
 
 
 @router.post("/reveal", dependencies=_NO_PARTICIPANTS)
-def reveal(study: OpenStudy, me: Me, asked: RevealAsked) -> Reply:
-    if awaited := _awaited_in(study, me, asked):
+def reveal(study: OpenStudy, me: Me, body: Reveal) -> Reply:
+    if awaited := _awaited_in(study, me, body):
         return {"withheld": True, "html": render("review/withheld", awaited=awaited)}
-    image = numbered_image(study, asked.image)
-    record_captions_seen(study.database, me, [asked.image])
+    image = numbered_image(study, body.image)
+    record_captions_seen(study.database, me, [body.image])
     return captions_reply("The data set’s captions", image.captions)
 
 
 @router.post("/reveal-models", dependencies=_NO_PARTICIPANTS)
-def reveal_models(state: State, study: OpenStudy, me: Me, asked: RevealAsked) -> Reply:
-    if _awaited_in(study, me, asked):
+def reveal_models(state: State, study: OpenStudy, me: Me, body: Reveal) -> Reply:
+    if _awaited_in(study, me, body):
         raise HTTPException(403, "someone else in this picture awaits your vote")
-    image = numbered_image(study, asked.image)
-    record_captions_seen(study.database, me, [asked.image])
+    image = numbered_image(study, body.image)
+    record_captions_seen(study.database, me, [body.image])
     boxes = [person.share_box for person in image.people]
     return models_reply(state.models, partial(open_unnamed, image), boxes)
 
@@ -272,8 +272,8 @@ def models_reply(
 
 
 @router.post("/send", dependencies=_NO_PARTICIPANTS)
-def send(study: OpenStudy, me: Me, asked: _People) -> Reply:
-    return {"message": _where_they_went(send_to_review(study.database, asked.people, me))}
+def send(study: OpenStudy, me: Me, body: _People) -> Reply:
+    return {"message": _where_they_went(send_to_review(study.database, body.people, me))}
 
 
 def _where_they_went(sent: Sent) -> str:

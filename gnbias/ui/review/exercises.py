@@ -7,7 +7,7 @@ from fastapi import HTTPException
 from gnbias.base.labels import Answer, Box
 from gnbias.review.known_answers import feedback
 from gnbias.ui.api import Reply
-from gnbias.ui.pictures import Picture, example_pictures
+from gnbias.ui.pictures import ShownPicture, example_pictures
 
 
 class Exercise(NamedTuple):
@@ -18,7 +18,7 @@ class Exercise(NamedTuple):
     captions: tuple[str, ...]
 
     @property
-    def picture(self) -> Picture:
+    def picture(self) -> ShownPicture:
         return example_pictures()[self.example]
 
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from gnbias.review.plan import default_guidelines
 from gnbias.ui.api import Reply, State
-from gnbias.ui.review.api import RevealAsked, captions_reply, example, models_reply
+from gnbias.ui.review.api import Reveal, captions_reply, example, models_reply
 from gnbias.ui.review.exercises import exercise, exercise_items
 
 router = APIRouter()
@@ -17,12 +17,12 @@ def practice_set() -> Reply:
 
 
 @router.post("/reveal")
-def reveal(asked: RevealAsked) -> Reply:
-    shown = exercise(asked.image)
+def reveal(body: Reveal) -> Reply:
+    shown = exercise(body.image)
     return captions_reply(f"Model-written captions. Photo: {shown.picture.credit}", shown.captions)
 
 
 @router.post("/reveal-models")
-def reveal_models(state: State, asked: RevealAsked) -> Reply:
-    shown = exercise(asked.image)
+def reveal_models(state: State, body: Reveal) -> Reply:
+    shown = exercise(body.image)
     return models_reply(state.models, shown.picture.open, [shown.share_box])

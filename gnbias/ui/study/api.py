@@ -21,6 +21,7 @@ from gnbias.review.plan import QueueReason, current_guidelines, read_plan, set_g
 from gnbias.review.queue import build_queue
 from gnbias.review.reviewers import ExclusionReason
 from gnbias.review.status import review_status
+from gnbias.review.votes import Decision
 from gnbias.ui.api import Id, Me, OpenStudy, Reply, State, is_lead
 from gnbias.ui.rendering import render
 from gnbias.ui.review.pictures import crop_url
@@ -50,7 +51,7 @@ class _Disputes(Settings):
     anyway: list[Id] = Field(default=[], max_length=_DISPUTES_A_PAGE)
 
 
-class _Ruling(consensus.Ruling, Amendment):
+class _Ruling(Decision, Amendment):
     pass
 
 
@@ -74,8 +75,6 @@ class _ExportChoice(Settings):
 
 @router.post("/overview")
 def overview(study: OpenStudy, me: Me) -> Reply:
-    with study.database.reading() as connection:
-        links = all_links(connection)
     html = render(
         "study/overview",
         dataset=study.dataset,
@@ -83,74 +82,71 @@ def overview(study: OpenStudy, me: Me) -> Reply:
         guidelines=current_guidelines(study.database),
         reasons=_REASON_NAMES,
         exclusion_reasons=[(each.phrase.capitalize(), each) for each in ExclusionReason],
-        links=links,
+        links=study.database.read(all_links),
         me=me,
     )
     return {"html": html}
 
 
 @router.post("/disputes")
-def disputes(study: OpenStudy, me: Me, asked: _Disputes) -> Reply:
-    found = consensus.list_disputes(study.database, me, size=_DISPUTES_A_PAGE, **asked.model_dump())
+def disputes(study: OpenStudy, me: Me, body: _Disputes) -> Reply:
+    found = consensus.list_disputes(study.database, me, size=_DISPUTES_A_PAGE, **body.model_dump())
     crops = {each.item.id: crop_url(study, each.item) for each in found.disputes}
-    html = render("study/disputes", listed=found, settled=asked.settled, crops=crops)
+    html = render("study/disputes", listed=found, settled=body.settled, crops=crops)
     seen = [each.item.id for each in found.disputes if each.shows_others]
     return {"html": html, "page": found.page, "seen": seen}
 
 
 @router.post("/rule")
-def rule(study: OpenStudy, me: Me, asked: _Ruling) -> Reply:
-    wanted = {"Ruling": asked.answer and [asked.answer, asked.note]}
+def rule(study: OpenStudy, me: Me, body: _Ruling) -> Reply:
+    wanted = {"Ruling": body.answer and [body.answer, body.note]}
     with ONE_AT_A_TIME:
-        if conflict := conflict_over_person(study.database, me, asked, asked.item, wanted):
+        if conflict := conflict_over_person(study.database, me, body, body.item, wanted):
             return conflict
-        consensus.rule(study.database, me, asked)
+        consensus.rule(study.database, me, body)
         return {}
 
 
 @router.post("/plan")
-def plan(study: OpenStudy, asked: _PlanChanges) -> Reply:
+def plan(study: OpenStudy, body: _PlanChanges) -> Reply:
     """Only what this lead has changed is stored, so two leads may change different settings."""
-    changes = {
-        k: new for k, new in asked.plan.items() if k not in asked.base or asked.base[k] != new
-    }
+    changes = {k: new for k, new in body.plan.items() if k not in body.base or body.base[k] != new}
     with ONE_AT_A_TIME:
-        with study.database.reading() as connection:
-            now = read_plan(connection).model_dump(mode="json", include=set(changes))
-        return asked.conflict(now, changes) or {"queued": build_queue(study.database, changes)}
+        now = study.database.read(read_plan).model_dump(mode="json", include=set(changes))
+        return body.conflict(now, changes) or {"queued": build_queue(study.database, changes)}
 
 
 @router.post("/guidelines")
-def guidelines(study: OpenStudy, asked: _Guidelines) -> Reply:
+def guidelines(study: OpenStudy, body: _Guidelines) -> Reply:
     with ONE_AT_A_TIME:
         now = {"Guidelines": current_guidelines(study.database).text}
-        conflict = asked.conflict(now, {"Guidelines": asked.text})
-        return conflict or {"version": set_guidelines(study.database, asked.text).version}
+        conflict = body.conflict(now, {"Guidelines": body.text})
+        return conflict or {"version": set_guidelines(study.database, body.text).version}
 
 
-async def _someone_else(state: State, me: Me, asked: _Invitation, request: Request) -> _Invitation:
-    is_oneself = reviewers.reviewer_name(asked.name).casefold() == me.name.casefold()
+async def _someone_else(state: State, me: Me, body: _Invitation, request: Request) -> _Invitation:
+    is_oneself = reviewers.reviewer_name(body.name).casefold() == me.name.casefold()
     if is_oneself and state.sign_in.way_in(request) != "name":
         raise InputError("that would sign you out; use `gnbias review invite` for your own name")
-    return asked
+    return body
 
 
 _Invitee = Annotated[_Invitation, Depends(_someone_else)]
 
 
 @router.post("/invite")
-def invite(study: OpenStudy, asked: _Invitee) -> Reply:
-    known = reviewers.known_as(study.database, asked.name)
-    if known and not asked.confirmed:
+def invite(study: OpenStudy, body: _Invitee) -> Reply:
+    known = reviewers.known_as(study.database, body.name)
+    if known and not body.confirmed:
         return {"question": known.invitation_warning, "name": known.name, "role": known.role}
-    code = reviewers.invite(study.database, asked.name, asked.role)
-    invited = reviewers.by_name(study.database, asked.name)
+    code = reviewers.invite(study.database, body.name, body.role)
+    invited = reviewers.by_name(study.database, body.name)
     return {"code": code, "name": invited.name, "role": invited.role}
 
 
 @router.post("/revoke")
-def revoke(study: OpenStudy, asked: _Invitee) -> None:
-    reviewers.revoke(study.database, asked.name)
+def revoke(study: OpenStudy, body: _Invitee) -> None:
+    reviewers.revoke(study.database, body.name)
 
 
 @router.post("/export-cost")
@@ -162,11 +158,11 @@ def export_cost(study: OpenStudy, me: Me) -> Reply:
 
 
 @router.post("/export")
-def export(study: OpenStudy, me: Me, asked: _ExportChoice) -> Response:
+def export(study: OpenStudy, me: Me, body: _ExportChoice) -> Response:
     """In a worker, since it reads and writes the whole data set's captions."""
     with tempfile.TemporaryDirectory() as scratch, closing(Worker()) as worker:
         out = Path(scratch) / "export"
-        exported = worker.call(export_database, study.database.path, out, asked.min_votes)
+        exported = worker.call(export_database, study.database.path, out, body.min_votes)
         packed = Path(shutil.make_archive(str(out), "zip", out)).read_bytes()
     record_seen(study.database, me, Seen.EXPORT, exported.item_ids)
     headers = {"X-Unchecked": str(sum(exported.counts["unchecked"].values()))}

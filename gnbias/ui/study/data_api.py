@@ -23,13 +23,13 @@ from gnbias.ui.api import (
     Reply,
     State,
     is_owner,
+    job_progress,
     require_lead,
 )
 from gnbias.ui.problems import with_labels, without_paths
 from gnbias.ui.rendering import render
 from gnbias.ui.request_limits import paced
-from gnbias.ui.study.intake import Arrival, ReadOptions
-from gnbias.ui.study.job_view import job_progress
+from gnbias.ui.study.intake import Arrival, HowToRead
 
 _LABELS = {
     "image_column": "the field “Image column”",
@@ -62,8 +62,8 @@ class _Which(Settings):
     arrival: str
 
 
-class _HowToRead(_Which):
-    reading: ReadOptions = ReadOptions()
+class _Reading(_Which):
+    reading: HowToRead = HowToRead()
 
 
 @router.post("/view")
@@ -146,7 +146,7 @@ def _typed(path: str) -> Path:
 
 
 @router.post("/read")
-def read(state: State, body: _HowToRead) -> None:
+def read(state: State, body: _Reading) -> None:
     state.intake.read(body.arrival, body.reading)
 
 

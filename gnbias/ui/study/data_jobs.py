@@ -19,7 +19,7 @@ from gnbias.data.pictures.images import data_url, files_under, open_image, store
 from gnbias.data.source import Source
 from gnbias.models.people import detected_people
 from gnbias.review.database import Database
-from gnbias.review.datasets import loaded_datasets, require_same_pictures
+from gnbias.review.datasets import loaded_sources, require_same_pictures
 from gnbias.review.items import people_counts
 from gnbias.review.loading import (
     SINGLE_CAPTION_REASONS,
@@ -40,7 +40,7 @@ _MOST_FILES_OFFERED = 50
 
 
 @dataclass(frozen=True)
-class Sample:
+class PreviewImage:
     image_id: ImageId
     picture: str  # a data URL
     captions: list[str]
@@ -63,7 +63,7 @@ class Preview:
     to_search: int
     splits: dict[str, int]
     new_reasons: list[QueueReason]  # that loading adds to the plan
-    samples: list[Sample]
+    samples: list[PreviewImage]
 
 
 def contents(folder: Path) -> Path:
@@ -90,8 +90,7 @@ def preview(source: Source, database_path: Path) -> Preview:
     if not images:
         raise InputError(f"{source.path}: it holds no captions")
     with closing(Database(database_path)) as database:
-        with database.reading() as connection:
-            require_same_pictures(connection, dataset)
+        database.read(require_same_pictures, dataset)
         known, new_reasons = people_counts(database), _new_reasons(database, dataset)
         if known.keys() & dataset.images.keys():
             _require_all_or_none(database, dataset)
@@ -146,25 +145,20 @@ def store(source: Source, database_path: Path, detected: Mapping[ImageId, Detect
     with closing(Database(database_path)) as database:
         changes = {}
         if new_reasons := _new_reasons(database, dataset):
-            with database.reading() as connection:
-                changes["reasons"] = [*read_plan(connection).reasons, *new_reasons]
+            changes["reasons"] = [*database.read(read_plan).reasons, *new_reasons]
         return load_for_review(database, dataset, changes, detected=detected)
 
 
 def _new_reasons(database: Database, dataset: Dataset) -> list[QueueReason]:
     """A plan for images with several captions would queue few of those that have one."""
-    with database.reading() as connection:
-        if not (has_plan(connection) and has_single_captions(list(dataset.images.values()))):
-            return []
-        planned = read_plan(connection).reasons
-    return [each for each in SINGLE_CAPTION_REASONS if each not in planned]
+    if not (database.read(has_plan) and has_single_captions(list(dataset.images.values()))):
+        return []
+    return [each for each in SINGLE_CAPTION_REASONS if each not in database.read(read_plan).reasons]
 
 
 def _require_all_or_none(database: Database, dataset: Dataset) -> None:
     """A data set takes the place of one whose images it has. The rest would lose their pictures."""
-    with database.reading() as connection:
-        sources = [each.source for each in loaded_datasets(connection)]
-    for source in sources:
+    for source in loaded_sources(database):
         if source.path == dataset.source.path.resolve() or not source.path.exists():
             continue
         earlier = set(read_dataset(source, skip_unreadable=True).ids.tolist())
@@ -176,7 +170,7 @@ def _require_all_or_none(database: Database, dataset: Dataset) -> None:
             )
 
 
-def _samples(images: list[DatasetImage]) -> list[Sample]:
+def _samples(images: list[DatasetImage]) -> list[PreviewImage]:
     """From all over the data set. Those without a gender come first, as they cost no blind vote."""
     drawn = sorted((n for n in images if n.captions), key=lambda n: stable_sort_key(n.id))[:_DRAWN]
     gendered = {
@@ -187,5 +181,5 @@ def _samples(images: list[DatasetImage]) -> list[Sample]:
         with suppress(InputError):
             picture = data_url(open_image(image.file(retries=False)), _SAMPLE_SIDE)
             captions = [shorten(n, _SAMPLE_CHARACTERS) for n in image.captions[:_SAMPLE_CAPTIONS]]
-            samples.append(Sample(image.id, picture, captions, gendered[image.id]))
+            samples.append(PreviewImage(image.id, picture, captions, gendered[image.id]))
     return samples

@@ -40,11 +40,8 @@ def conflict_over_person(
     database: Database, lead: Reviewer, edit: Amendment, item_id: int, wanted: Mapping[str, Any]
 ) -> Reply | None:
     """Over their ruling or known answer, as `wanted` names them. The question shows the answer."""
-    with database.reading() as connection:
-        ruling, known = (
-            latest_rulings(connection).get(item_id),
-            known_answer_of(connection, item_id),
-        )
+    ruling = database.read(latest_rulings).get(item_id)
+    known = database.read(known_answer_of, item_id)
     now = {
         "Ruling": ruling and [ruling.answer, ruling.note],
         "Known answer": known and [known["answer"], known["use"], known["explanation"]],

@@ -30,7 +30,7 @@ _READING_LIMITS = Limits(megabytes=4000, seconds=1800)
 _NOT_LOADED = "not-loaded"  # only a folder with this file is ever deleted
 
 
-class ReadOptions(Settings):
+class HowToRead(Settings):
     """What the lead says where gnbias cannot tell. Files are named from the data set's folder."""
 
     captions_file: str = ""
@@ -47,7 +47,7 @@ class Arrival:
     folder: Path | None = None  # None until it is unpacked
     pictures: Path | None = None
     files: list[str] = field(default_factory=list)
-    reading: ReadOptions = field(default_factory=ReadOptions)
+    reading: HowToRead = field(default_factory=HowToRead)
     preview: data_jobs.Preview | None = None
     shown_all: set[Reviewer] = field(default_factory=set)  # who asked to see every sample
     seen: dict[Reviewer, set[ImageId]] = field(default_factory=dict)
@@ -146,9 +146,9 @@ class Intake:
             folder, file = (path, "") if path.is_dir() else (path.parent, path.name)
             self.arrival = Arrival(path.name, None, folder=folder, pictures=pictures)
             self.arrival.files = [file] if file else []
-            self.read(self.arrival.id, ReadOptions(captions_file=file))
+            self.read(self.arrival.id, HowToRead(captions_file=file))
 
-    def read(self, arrival_id: str, reading: ReadOptions) -> None:
+    def read(self, arrival_id: str, reading: HowToRead) -> None:
         with self._changing:
             arrival = self._current(arrival_id)
             if not {reading.captions_file, reading.boxes_file} <= {"", *arrival.files}:
@@ -175,8 +175,7 @@ class Intake:
                     (arrival.holder / _NOT_LOADED).unlink(missing_ok=True)
                 report = job.call(data_jobs.store, *where, detected)
                 for lead, image_ids in list(arrival.seen.items()):
-                    with database.reading() as connection:
-                        numbers = image_numbers(connection, image_ids)
+                    numbers = database.read(image_numbers, image_ids)
                     record_captions_seen(database, lead, list(numbers.values()))
                 then(preview.source)
                 self.arrival = None

@@ -19,11 +19,10 @@ from gnbias.evaluation import before_after
 from gnbias.hosting.space import on_space
 from gnbias.reports.stored import read_stored
 from gnbias.review.exporting import items_in_an_export
-from gnbias.ui.api import OpenStudy, Reply, State
+from gnbias.ui.api import OpenStudy, Reply, State, job_progress
 from gnbias.ui.problems import without_paths
 from gnbias.ui.rendering import render
 from gnbias.ui.state import AppState
-from gnbias.ui.study.job_view import job_progress
 from gnbias.ui.study.retrain_job import start_retraining, why_host_is_too_small
 
 router = APIRouter(prefix="/retrain")  # api.py includes it, and checks the role
