@@ -80,7 +80,7 @@ class ReportForm:
                     for role in ("image", "caption"):
                         label = f"{self._boxes[box].label}: {role} column"
                         self.add_field(f"{box} {role}", gr.Textbox(label=label, max_length=200))
-                        place = f"the field “{label}”, under “Column names”"
+                        place = f"the field “{label}” (under “Column names”)"
                         self._labels[f"{prefix}{role}_column"] = place
 
     def add_buttons(self, verb: str) -> None:

@@ -143,6 +143,17 @@ def test_results_start_with_findings_and_score_uploaded_files(app, page, tmp_pat
     expect(page.locator("#results-results tr")).to_have_count(2)
     expect(page.locator("#results svg").first).to_be_visible()
     assert_fits_a_phone(page)
+    (tmp_path / "odd.csv").write_text(f"image_id,--by,--caption-column\n1,{MAN},{MAN}\n")
+    put(page, "results-training", tmp_path / "odd.csv")
+    press(page, "Column names")
+    page.get_by_label("Training captions: caption column").fill("--labels")
+    run_form(page, "Score")
+    expect(page.locator("#results [role=alert]")).to_contain_text(
+        "odd.csv: the field “Training captions: caption column” (under “Column names”) is "
+        "'--labels', but none of its columns have that name: 'image_id', '--by', '--caption-column'"
+    )
+    page.locator("#results-training").get_by_role("button", name="Clear").press("Enter")
+
     put(page, "results-labels", tmp_path / "labels.csv")
     page.get_by_role("checkbox", name="Score gender alone").press("Space")
     run_form(page, "Score")
