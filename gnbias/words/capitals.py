@@ -47,7 +47,9 @@ def judge_pronoun(words: Terms, at: int, last_person: int | None) -> Presence:
     if not words.is_upper(at) or _begins_sentence(words, at) or last_person in words.part(at):
         return "someone"
     if not is_title(words, at):
-        is_in_name = words.is_upper(at + 1) or (words.is_upper(at - 1) and at > 1)
+        is_in_name = words.is_upper(at + 1) or (
+            words.is_upper(at - 1) and at > 1 and not words.marked(at, BREAK)
+        )
         return "unsure" if is_in_name and not words.marked(at + 1, BREAK) else "someone"
     # A headline: "Ada Lovelace Shows Her Engine".
     earlier = range(words.part(at).start, at)

@@ -12,7 +12,7 @@ from gnbias.words.grammar import (
 )
 from gnbias.words.names import name_at
 from gnbias.words.terms import Terms
-from gnbias.words.text import BREAK, CLOSES, POSSESSIVE
+from gnbias.words.text import BREAK, CLOSES, HYPHEN, POSSESSIVE
 
 _LONGEST_PHRASE = 6  # words before a noun, or after it
 _OPENERS = DETERMINERS | english.quantifiers | {POSSESSIVE}
@@ -25,7 +25,7 @@ def is_kind_of_thing(words: Terms, at: int) -> bool:
     lexicon = words.lexicon
     is_plain, plural = words.at(at, english.plain_nouns), words.at(at, lexicon.plurals)
     if is_plain and not plural and words.before(at, english.singular_articles):
-        return False  # as most are
+        return words.marked(at, HYPHEN)  # "a one-man show"; most are just "a man"
     if words.at(at, lexicon.adjectives):  # mentions.py judges what these describe
         return is_for_sale(words, at)
     first, last = _start_of_words(words, at), at
@@ -45,8 +45,13 @@ def is_kind_of_thing(words: Terms, at: int) -> bool:
         return is_thing(words, last + 1, plural=True)
     if is_known:
         return not (is_plain or plural) and _describes_thing(words, last)
-    if plural and words.before(first, ("for",)):
-        return not (is_acting(words, last) or words.after(last, ("to", "who", "in", "on", "at")))
+    if words.after(at, ("of",)) and words.after(at + 1, ("the",)) and not plural:
+        return is_plain or _describes_thing(words, at + 3)  # "mother of the bride dress"
+    if (plural or not is_plain) and words.before(first, ("for",)):
+        is_placed = words.after(last, ("to", "who", "in", "on", "at")) and not _is_keywords(
+            words, at
+        )
+        return not (is_acting(words, last) or is_placed)
     if _is_keywords(words, at):
         return not _is_subject_of_keywords(words, at, last)
     if is_plain:

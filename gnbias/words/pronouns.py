@@ -58,6 +58,10 @@ def _may_own(words: Terms, at: int) -> bool:
             closed = (e for e in range(at + 2, len(words)) if words.gap(e)[:1] in ")]")
             stop = next(closed, len(words))
             return words.gap(stop) in (") ", "] ") and _is_noun(words, stop)
+        if words.gap(at + 1).startswith(("…", "...")):  # cut short
+            return not words.at(at, lexicon.pronouns_as["object"]) and not words.before(
+                at, english.be
+            )
         is_sign = (
             words.gap(at + 1) in (" #", " $", " £", " €") and words.term(at + 1)[:1].isdecimal()
         )

@@ -17,7 +17,7 @@ from gnbias.words.grammar import (
     english,
 )
 from gnbias.words.terms import Terms
-from gnbias.words.text import BREAK, COMMA, HYPHEN, POSSESSIVE, Edit
+from gnbias.words.text import BREAK, COMMA, HYPHEN, OPENS, POSSESSIVE, Edit
 
 _PLURAL_OF: dict[str, str] = dict(each.split("/") for each in english.agreeing)
 _SINGULAR_OF = {plural: singular for singular, plural in _PLURAL_OF.items()}
@@ -206,6 +206,8 @@ class Agreement:
         for at in range(verb + 1, self.end):
             if at in words.verbatim:
                 continue
+            if words.marked(at, OPENS):  # a quotation that never closes
+                return
             if words.marked(at, COMMA):
                 if not is_main and not self._list_goes_on(at):
                     return
@@ -287,7 +289,8 @@ class Agreement:
             return False
         if joint == last or words.after(at, _OBJECTS) or words.before(at, ("then", "but")):
             return True
-        if words.at(joint, ADVERBS):
+        is_wish = singular in english.wanting and words.after(at, ("to",))
+        if words.at(joint, ADVERBS) or words.marked(at + 1, OPENS) or is_wish:
             return True
         if singular in english.mostly_verbs:
             return not (words.at(joint, english.adjectives) and words.goes_on(at))
