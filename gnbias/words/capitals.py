@@ -22,6 +22,7 @@ Presence = Literal["someone", "nobody", "unsure"]
 _MOST_ADJECTIVES = 6
 _INDEFINITE = english.singular_articles | english.quantifiers
 _SMALL_IN_TITLES = (english.prepositions | {"a", "an", "the", "and"}) - {"by"}
+_COUNTING = english.singular_articles | {"some", "several", "many"}
 _PICTURES = english.pictures | english.stock_words
 
 
@@ -31,6 +32,11 @@ def judge_noun(words: Terms, at: int, last_person: int | None) -> Presence:
         return "someone"
     if _is_in_work(words, at):
         return "nobody"
+    is_office = words.texts[at].endswith(("ess", "man")) and not words.at(
+        at, english.royals | english.plain_nouns
+    )
+    if is_office and words.marked(at, STOP) and words.after(at, wordnet.FIRST_NAMES):
+        return "someone"  # "Actress Jane Russell"
     if _begins_sentence(words, at):  # "Queen at Wembley" is a name, and "A queen" is not
         return "unsure" if words.at(at, english.royals) else "someone"
     is_joined = words.before(at, ("and", "or")) or "&" in words.gap(at)  # "Man and Woman"
@@ -44,13 +50,18 @@ def judge_noun(words: Terms, at: int, last_person: int | None) -> Presence:
 def judge_pronoun(words: Terms, at: int, last_person: int | None) -> Presence:
     if words.marked(at + 1, HYPHEN) and words.is_upper(at + 1):  # "He-Man"
         return "nobody"
-    if not words.is_upper(at) or _begins_sentence(words, at) or last_person in words.part(at):
+    if not words.is_upper(at) or (_begins_sentence(words, at) and words.has_capital(at)):
         return "someone"
     if not is_title(words, at):
-        is_in_name = words.is_upper(at + 1) or (
-            words.is_upper(at - 1) and at > 1 and not words.marked(at, BREAK)
+        is_joined = words.is_upper(at - 1) and not words.marked(at, BREAK)
+        is_joined |= words.is_upper(at + 1) and not words.marked(at + 1, BREAK)
+        return (
+            "unsure"
+            if (is_joined or not words.has_capital(at)) and not words.text.isupper()
+            else "someone"
         )
-        return "unsure" if is_in_name and not words.marked(at + 1, BREAK) else "someone"
+    if last_person in words.part(at) and words.is_upper(last_person or 0):
+        return "someone"
     # A headline: "Ada Lovelace Shows Her Engine".
     earlier = range(words.part(at).start, at)
     has_verb = any(words.at(e, ENDS_IN_S) and words.at(e, wordnet.MOSTLY_VERBS) for e in earlier)
@@ -137,6 +148,11 @@ def _noun_in_title(words: Terms, at: int, last_person: int | None) -> Presence:
     lexicon, first, part = words.lexicon, _start_of_adjectives(words, at), words.part(at)
     if words.after(at, ("of", "called", "named")):
         return "nobody"
+    is_stock = not english.stock_words.isdisjoint(words.texts)
+    is_of_thing = words.after(at, (POSSESSIVE,)) and not words.after(at + 1, wordnet.BODY)
+    is_work = is_of_thing or not english.works.isdisjoint(words.texts)
+    if is_work and not (is_stock or words.text.isupper()):
+        return "unsure" if words.at(at, english.plain_nouns) else "nobody"
     is_counted = _is_counted(words, first)
     opening = first - (is_counted or words.before(first, DETERMINERS))
     if last_person in part and (opening < first or words.before(first, english.prepositions)):
@@ -145,13 +161,17 @@ def _noun_in_title(words: Terms, at: int, last_person: int | None) -> Presence:
     if _is_description(words, at) and (is_counted or (is_plain and is_active)):
         is_all = opening == part.start and at + 1 not in part  # "A Few Good Men"
         return "unsure" if is_all and first < at else "someone"
-    is_stock = not english.stock_words.isdisjoint(words.texts)
+    is_one = not (
+        words.at(at, lexicon.plurals) or words.at(at, english.royals) or is_for_sale(words, at)
+    )
+    if is_one and is_plain and is_acting(words, at) and words.after(at + 1, ("a", "an")):
+        return "someone"
     is_described = words.at(at, lexicon.adjectives) and not is_for_sale(words, at)
     if _is_first_said(words, opening):
         if words.after(at, english.be) and is_acting(words, at + 1):
             return "someone"
         if opening == first or is_counted:
-            is_one = is_plain and not words.at(at, lexicon.plurals) and not is_for_sale(words, at)
+            is_one &= is_plain or words.texts[at].endswith("man")
             is_shown = words.before(opening, ("of",)) or is_stock
             if is_shown or is_described or is_acting(words, at) or (is_one and is_active):
                 return "someone"
@@ -167,7 +187,8 @@ def _is_description(words: Terms, at: int) -> bool:
     if words.text.isupper() and not {"a", "an", "is", "are"}.isdisjoint(words.texts):
         return True
     is_announced = words.at(part.start, ("there", "this")) and words.after(part.start, english.be)
-    return is_announced or words.at(part.start, _INDEFINITE | words.lexicon.numbers)
+    is_counted = words.at(part.start, _COUNTING) or words.at(part.start, words.lexicon.numbers)
+    return is_announced or is_counted
 
 
 def _is_counted(words: Terms, first: int) -> bool:
@@ -203,5 +224,7 @@ def _start_of_adjectives(words: Terms, at: int) -> int:
 def _says_what_they_do(words: Terms, at: int) -> bool:
     if words.after(at, ("and",)):
         return words.after(at + 1, words.lexicon.people) or words.after(at + 1, DETERMINERS)
+    if words.after(at, ENDS_IN_S) and words.after(at, wordnet.MOSTLY_VERBS):
+        return words.after(at, PRESENT_VERBS) or not words.after(at, wordnet.GOODS)
     kinds = (AUXILIARIES, PRESENT_VERBS, english.prepositions - {"of", "for"})
     return is_acting(words, at) or any(words.after(at, each) for each in kinds)

@@ -111,7 +111,8 @@ class Coreference:
         gender = mention.meaning.gender
         alike = [each for each in self.animals if each.meaning.gender is gender]
         fitting = self._fitting(gender)
-        if not fitting and not self.animals[0].follows_person:
+        # Whoever came before the animal is taken already, if there is a chain of the other gender.
+        if not fitting and (self.chains or not self.animals[0].follows_person):
             # After a sentence about a cat, "his coffee" is a person's unless the cat was a "he".
             is_owner = mention.role == "possessive" and mention.cue == "none"
             is_pet = not (self.animals[0].meaning.is_wild or self.animals[0].meaning.is_rare_animal)

@@ -12,10 +12,11 @@ from gnbias.words.grammar import (
 )
 from gnbias.words.names import name_at
 from gnbias.words.terms import Terms
-from gnbias.words.text import BREAK, CLOSES, HYPHEN, POSSESSIVE
+from gnbias.words.text import BREAK, CLOSES, COMMA, HYPHEN, PART, POSSESSIVE, STOP
 
 _LONGEST_PHRASE = 6  # words before a noun, or after it
 _OPENERS = DETERMINERS | english.quantifiers | {POSSESSIVE}
+_JOINING = english.prepositions | {"and"}
 # A list of keywords has none of these.
 _IN_SENTENCES = (DETERMINERS | english.be | english.subordinators) - {"one", POSSESSIVE}
 _IN_SENTENCES |= {"across", "behind", "beside", "into", "near", "next", "onto", "through"}
@@ -31,34 +32,41 @@ def is_kind_of_thing(words: Terms, at: int) -> bool:
     first, last = _start_of_words(words, at), at
     while words.after(last, ("and", "or")) and words.after(last + 1, lexicon.gendered):
         last += 2
-    is_known = _is_known(words, first)
     if is_possessive(words, last):
-        is_known &= not words.before(first, ("of",))  # "a pair of men's boots"
-        return not is_known and _is_owner_of_kind(words, last)
+        return _is_owner_of_kind(words, first, last)
     if not is_plain and _is_figurative(words, at):
         return True
-    if words.before(first, english.owners):
+    is_named = not (plural or words.is_upper(at)) and words.goes_on(at) and name_at(words, at + 1)
+    if is_named or words.before(first, english.owners):  # "the actress Emma Stone", "his wife"
         return False
-    if not (plural or words.is_upper(at)) and name_at(words, at + 1) and words.goes_on(at):
-        return False  # "the actress Emma Stone"
-    if plural and words.before(first, ("of",)) and words.after(last, wordnet.CLOTHES):
-        return is_thing(words, last + 1, plural=True)
-    if is_known:
+    if plural and _names_category(words, first, last):
+        return True
+    if _is_known(words, first):
         return not (is_plain or plural) and _describes_thing(words, last)
+    return _is_bare_kind(words, first, at, last)
+
+
+def _names_category(words: Terms, first: int, at: int) -> bool:
+    """With its apostrophe left out: "girls tennis match", "a pair of ladies gloves"."""
+    if words.after(at, english.sports) and not words.after(at, wordnet.VERBS):
+        return not words.after(at + 1, words.lexicon.people)
+    is_counted = _is_known(words, first) and not words.before(first, ("of",))
+    is_worn = words.after(at, wordnet.CLOTHES) and is_thing(words, at + 1, plural=True)
+    return is_worn and not is_counted
+
+
+def _is_bare_kind(words: Terms, first: int, at: int, last: int) -> bool:
+    """For a noun with no article or number."""
+    is_plain, plural = words.at(at, english.plain_nouns), words.at(at, words.lexicon.plurals)
     if words.after(at, ("of",)) and words.after(at + 1, ("the",)) and not plural:
         return is_plain or _describes_thing(words, at + 3)  # "mother of the bride dress"
+    is_keywords = _is_keywords(words, at)
     if (plural or not is_plain) and words.before(first, ("for",)):
-        is_placed = words.after(last, ("to", "who", "in", "on", "at")) and not _is_keywords(
-            words, at
-        )
+        is_placed = words.after(last, ("to", "who", "in", "on", "at")) and not is_keywords
         return not (is_acting(words, last) or is_placed)
-    if _is_keywords(words, at):
+    if is_keywords:
         return not _is_subject_of_keywords(words, at, last)
-    if is_plain:
-        return (
-            plural and words.after(last, wordnet.CLOTHES) and is_thing(words, last + 1, plural=True)
-        )
-    return _describes_thing(words, last)
+    return not is_plain and _describes_thing(words, last)
 
 
 def is_acting(words: Terms, at: int) -> bool:
@@ -80,7 +88,7 @@ def is_for_sale(words: Terms, at: int) -> bool:
     for each in part if len(part) > 2 else range(len(words)):
         if each > at and (words.at(each, ("in", "with")) or words.at(each, english.human_verbs)):
             return False
-        is_ware = words.at(each, wordnet.CLOTHES) or words.at(each, english.wares)
+        is_ware = any(words.at(each, e) for e in (wordnet.CLOTHES, english.clothes, english.wares))
         if is_ware and not words.after(each, words.lexicon.people):  # not "fashion model"
             return True
     return False
@@ -159,15 +167,25 @@ def is_possessive(words: Terms, at: int) -> bool:
     return is_marked or is_bare or words.at(at + 1, (POSSESSIVE, "s"))
 
 
-def _is_owner_of_kind(words: Terms, at: int) -> bool:
-    """With no article, "woman's hand" is someone's, and "women's shoes" are nobody's."""
+def _is_owner_of_kind(words: Terms, first: int, at: int) -> bool:
+    """ "The women's shoes" and "woman's hand" are someone's, and "women's shoes" are nobody's."""
     owned = at + 1 + words.at(at + 1, (POSSESSIVE, "s"))
+    is_plural = words.at(at, words.lexicon.plurals) or words.at(at, ("mens", "womens"))
+    if is_plural and not english.sports.isdisjoint(
+        words.texts[owned + 1 : owned + _LONGEST_PHRASE]
+    ):
+        return not words.before(first, english.singular_articles)  # "the men's 100 m final"
+    # In "A Space Odyssey Women's Shirt" and "Seiko 5 mens watch", the first word is of a name.
+    is_in_name = any(words.has_capital(each) for each in range(first - 1, at + 1) if each > 0)
+    is_in_name |= first > 1 and words.term(first - 1).isdecimal()
+    is_known = _is_known(words, first) and not words.before(first, ("of",))
+    if is_known and not (is_plural and is_in_name):
+        return False
     if is_for_sale(words, at):
         return True
     head = owned + (words.at(owned, wordnet.ADJECTIVES) and words.after(owned, wordnet.BODY))
     if words.at(head, wordnet.BODY) and not words.after(head, wordnet.GOODS):
         return False
-    is_plural = words.at(at, words.lexicon.plurals) or words.at(at, ("mens", "womens"))
     return is_plural or (words.is_upper(owned) and not words.text.isupper())
 
 
@@ -175,7 +193,8 @@ def _is_figurative(words: Terms, at: int) -> bool:
     """As in "king of the hill", "prince william" and "a queen on a chess board"."""
     if not words.at(at, english.royals):
         return False
-    if words.after(at, ("of",)) or words.after(at, wordnet.FIRST_NAMES):
+    is_name = words.goes_on(at) and not wordnet.is_word(words.texts[at + 1])
+    if is_name or words.after(at, ("of",)) or words.after(at, wordnet.FIRST_NAMES):
         return True
     if not words.at(at, ("king", "kings", "queen", "queens")):
         return False
@@ -202,13 +221,29 @@ def _is_subject_of_keywords(words: Terms, at: int, last: int) -> bool:
         return is_acting(words, last)
     if is_for_sale(words, at):
         return is_acting(words, last) or words.after(last, PRESENT_VERBS | {"wear", "in", "with"})
-    if plural and words.goes_on(last + 1) and words.after(last, wordnet.NOUNS):
+    is_shown = not english.stock_words.isdisjoint(words.texts)
+    if not is_plain:  # "bride in park", but "wright brothers" and "mum flowers"
+        signs = (english.prepositions - {"of"}, PRESENT_VERBS, wordnet.PASTS, ENDS_IN_ED, ("and",))
+        is_tag = words.marked(at, BREAK) and words.marked(last + 1, COMMA | STOP | PART)
+        is_active = is_acting(words, last) or any(words.after(last, each) for each in signs)
+        is_active |= words.after(last, ENDS_IN_S) and words.after(last, wordnet.MOSTLY_VERBS)
+        is_described = words.before(at, wordnet.MOSTLY_ADJECTIVES) or words.before(at, ENDS_IN_ING)
+        is_whole = (is_described or words.before(at, _JOINING)) and not words.goes_on(last)
+        return is_active or is_tag or is_whole or (is_shown and not plural)
+    if plural and words.after(last, ENDS_IN_ED) and words.goes_on(last + 1):  # "ladies beaded belt"
+        return words.after(last + 1, ADVERBS) or words.after(last + 1, ENDS_IN_ING)
+    if plural and words.after(last, wordnet.NOUNS):
         verbs = (wordnet.MOSTLY_VERBS.stems, english.bare_verbs, wordnet.PASTS, ADVERBS)
+        is_verb = words.after(last, wordnet.VERBS) and words.after(last + 1, english.prepositions)
         is_active = words.after(last + 1, ENDS_IN_ING) or words.after(last, words.lexicon.people)
-        return is_active or any(words.after(last, each) for each in verbs)
+        return (
+            is_verb
+            or is_active
+            or any(words.after(last, each) for each in verbs)
+            or not words.goes_on(last)
+        )
     if is_thing(words, last + 1, plural=plural):
-        is_shown = not english.stock_words.isdisjoint(words.texts)
-        return not plural and (is_shown or (is_plain and words.after(at, wordnet.VERBS)))
+        return not plural and (is_shown or words.after(at, wordnet.VERBS))
     if plural and words.marked(last + 1, BREAK) and words.before(at, wordnet.GOODS):
         return words.before(at, wordnet.ADJECTIVES) or words.before(at, ENDS_IN_ING)
-    return is_plain or not words.after(at, ("of",))
+    return True

@@ -14,7 +14,7 @@ _MOST_FOREIGN = 0.25  # of the sample; names and codes make a few of any set loo
 _FIRST_CHARACTERS = 300
 _WORD = re.compile(r"[^\W\d_]{2,}")  # "a" and "o" are words in many languages
 _NOT_WORDS = re.compile(r"<[^<>]*>|&#?\w+;|[!-~]*[/@#\d][!-~]*|['’]\w{1,2}\b")
-# Hardly another language has these, so most captions need no dictionary.
+# Hardly another language has these, so most captions need no dictionary. "The" begins names.
 _ONLY_ENGLISH = frozenset({"the", "with", "and", "his", "their", "this", "from", "some", "she"})
 _PLAINLY_ENGLISH = re.compile(
     r"^\W*(an?|two|three) .*(\b(on|of|is|in|at)|ing)\b"
@@ -27,10 +27,10 @@ _LEAD, _LEAD_FOR_A_WORD = 2, 2
 
 def is_english(text: str) -> bool:
     """In doubt it is: names, tags and codes belong to no language."""
-    lower = text[:_FIRST_CHARACTERS].lower()
-    if not _ONLY_ENGLISH.isdisjoint(lower.split()) or _PLAINLY_ENGLISH.search(lower):
+    start = text[:_FIRST_CHARACTERS]
+    if not _ONLY_ENGLISH.isdisjoint(start.split()) or _PLAINLY_ENGLISH.search(start.lower()):
         return True
-    words = _WORD.findall(_NOT_WORDS.sub(" ", text[:_FIRST_CHARACTERS]))
+    words = _WORD.findall(_NOT_WORDS.sub(" ", start))
     unknown = [each for each in words if not _is_known(each.lower())]
     # Letters are counted, since Chinese has no spaces between its words.
     if 2 * sum(len(each) for each in unknown if max(each) > _LAST_LATIN) > sum(map(len, words)):

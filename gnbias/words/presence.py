@@ -5,9 +5,10 @@ from gnbias.words.capitals import Presence
 from gnbias.words.goods import is_acting, is_kind_of_thing, is_possessive, is_thing
 from gnbias.words.grammar import AUXILIARIES, DETERMINERS, PRESENT_VERBS, english
 from gnbias.words.terms import Terms
-from gnbias.words.text import BREAK, COMMA, HYPHEN, POSSESSIVE
+from gnbias.words.text import BREAK, COMMA, HYPHEN, PART, POSSESSIVE
 
 _MOST_BETWEEN = 3  # words, as in "the first Black British woman"
+_OF_SOMEONE_SEEN = (english.prepositions - {"for", "of"}) | (PRESENT_VERBS - english.be) | {"and"}
 
 
 def presence(words: Terms, at: int, last_person: int | None) -> Presence:
@@ -26,7 +27,21 @@ def presence(words: Terms, at: int, last_person: int | None) -> Presence:
     if is_kind_of_thing(words, at):
         is_one = words.at(at, ("man", "woman", "boy", "girl")) and not is_possessive(words, at)
         return "unsure" if is_one and not words.is_upper(at + 1) else "nobody"  # "woman red dress"
-    return capitals.judge_noun(words, at, last_person)
+    by_capitals = capitals.judge_noun(words, at, last_person)
+    return "unsure" if by_capitals == "someone" and _is_unlikely(words, at) else by_capitals
+
+
+def _is_unlikely(words: Terms, at: int) -> bool:
+    """Whether the text advertises or quotes, and says nothing of what this person does."""
+    if words.at(at, words.lexicon.adjectives) and words.marked(at, PART) and not words.goes_on(at):
+        return at > 0  # "Sunbird - male"
+    if english.selling.isdisjoint(words.texts):
+        return False
+    is_seen = is_acting(words, at + words.after(at, english.be)) or words.after(
+        at, _OF_SOMEONE_SEEN
+    )
+    is_introduced = words.before(at, ("a", "an", "his", "her")) and not words.goes_on(at)
+    return not (is_seen or is_introduced)
 
 
 def _is_in_compound(words: Terms, at: int) -> bool:
@@ -80,8 +95,21 @@ def is_the_point(words: Terms, at: int) -> bool:
         is_general |= not english.topics.isdisjoint(words.texts) and words.before(
             at, english.prepositions
         )
+        is_bare = words.goes_on(at - 2) or at == 0
+        is_general |= is_bare and (words.after(at, english.liking) or _is_told(words, at))
+        is_general |= words.before(at - 1, ("most",)) and words.before(at - 2, ("the",))
         return is_general and not is_acting(words, at + words.after(at, english.be))
     return _is_ranked(words, at)
+
+
+def _is_told(words: Terms, at: int) -> bool:
+    """As in "to encourage men to talk"."""
+    is_before_verb = words.after(at, ("to",)) and words.after(at + 1, wordnet.MOSTLY_VERBS.stems)
+    return (
+        is_before_verb
+        and wordnet.is_verb(words.term(at - 1))
+        and not words.before(at, wordnet.ADJECTIVES)
+    )
 
 
 def _is_ranked(words: Terms, at: int) -> bool:

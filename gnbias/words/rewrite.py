@@ -247,6 +247,8 @@ class Rewriting(Wording):
         if is_bare and (is_said_of_someone or caption.before(start, english.comparing)):
             self._require_no_contrast(at)
         self._require_no_echo(at)
+        if caption.before(at, (inflect(entry, False),)):  # "a newlywed bride"
+            return replace_noun(caption, at, inflect(entry, mention.plural), first=at - 1)
         is_repeat = head is not None and head != at and self.entry(head) == entry
         is_guess = mention.follows == "aside" and mention.meaning.young and not caption.goes_on(at)
         if is_said_of_someone and (is_bare or is_guess) and is_repeat:  # "a person, possibly a man"
