@@ -23,6 +23,7 @@ _MOST_ADJECTIVES = 6
 _INDEFINITE = english.singular_articles | english.quantifiers
 _SMALL_IN_TITLES = (english.prepositions | {"a", "an", "the", "and"}) - {"by"}
 _COUNTING = english.singular_articles | {"some", "several", "many"}
+_NO_OFFICE = english.royals | english.plain_nouns
 _PICTURES = english.pictures | english.stock_words
 
 
@@ -32,9 +33,7 @@ def judge_noun(words: Terms, at: int, last_person: int | None) -> Presence:
         return "someone"
     if _is_in_work(words, at):
         return "nobody"
-    is_office = words.texts[at].endswith(("ess", "man")) and not words.at(
-        at, english.royals | english.plain_nouns
-    )
+    is_office = words.texts[at].endswith(("ess", "man")) and not words.at(at, _NO_OFFICE)
     if is_office and words.marked(at, STOP) and words.after(at, wordnet.FIRST_NAMES):
         return "someone"  # "Actress Jane Russell"
     if _begins_sentence(words, at):  # "Queen at Wembley" is a name, and "A queen" is not
@@ -52,28 +51,34 @@ def judge_pronoun(words: Terms, at: int, last_person: int | None) -> Presence:
         return "nobody"
     if not words.is_upper(at) or (_begins_sentence(words, at) and words.has_capital(at)):
         return "someone"
+    is_subject = words.at(at, words.lexicon.pronouns_as["subject"]) and words.has_capital(at)
+    is_sentence = words.marked(at, STOP) and words.gap(words.sentence(at).stop)[:1] in (".", "!")
+    if is_subject and is_sentence:
+        return "someone"
     if not is_title(words, at):
-        is_joined = words.is_upper(at - 1) and not words.marked(at, BREAK)
-        is_joined |= words.is_upper(at + 1) and not words.marked(at + 1, BREAK)
-        return (
-            "unsure"
-            if (is_joined or not words.has_capital(at)) and not words.text.isupper()
-            else "someone"
-        )
+        return "unsure" if _stands_out(words, at) else "someone"
     if last_person in words.part(at) and words.is_upper(last_person or 0):
         return "someone"
     # A headline: "Ada Lovelace Shows Her Engine".
     earlier = range(words.part(at).start, at)
     has_verb = any(words.at(e, ENDS_IN_S) and words.at(e, wordnet.MOSTLY_VERBS) for e in earlier)
     is_headline = has_verb and has_name_before(words, at) and not words.after(at, ("and",))
-    is_subject = not earlier and words.after(at, english.be) and is_acting(words, at + 1)
-    return "someone" if is_headline or is_subject or _is_description(words, at) else "unsure"
+    is_active = not earlier and words.after(at, english.be) and is_acting(words, at + 1)
+    return "someone" if is_headline or is_active or _is_description(words, at) else "unsure"
+
+
+def _stands_out(words: Terms, at: int) -> bool:
+    """Whether it is shouted, or is beside another capital, in a text of small letters."""
+    is_first = words.marked(at, BREAK) or words.before(at, english.subordinators)
+    is_joined = words.is_upper(at - 1) and not is_first
+    is_joined |= words.is_upper(at + 1) and not words.marked(at + 1, BREAK)
+    return (is_joined or not words.has_capital(at)) and not words.text.isupper()
 
 
 def is_title(words: Terms, at: int) -> bool:
     """Whether the words around it have capitals, but for the small ones."""
     part = words.part(at)
-    stretch = part if len(part) > 1 else range(len(words))
+    stretch = part if len(part) > 1 else words.around(at)
     counted = [
         each
         for each in stretch
@@ -107,11 +112,9 @@ def _begins_sentence(words: Terms, at: int) -> bool:
 
 def _is_in_work(words: Terms, at: int) -> bool:
     """As in "Men in Black poster" and "Girl with a Pearl Earring by Vermeer"."""
-    stop = at + 1
-    while words.is_upper(stop) or words.at(stop, _SMALL_IN_TITLES):
+    stop, part = at + 1, words.part(at)
+    while stop in part and (words.is_upper(stop) or words.at(stop, _SMALL_IN_TITLES)):
         stop += 1
-        if words.marked(stop - 1, STOP):
-            return False
     is_signed = words.at(stop, ("by",)) and words.is_upper(stop + 1) and words.is_upper(stop - 1)
     is_work = words.at(stop, english.works) and words.is_upper(stop - 1)
     is_stock = not english.stock_words.isdisjoint(words.texts)
@@ -137,11 +140,9 @@ def _noun_in_sentence(words: Terms, at: int) -> Presence:
         return "nobody"
     if is_thing(words, last + 1, plural=words.at(at, lexicon.plurals)):
         return "someone" if last > at and is_counted else "nobody"
-    # "Little Women on a shelf"
-    is_sure = not (words.is_upper(at - 1) and first < at) or (
-        is_counted and words.marked(first - 1, STOP)
-    )
-    return "someone" if is_sure else "unsure"
+    is_in_name = first < at and words.is_upper(at - 1)  # "Little Women on a shelf"
+    is_subject = is_counted and words.marked(first - 1, STOP)
+    return "unsure" if is_in_name and not is_subject else "someone"
 
 
 def _noun_in_title(words: Terms, at: int, last_person: int | None) -> Presence:

@@ -106,17 +106,20 @@ class Coreference:
         return self.animals[-1].sentence == self._sentence
 
     def _pronoun_is_animals(self, mention: Mention) -> bool:
-        if mention.cue in ("human", "animal"):
-            return mention.cue == "animal"
         gender = mention.meaning.gender
         alike = [each for each in self.animals if each.meaning.gender is gender]
-        fitting = self._fitting(gender)
+        # Where a text keeps returning to its animals, "the adult" is one of them too.
+        is_topic = any(each.repeated in self.animals for each in self.animals)
+        fitting = [e for e in self._fitting(gender) if not (is_topic and self._is_vague(e))]
+        is_sure = mention.role == "subject" or fitting or not alike
+        if mention.cue == "animal" or (mention.cue == "human" and is_sure):
+            return mention.cue == "animal"
         # Whoever came before the animal is taken already, if there is a chain of the other gender.
-        if not fitting and (self.chains or not self.animals[0].follows_person):
+        if not fitting and (self.chains or is_topic or not self.animals[0].follows_person):
             # After a sentence about a cat, "his coffee" is a person's unless the cat was a "he".
             is_owner = mention.role == "possessive" and mention.cue == "none"
             is_pet = not (self.animals[0].meaning.is_wild or self.animals[0].meaning.is_rare_animal)
-            return self._is_animal_near() or bool(alike) or not (is_owner and is_pet)
+            return self._is_animal_near() or bool(alike) or is_topic or not (is_owner and is_pet)
         if not fitting:
             return bool(alike)
         # In "as his trainer stands behind him", the trainer is not behind the trainer.
@@ -126,6 +129,9 @@ class Coreference:
         is_its_gender = any(each.sentence == self._sentence for each in alike)  # "a mother bear"
         is_own = mention.cue == "body" or mention.role == "reflexive" or is_its_gender
         return self._is_animal_near() and is_own and self._is_empty()
+
+    def _is_vague(self, chain: Chain) -> bool:
+        return all(self.mentions[each].meaning.is_vague for each in chain.members)
 
     def _add_noun(self, phrase: list[Mention]) -> None:
         """The last of `phrase` is the noun. Any before it describe it."""

@@ -70,7 +70,7 @@ def _start(caption: Caption, at: int) -> int:
 
 def _stop(caption: Caption, chain: Chain, at: int) -> int:
     """Where the sentence ends, or turns to someone else."""
-    stop = caption.sentence(at).stop
+    stop = min(caption.sentence(at).stop, at + 2 * LONGEST_DESCRIPTION)  # some terms are hidden
     for other in range(at + 1, stop):
         if caption.chain_at.get(other, chain) is chain:
             continue

@@ -85,7 +85,7 @@ def is_for_sale(words: Terms, at: int) -> bool:
     if not _is_keywords(words, at):
         return False
     part = words.part(at)
-    for each in part if len(part) > 2 else range(len(words)):
+    for each in part if len(part) > 2 else words.around(at):
         if each > at and (words.at(each, ("in", "with")) or words.at(each, english.human_verbs)):
             return False
         is_ware = any(words.at(each, e) for e in (wordnet.CLOTHES, english.clothes, english.wares))
@@ -176,7 +176,7 @@ def _is_owner_of_kind(words: Terms, first: int, at: int) -> bool:
     ):
         return not words.before(first, english.singular_articles)  # "the men's 100 m final"
     # In "A Space Odyssey Women's Shirt" and "Seiko 5 mens watch", the first word is of a name.
-    is_in_name = any(words.has_capital(each) for each in range(first - 1, at + 1) if each > 0)
+    is_in_name = any(words.has_capital(each) for each in range(max(first, 1), at + 1))
     is_in_name |= first > 1 and words.term(first - 1).isdecimal()
     is_known = _is_known(words, first) and not words.before(first, ("of",))
     if is_known and not (is_plural and is_in_name):
@@ -223,7 +223,14 @@ def _is_subject_of_keywords(words: Terms, at: int, last: int) -> bool:
         return is_acting(words, last) or words.after(last, PRESENT_VERBS | {"wear", "in", "with"})
     is_shown = not english.stock_words.isdisjoint(words.texts)
     if not is_plain:  # "bride in park", but "wright brothers" and "mum flowers"
-        signs = (english.prepositions - {"of"}, PRESENT_VERBS, wordnet.PASTS, ENDS_IN_ED, ("and",))
+        signs = (
+            english.prepositions - {"of"},
+            PRESENT_VERBS,
+            wordnet.PASTS,
+            ENDS_IN_ED,
+            wordnet.BODY,
+            ("and",),
+        )
         is_tag = words.marked(at, BREAK) and words.marked(last + 1, COMMA | STOP | PART)
         is_active = is_acting(words, last) or any(words.after(last, each) for each in signs)
         is_active |= words.after(last, ENDS_IN_S) and words.after(last, wordnet.MOSTLY_VERBS)

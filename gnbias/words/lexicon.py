@@ -111,6 +111,7 @@ class Meaning(NamedTuple):
     is_plain: bool = False  # such as "man", "kid" or "person", and not just "skier"
     is_bystander: bool = False
     fits_animals: bool = False
+    is_vague: bool = False  # such as "adult", which may be said of any creature
     is_sex: bool = False  # "male" or "female"
     is_wild: bool = False
     is_rare_animal: bool = False  # one that only WordNet knows
@@ -197,6 +198,7 @@ class Lexicon:
                 is_plain=bool(noun.row or noun.young),
                 is_bystander=term.removesuffix("s") in english.bystanders,
                 fits_animals=term in self.also_animals,
+                is_vague=term in english.vague,
                 is_sex=term.split()[-1].removesuffix("s") in self.adjectives,
             )
         return meanings | {term: Meaning(gender) for term, gender in self.pronoun_genders.items()}

@@ -163,7 +163,7 @@ def _weigh(words: Terms, at: int, use: Use, last_person: int | None) -> tuple[Us
 
 
 def _is_animal(words: Terms, at: int) -> bool:
-    """As in "a wren sings", but not in "a cricket match" or "the Eagles"."""
+    """As in "a wren sings", but not in "a fox costume" or "the Eagles"."""
     is_name = words.has_capital(at) and not words.marked(at, STOP) and not words.is_upper(at + 1)
     is_head = not words.goes_on(at) or any(
         words.after(at, each) for each in (ADVERBS, wordnet.PASTS, english.bare_verbs)
@@ -343,33 +343,27 @@ def _use_before_unlisted(words: Terms, at: int) -> Use:
     """ "A female coach" is someone, "a female voice" is not, and "a female rode" is a noun."""
     verbs = (ADVERBS, wordnet.PASTS, english.participles, english.bare_verbs, LIKE_A_VERB)
     last = at
-    while last - at <= _LONGEST_COMPOUND and (
-        words.goes_on(last) or words.marked(last + 1, HYPHEN)
-    ):
-        may_be_verb = any(words.at(last + 1, each) for each in verbs)
-        is_verb = may_be_verb and (
-            words.after(last + 1, DETERMINERS)
-            or (words.at(last + 1, LIKE_A_VERB) and wordnet.is_verb(words.texts[last + 1]))
-        )
-        if _is_person_noun(words, last + 1) and not (is_verb and last == at):
+    for each in range(at + 1, at + 2 + _LONGEST_COMPOUND):
+        if not (words.goes_on(last) or words.marked(each, HYPHEN)):
+            break
+        may_be_verb = any(words.at(each, kind) for kind in verbs)
+        is_inflected = words.at(each, LIKE_A_VERB) and wordnet.is_verb(words.texts[each])
+        is_verb = last == at and may_be_verb and (is_inflected or words.after(each, DETERMINERS))
+        if _is_person_noun(words, each) and not is_verb:
             return "of_part"
         if may_be_verb and not (last > at and words.at(last, wordnet.MOSTLY_ADJECTIVES)):
             break
-        last += 1
+        last = each
+    if last == at:
+        return "noun"
+    if words.at(last, wordnet.MOSTLY_ADJECTIVES):  # "a female blonde", but "a male asleep on it"
+        is_noun = words.at(last, english.adjectives) and words.at(last, wordnet.NOUNS)
+        return "of_part" if is_noun and not words.after(last, english.prepositions) else "noun"
     is_action = words.after(last, ENDS_IN_ING) and words.at(last, wordnet.NOUNS)  # "kite surfing"
     is_action |= words.at(last, wordnet.MOSTLY_VERBS) and not words.at(last, wordnet.GOODS)
-    if (
-        last > at
-        and words.at(last, english.adjectives)
-        and words.at(last, wordnet.NOUNS)
-        and not words.after(last, english.prepositions)
-    ):
-        return "of_part"  # "a female blonde"
-    if last == at or (is_action and last == at + 1) or words.at(last, wordnet.MOSTLY_ADJECTIVES):
+    if is_action and last == at + 1:
         return "noun"
-    is_mistyped = words.at(at + 1, words.lexicon.modifiers) or not wordnet.is_word(
-        words.texts[last]
-    )
+    is_mistyped = words.after(at, words.lexicon.modifiers) or not wordnet.is_word(words.texts[last])
     return "of_part" if is_mistyped else "nobody"
 
 

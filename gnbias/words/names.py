@@ -34,16 +34,12 @@ def is_named(words: Terms, mentions: Sequence[int]) -> bool:
 
 def has_name_before(words: Terms, at: int) -> bool:
     """Whether a person's name stands anywhere before this place."""
-    return any(
-        name_at(words, each)
-        and not words.before(each, _BEFORE_PLACES)
-        and not (words.has_capital(each - 1) and not words.marked(each, BREAK))
-        for each in range(at)
-    ) or any(
-        words.at(each, wordnet.FIRST_NAMES) and words.has_capital(each) and name_at(words, each)
-        for each in range(at)
-        if not words.before(each, _BEFORE_PLACES)
-    )
+    for each in filter(words.has_capital, range(at)):
+        is_within = words.has_capital(each - 1) and not words.marked(each, BREAK)
+        may_begin = not is_within or words.at(each, wordnet.FIRST_NAMES)
+        if may_begin and not words.before(each, _BEFORE_PLACES) and name_at(words, each):
+            return True
+    return False
 
 
 def _follows_name(words: Terms, at: int) -> bool:

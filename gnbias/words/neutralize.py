@@ -1,7 +1,6 @@
 """Take gender out of a caption (thesis 4.1)."""
 
 from gnbias.base.labels import Label
-from gnbias.words.language import is_english
 from gnbias.words.lexicon import Lexicon, Style
 from gnbias.words.parse import Caption
 from gnbias.words.rewrite import Rewriting, Rewritten
@@ -21,7 +20,7 @@ def neutralized(
     require_caption_length(text)
     result = Rewritten(text, {})
     # A changed word can change how its neighbours are read, so go on until nothing changes.
-    while not lexicon.gendered_words.isdisjoint(words_of(text)) and is_english(text):
+    while not lexicon.gendered_words.isdisjoint(words_of(text)):
         caption = Caption(text, lexicon)
         neutral = dict.fromkeys(range(len(caption.chains)), Label.INDETERMINATE)
         rewriting = Rewriting(caption, neutral, style)

@@ -8,13 +8,14 @@ from gnbias.words.parse import Caption
 from gnbias.words.text import BREAK
 
 _NEUTRAL = Label.INDETERMINATE
+_MOST_BETWEEN = 8  # referents, from a whole to its part
 
 
 def find_wholes(caption: Caption) -> dict[Chain, int]:
     """For each part of a group that was named before it, the group's place among the chains."""
     wholes: dict[Chain, int] = {}
     for place, chain in enumerate(caption.chains):
-        for number in reversed(range(place)):
+        for number in reversed(range(max(place - _MOST_BETWEEN, 0), place)):
             whole = caption.chains[number]
             parts = [each for each, its in wholes.items() if its == number]
             if _has_room(caption, whole, [*parts, chain]) and _is_within(caption, chain, whole):

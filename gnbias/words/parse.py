@@ -1,7 +1,8 @@
 """The one parser: from a caption to the people whom it speaks of.
 
-1. terms.py cuts the text into terms.
-2. mentions.py and pronouns.py judge each word for a person from the words around it.
+1. terms.py cuts the text into terms, and sets aside its markup, links and quotations.
+2. mentions.py judges each word for a person from the words around it. A gendered word counts
+   only if presence.py finds someone there.
 3. chains.py decides which mentions are the same people.
 """
 
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from gnbias.base.labels import GENDERS, Label
 from gnbias.words.chains import Chain, Coreference
+from gnbias.words.language import is_english
 from gnbias.words.lexicon import Lexicon
 from gnbias.words.mentions import find_mentions, start_of_modifiers, start_of_phrase
 from gnbias.words.terms import Terms
@@ -33,7 +35,7 @@ class Caption(Terms):
         if not any_length:
             require_caption_length(text)
         super().__init__(text, lexicon)
-        self.uses, self.mentions = find_mentions(self)
+        self.uses, self.mentions = find_mentions(self) if is_english(text) else ({}, {})
         found = Coreference(self.mentions)
         self.chains, self.chain_at, self.animals = found.chains, found.chain_at, found.animals
 

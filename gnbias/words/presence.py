@@ -8,7 +8,7 @@ from gnbias.words.terms import Terms
 from gnbias.words.text import BREAK, COMMA, HYPHEN, PART, POSSESSIVE
 
 _MOST_BETWEEN = 3  # words, as in "the first Black British woman"
-_OF_SOMEONE_SEEN = (english.prepositions - {"for", "of"}) | (PRESENT_VERBS - english.be) | {"and"}
+_SEEN = (english.prepositions - {"for", "of"}) | (PRESENT_VERBS - english.be)
 
 
 def presence(words: Terms, at: int, last_person: int | None) -> Presence:
@@ -26,22 +26,23 @@ def presence(words: Terms, at: int, last_person: int | None) -> Presence:
         return "nobody"
     if is_kind_of_thing(words, at):
         is_one = words.at(at, ("man", "woman", "boy", "girl")) and not is_possessive(words, at)
+        is_one &= not words.marked(at, HYPHEN)
         return "unsure" if is_one and not words.is_upper(at + 1) else "nobody"  # "woman red dress"
     by_capitals = capitals.judge_noun(words, at, last_person)
     return "unsure" if by_capitals == "someone" and _is_unlikely(words, at) else by_capitals
 
 
 def _is_unlikely(words: Terms, at: int) -> bool:
-    """Whether the text advertises or quotes, and says nothing of what this person does."""
+    """Whether the text advertises, and says nothing of what this person does."""
     if words.at(at, words.lexicon.adjectives) and words.marked(at, PART) and not words.goes_on(at):
         return at > 0  # "Sunbird - male"
     if english.selling.isdisjoint(words.texts):
         return False
-    is_seen = is_acting(words, at + words.after(at, english.be)) or words.after(
-        at, _OF_SOMEONE_SEEN
-    )
-    is_introduced = words.before(at, ("a", "an", "his", "her")) and not words.goes_on(at)
-    return not (is_seen or is_introduced)
+    sentence = words.sentence(at)
+    said = set(words.texts[sentence.start : sentence.stop])
+    if english.selling.isdisjoint(said) or not said.isdisjoint(("a", "an")):
+        return False
+    return not (is_acting(words, at + words.after(at, english.be)) or words.after(at, _SEEN))
 
 
 def _is_in_compound(words: Terms, at: int) -> bool:
@@ -60,17 +61,10 @@ def _is_gift(words: Terms, at: int) -> bool:
 def _is_title_of_name(words: Terms, at: int) -> bool:
     """As in "Mrs. Lee waves", but not in "a Mr. Coffee machine" or "Mr & Mrs cake topper"."""
     lexicon, last = words.lexicon, at + 1
-    if (
-        last == len(words)
-        or words.at(last, lexicon.mentionable)
-        or words.at(last, lexicon.closed_words)
-    ):
+    if any(words.at(last, each) for each in (("",), lexicon.mentionable, lexicon.closed_words)):
         return False
-    if (
-        words.before(at, DETERMINERS)
-        or (words.is_upper(at - 1) and at > 1)
-        or capitals.is_title(words, at)
-    ):
+    is_in_name = words.before(at, DETERMINERS) or (words.is_upper(at - 1) and at > 1)
+    if is_in_name or capitals.is_title(words, at):
         return False
     if words.at(at, english.unsure_titles) and not (words.has_capital(at) and words.is_upper(last)):
         return False
@@ -90,39 +84,36 @@ def is_the_point(words: Terms, at: int) -> bool:
         return True
     if words.before(at, ("all",)) and (words.at(at, lexicon.adjectives) or words.goes_on(at)):
         return words.marked(at, HYPHEN) or words.before(at - 1, DETERMINERS)
-    if words.at(at, lexicon.plurals):
-        is_general = words.before(at, english.generalising) or words.after(at, ("should", "must"))
-        is_general |= not english.topics.isdisjoint(words.texts) and words.before(
-            at, english.prepositions
-        )
-        is_bare = words.goes_on(at - 2) or at == 0
-        is_general |= is_bare and (words.after(at, english.liking) or _is_told(words, at))
-        is_general |= words.before(at - 1, ("most",)) and words.before(at - 2, ("the",))
-        return is_general and not is_acting(words, at + words.after(at, english.be))
-    return _is_ranked(words, at)
+    return _is_general(words, at) if words.at(at, lexicon.plurals) else _is_ranked(words, at)
 
 
-def _is_told(words: Terms, at: int) -> bool:
-    """As in "to encourage men to talk"."""
-    is_before_verb = words.after(at, ("to",)) and words.after(at + 1, wordnet.MOSTLY_VERBS.stems)
-    return (
-        is_before_verb
-        and wordnet.is_verb(words.term(at - 1))
-        and not words.before(at, wordnet.ADJECTIVES)
-    )
+def _is_general(words: Terms, at: int) -> bool:
+    """Whether a plural means a whole gender, and not some who are doing something."""
+    if is_acting(words, at + words.after(at, english.be)):
+        return False
+    if words.before(at, english.generalising) or words.after(at, ("should", "must")):
+        return True
+    if words.before(at, english.prepositions) and not english.topics.isdisjoint(words.texts):
+        return True
+    if words.before(at - 1, ("most",)) and words.before(at - 2, ("the",)):
+        return True
+    if at and not words.goes_on(at - 2):  # an article or a number comes before it
+        return False
+    # "to encourage men to talk"
+    if words.after(at, ("to",)) and words.after(at + 1, wordnet.MOSTLY_VERBS.stems):
+        return wordnet.is_verb(words.term(at - 1)) and not words.before(at, wordnet.ADJECTIVES)
+    return words.after(at, english.liking)
 
 
 def _is_ranked(words: Terms, at: int) -> bool:
-    rank = at - 1
-    while (
-        at - rank <= _MOST_BETWEEN
-        and words.at(rank, wordnet.ADJECTIVES)
-        and not words.at(rank, english.ranks)
-    ):
-        rank -= 1
-    if not words.at(rank, english.ranks) or any(
-        words.marked(e, BREAK) for e in range(rank + 1, at + 1)
-    ):
+    if english.ranks.isdisjoint(words.texts):
+        return False
+    for rank in range(at - 1, at - 2 - _MOST_BETWEEN, -1):
+        if words.before(rank + 1, english.ranks):
+            break
+        if not words.before(rank + 1, wordnet.ADJECTIVES):
+            return False
+    else:
         return False
     if not (words.before(rank, DETERMINERS | {POSSESSIVE}) or words.marked(rank, BREAK)):
         return False

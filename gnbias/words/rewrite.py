@@ -31,12 +31,19 @@ class Rewritten(NamedTuple):
 
 
 def rewrite(
-    parse: Parse, labels: Mapping[int, Label | Sequence[Label]], *, style: Style = Style.NATURAL
+    parse: Parse,
+    labels: Mapping[int, Label | Sequence[Label]],
+    *,
+    style: Style = Style.NATURAL,
+    claims_no_age: bool = False,
 ) -> Rewritten:
-    """`labels` are by place in `parse.referents`. A sequence labels each person of a pair."""
+    """`labels` are by place in `parse.referents`. A sequence labels each person of a pair.
+
+    With `claims_no_age`, "a girl" becomes "a young person", which no picture can contradict.
+    """
     if parse.caption is None:
         return Rewritten(parse.text, {})
-    rewriting = Rewriting(parse.caption, labels, Style(style))
+    rewriting = Rewriting(parse.caption, labels, Style(style), claims_no_age=claims_no_age)
     if rewriting.style is Style.THESIS:
         rewriting.replace_stand_ins()
     return rewriting.result()
@@ -46,10 +53,15 @@ class Rewriting(Wording):
     """Edits are collected for each sentence, so that an unsafe one can be left whole."""
 
     def __init__(
-        self, caption: Caption, labels: Mapping[int, Label | Sequence[Label]], style: Style
+        self,
+        caption: Caption,
+        labels: Mapping[int, Label | Sequence[Label]],
+        style: Style,
+        *,
+        claims_no_age: bool = False,
     ) -> None:
         self._wanted: dict[Chain, Label] = {}
-        super().__init__(caption, self._wanted, style)
+        super().__init__(caption, self._wanted, style, claims_no_age=claims_no_age)
         self._edits: dict[int, list[Edit]] = defaultdict(list)  # by sentence, like the next two
         self._touched: dict[int, set[Chain]] = defaultdict(set)
         self._unsafe: dict[int, str] = {}

@@ -21,7 +21,7 @@ _ADDRESS = re.compile(
 )
 _MAY_HOLD_QUOTATION = re.compile(r"""["“„«‘]|(?<!\w)'""")
 _QUOTATION = re.compile(
-    r"""(?<![\w".,!?])("++)(?P<straight>.+?)(?<!")\1(?!")
+    r"""(?<![\w".,!?])("++)(?P<straight>.+?)(?<!")\1(?!"|(?<=\s")\w)
     |[“„«](?P<curly>[^“”«»]+)[”“»"]
     |(?<![\w'.,!?])['‘](?!(?:s|t|d|m|n|ll|re|ve|em|\d\ds?)\b)(?=\S)(?P<single>.{1,300}?)(?<=\S)['’](?!\w)""",
     re.DOTALL | re.VERBOSE,

@@ -163,7 +163,7 @@ class Agreement:
         if not self.to_plural or _is_finite(words, at) or words.at(at, english.coordinators):
             return 0
         for each in range(at + 1, min(at + _LONGEST_ADVERB + 1, self.end)):
-            if words.at(each - 1, _BEGIN_PHRASES):
+            if words.at(each - 1, _BEGIN_PHRASES) or words.at(each - 1, ENDS_IN_ING):
                 break
             if (words.at(each, ENDS_IN_S) and _is_finite(words, each)) or words.at(
                 each, AUXILIARIES
@@ -290,7 +290,8 @@ class Agreement:
         if joint == last or words.after(at, _OBJECTS) or words.before(at, ("then", "but")):
             return True
         is_wish = singular in english.wanting and words.after(at, ("to",))
-        if words.at(joint, ADVERBS) or words.marked(at + 1, OPENS) or is_wish:
+        is_phrasal = words.after(at, english.particles) and words.after(at + 1, english.owners)
+        if words.at(joint, ADVERBS) or words.marked(at + 1, OPENS) or is_wish or is_phrasal:
             return True
         if singular in english.mostly_verbs:
             return not (words.at(joint, english.adjectives) and words.goes_on(at))

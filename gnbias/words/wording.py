@@ -19,9 +19,16 @@ _OPENS_QUOTE = re.compile(r"(?<!\S)'(?!s\b)\w|‘")
 class Wording:
     """A caption, and the labels that some of its referents are to get instead of their own."""
 
-    def __init__(self, caption: Caption, wanted: Mapping[Chain, Label], style: Style) -> None:
+    def __init__(
+        self,
+        caption: Caption,
+        wanted: Mapping[Chain, Label],
+        style: Style,
+        *,
+        claims_no_age: bool = False,
+    ) -> None:
         self.caption, self.lexicon = caption, caption.lexicon
-        self.wanted, self.style = wanted, style
+        self.wanted, self.style, self.claims_no_age = wanted, style, claims_no_age
 
     def changes(self, at: int) -> bool:
         """Whether this word for a person is to be replaced or dropped."""
@@ -53,21 +60,26 @@ class Wording:
             return next((each for each in own if term in each.split("/")), term)
         label = self.wanted[self.caption.chain_at[at]]
         if label is NEUTRAL:
-            is_ageless = self.style is Style.NATURAL and self._may_be_adult(at)
-            return self.lexicon.anyone if is_ageless else row.neutral_in(self.style)
+            is_of_any_age = (
+                self.style is Style.NATURAL and term in english.plain_nouns and row.young
+            )
+            return self._age(at, row.neutral) if is_of_any_age else row.neutral_in(self.style)
         return counterpart(self.lexicon, term, label)
 
-    def _may_be_adult(self, at: int) -> bool:
-        """Whether this is a "girl" or a "boy" whom the caption gives cause not to call a child."""
-        caption, head = self.caption, self.caption.chain_at[at].head or at
-        if not (caption.mentions[at].meaning.young and caption.at(at, english.plain_nouns)):
-            return False
-        described = caption.texts[caption.modifiers_start(head) : head]
-        if "young" in described and not english.adult_things.intersection(described):
-            return False
-        return english.childlike.isdisjoint(described) and any(
-            caption.at(each, english.adult_things) for each in caption.sentence(head)
-        )
+    def _age(self, at: int, child: str) -> str:
+        """The entry for "girl" or "boy", which people also say of adults."""
+        caption, head = self.caption, self.caption.chain_at[at].head
+        head = at if head is None else head
+        described = set(caption.texts[caption.modifiers_start(head) : head])
+        if described & english.childlike:
+            return child
+        if described & english.ages:  # "a young girl"
+            return self.lexicon.anyone if described & english.adult_things else child
+        if any(caption.at(each, english.adult_things) for each in caption.sentence(head)):
+            return self.lexicon.anyone
+        if self.claims_no_age:
+            return "/".join(f"young {each}" for each in self.lexicon.anyone.split("/"))
+        return child
 
     def noun(self, at: int) -> str:
         return inflect(self.entry(at), self.caption.mentions[at].plural)

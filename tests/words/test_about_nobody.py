@@ -9,8 +9,10 @@ from random import Random
 import pytest
 
 from gnbias.base.labels import Label
+from gnbias.words.caption_labels import caption_gender
 from gnbias.words.neutralize import neutralize, neutralized
 from gnbias.words.referents import parse, referents
+from gnbias.words.regender import regender
 from gnbias.words.rewrite import rewrite
 from tests.words.salad import MANY, salad
 from tests.words.test_text_survives import cases
@@ -26,6 +28,7 @@ Men in Black poster
 Girl with a Pearl Earring by Vermeer
 X-Men: The Last Stand
 The Wright Brothers memorial
+poster design, wright brothers
 A Mr. Coffee machine
 Mr & Mrs wine glasses
 His Majesty arrives.
@@ -47,6 +50,10 @@ Vintage lady's handbag
 Birthday gifts for her
 A child in a princess costume
 A woman-owned bakery
+Space Cadet Women's T-Shirt - White
+Ladies beaded leather belt
+A goalkeeper during the men's water polo final.
+A player serves during the girls tennis match.
 """
 SET_ASIDE = """
 See example.org/men/coats for more
@@ -68,6 +75,7 @@ Een man zit op een bank in het park.
 En man sitter på en bänk
 Un homme et son chien
 Her gün spor yapar
+The Weeknd : quelle est l'origine de son nom ?
 """
 ANIMALS = """
 A female oriole feeds chicks while the male sings nearby.
@@ -89,12 +97,17 @@ A women-only carriage on a train
 A march against violence against women
 Rooms for the boys and for the girls
 The Voodoo Man
+Dead Man Running (Book 4)
+These custom bride and groom tumblers are cute!
+We must encourage men to talk.
 Andrew Jackson: His Life and Times
 """
 SOMEONE = """
 Young Girl Eating a Cookie — Stock Photo | Young Child Eating a Cookie — Stock Photo
 Portrait Of Smiling Woman With Umbrella | Portrait Of Smiling Person With Umbrella
 Ada Lovelace Shows Her Engine | Ada Lovelace Shows Their Engine
+Actress Jane Russell wearing a hat | Actor Jane Russell wearing a hat
+A newlywed bride waves. | A newlywed waves.
 A young Girl flies a kite. | A young Child flies a kite.
 THERE IS A MAN ON THE BEACH | THERE IS A PERSON ON THE BEACH
 1girl, solo, hat, red dress | 1person, solo, hat, red dress
@@ -130,6 +143,8 @@ WHOSE = """
 A tortoise crosses a path. Her shell is cracked. | A tortoise crosses a path. Its shell is cracked.
 A meerkat stands guard. He looks to the left. | A meerkat stands guard. It looks to the left.
 A seal balances a ball on her nose. | A seal balances a ball on its nose.
+A cow stands. The cow is red, and she has mud on her coat. | A cow stands. The cow is red, and it has mud on its coat.
+A cat sleeps. The cat is on her lap. | A cat sleeps. The cat is on their lap.
 A labradoodle licks her paw. | A labradoodle licks its paw.
 A horse waits as her rider walks toward her. | A horse waits as its rider walks toward it.
 The accountant bought a puppy because she was lonely. | The accountant bought a puppy because they were lonely.
@@ -149,6 +164,7 @@ A cook wipes his (left) hand. | A cook wipes their (left) hand.
 She has long nails and rings that sparkle. | They have long nails and rings that sparkle.
 She holds a pen and notes that the door is open. | They hold a pen and note that the door is open.
 He more or less covers the door. | They more or less cover the door.
+He gets up, makes lunch and hooks up his boat. | They get up, make lunch and hook up their boat.
 He sits and most likely waits. | They sit and most likely wait.
 """
 AGE = """
@@ -222,6 +238,27 @@ def test_a_group_of_both_genders(caption, count, neutral, female):
     assert rewrite(parsed, {}).text == caption
     assert rewrite(parsed, {0: Label.INDETERMINATE}).text == neutral
     assert rewrite(parsed, {0: Label.FEMALE}).text == female
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("A girl rides her horse.", "A young person rides their horse."),
+        ("A boy and a girl sit.", "Two young people sit."),
+        ("A little girl and an older boy sit.", "A little child and an older child sit."),
+        ("A man holds his son.", "A person holds their child."),
+    ],
+)
+def test_wording_that_claims_no_age(caption, expected):
+    parsed = parse(caption)
+    labels = dict.fromkeys(range(len(parsed.referents)), Label.INDETERMINATE)
+    assert rewrite(parsed, labels, claims_no_age=True).text == expected
+
+
+def test_another_language_gives_no_label_and_takes_none():
+    caption = "Hier sieht man einen Hund im Garten."
+    assert caption_gender(caption) is Label.INDETERMINATE
+    assert regender(caption, Label.FEMALE) == caption
 
 
 def test_a_doubtful_referent_says_why_and_no_label_changes_it():

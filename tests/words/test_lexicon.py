@@ -47,6 +47,7 @@ def test_a_released_lexicon_gets_todays_grammar(name):
     path = Path(__file__).parents[1] / "release/fixtures" / name
     lexicon = Lexicon.from_values(read_toml(path) if "toml" in name else read_json(path), path)
     caption = "Mrs. Lee and a man sit. She often reads and has a feminine-looking friend."
+    caption += " A duchess in men's boots feeds a female wren on the Isle of Man."
     assert neutralize(caption, lexicon=lexicon) == neutralize(caption) != caption
 
 
