@@ -1,14 +1,14 @@
 """The public functions. Everything in the packages below may change between releases."""
 
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, option
 from gnbias.base.paths import File
-from gnbias.correction.corrector import Corrector
+from gnbias.correction.corrector import NOT_ENGLISH, CorrectedSample, Corrector
 from gnbias.correction.results import Correction, Policy
 from gnbias.correction.settings import CorrectionSettings, PolicyName, UncheckedName
 from gnbias.data.pictures.picture import GivenPicture, Picture
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
     from gnbias.correction.comparison import Comparison
-    from gnbias.correction.corrector import CorrectedSample
     from gnbias.correction.findings import CorrectedDataset
+    from gnbias.data.pictures.finder import PictureFinder
     from gnbias.evaluation.before_after import Retraining
 
 
@@ -77,7 +77,7 @@ def correct(
     if isinstance(caption, str):
         require_caption_length(caption, "the caption")
     [correction] = Corrector(policy, models)([image], [caption])
-    if correction.unchecked and image is not None:
+    if correction.unchecked not in (None, NOT_ENGLISH) and image is not None:
         raise InputError(correction.unchecked)
     return correction
 
@@ -99,40 +99,64 @@ def correct_dataset(
     models: File | None = None,
     image_column: str | None = None,
     caption_column: str | None = None,
+    workers: int | None = None,
+    slurm: str | None = None,
 ) -> "CorrectedDataset":
     """Write a corrected copy of a captions file or a data set, as `gnbias correct` does.
 
-    What could not be checked is in the result's `unchecked`.
+    What could not be checked is in the result's `unchecked`, and damaged shards in its `failed`.
     """
     from gnbias.correction.dataset import read_for_correction, write_corrected
+    from gnbias.correction.shards import correct_shards, doubts_as_dataset, find_shards
 
     settings = CorrectionSettings.of(
         {"out": out, "changes": changes, "html": html, "review": review, "db": db}
         | {"policy": policy, "unchecked": unchecked, "threshold": threshold, "models": models}
-        | {"boxes": boxes or instances is not None}
+        | {"boxes": boxes or instances is not None, "workers": workers, "slurm": slurm}
     )
     source = _source(captions, images, image_column, caption_column, instances)
+    if find_shards(source):
+        result, doubts = correct_shards(source, settings)
+        if settings.study and doubts:
+            pictures, doubts = doubts_as_dataset(doubts, settings.out)
+            with _referring(pictures, settings) as send:
+                result.review = send(doubts)
+        return result
+    if slurm:
+        raise InputError(option("slurm") + f" is for a folder or a glob of shards, not {captions}")
     pictures = read_for_correction(source, settings)
     if settings.study is None:
         return write_corrected(pictures, settings, DiskCache())
+    doubtful: list[CorrectedSample] = []
 
+    def note(done: CorrectedSample) -> None:
+        if done.is_doubtful:
+            doubtful.append(replace(done, sample=replace(done.sample, picture=None)))
+
+    with _referring(pictures, settings) as send:
+        result = write_corrected(pictures, settings, DiskCache(), note)
+        result.review = send(doubtful)
+    return result
+
+
+@contextmanager
+def _referring(
+    pictures: "PictureFinder", settings: CorrectionSettings
+) -> Iterator[Callable[[list[CorrectedSample]], dict[str, int]]]:
+    """Gives what sends doubts to the study. It refuses another study's pictures at once."""
     from gnbias.models.folder import model_folder
     from gnbias.models.people import detected_people
     from gnbias.review.database import Database
     from gnbias.review.referrals import Referrer
 
-    doubtful: list[tuple[str, Correction, tuple[int, int] | None]] = []
+    def send(doubts: list[CorrectedSample]) -> dict[str, int]:
+        captions = ((done.sample.id, n, done.size) for done in doubts for n in done.captions)
+        return asdict(referrer.send(captions, model_folder(settings.models).lexicon()))
 
-    def note(done: "CorrectedSample") -> None:
-        for each in done.captions:
-            if any(referent.is_doubtful for referent in each.referents):
-                doubtful.append((done.sample.id, each, done.size))
-
+    assert settings.study
     with closing(Database(settings.study)) as study:
-        referrer = Referrer(study, pictures, detected_people)  # it refuses another study's pictures
-        result = write_corrected(pictures, settings, DiskCache(), note)
-        result.review = asdict(referrer.send(doubtful, model_folder(settings.models).lexicon()))
-    return result
+        referrer = Referrer(study, pictures, detected_people)
+        yield send
 
 
 def retrain(export: File, **options: Any) -> "Retraining":

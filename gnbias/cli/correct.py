@@ -1,6 +1,7 @@
 """`gnbias correct`."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -8,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import gnbias
-from gnbias.base.errors import InputError
+from gnbias.base.errors import InputError, with_flags
 from gnbias.base.paths import DEFAULT_DATABASE
 from gnbias.base.plurals import counted
 from gnbias.cli.options import AsJson, CaptionColumn, ImageColumn, Instances, ModelsFolder
@@ -20,11 +21,12 @@ if TYPE_CHECKING:
 
 def correct(
     captions: Annotated[
-        Path, Argument(metavar="CAPTIONS", help="A results file, a captions file or a data set.")
+        Path, Argument(metavar="CAPTIONS", help="A captions file, a data set, or a glob of shards.")
     ],
     out: Annotated[
-        Path, Option(metavar="FILE", help="The corrected copy. A folder, if CAPTIONS is one.")
-    ],
+        Path | None,
+        Option(metavar="FILE", help="The corrected copy. A folder, if CAPTIONS is one."),
+    ] = None,
     images: Annotated[
         Path | None,
         Option(
@@ -74,11 +76,41 @@ def correct(
     models: ModelsFolder = None,
     image_column: ImageColumn = None,
     caption_column: CaptionColumn = None,
+    workers: Annotated[
+        int | None,
+        Option(
+            metavar="N", help="Processes. Default for shards: one a core, or enough for each GPU."
+        ),
+    ] = None,
+    slurm: Annotated[
+        str | None,
+        Option(
+            metavar="OPTIONS", help="Run the shards on Slurm, as in partition=gpu,time=4:00:00."
+        ),
+    ] = None,
+    estimate: Annotated[
+        bool,
+        Option("--estimate", help="Time a sample, print the hours for all, and write nothing."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check each gender word in a captions file against the person it means, and correct it."""
     from gnbias.correction.report import warnings
 
+    if estimate:
+        from gnbias.correction import shard_estimate
+        from gnbias.correction.settings import DatasetSettings
+        from gnbias.data.source import Source
+
+        columns = {"image_column": image_column, "caption_column": caption_column}
+        source = Source(path=captions, images=images, instances=instances, **columns)
+        given = {"policy": policy, "models": models, "workers": workers}
+        settings = DatasetSettings.of(given | {"boxes": boxes or instances is not None})
+        found = shard_estimate.estimate(source, settings)
+        typer.echo(json.dumps(asdict(found)) if as_json else found)
+        return
+    if out is None:
+        raise InputError("name the corrected copy with --out")
     result = gnbias.correct_dataset(
         captions,
         out=out,
@@ -95,13 +127,20 @@ def correct(
         models=models,
         image_column=image_column,
         caption_column=caption_column,
+        workers=workers,
+        slurm=slurm,
     )
     for warning in warnings(result):
-        typer.echo(f"Warning: {warning}", err=True)
+        typer.echo(f"Warning: {with_flags(warning)}", err=True)
     if as_json:
         typer.echo(json.dumps({**result.as_json(), "out": str(out), "review": result.review}))
     else:
         _print_summary(result)
+    if result.failed:
+        raise InputError(
+            f"{counted(len(result.failed), 'shard')} could not be corrected. "
+            "Mend or replace them, and run this again"
+        )
     if not result.is_complete:
         raise InputError(
             f"{counted(len(result.unchecked), 'caption')} could not be checked, and may still "
@@ -110,10 +149,12 @@ def correct(
 
 
 def _print_summary(result: "CorrectedDataset") -> None:
-    total = counted(len(result.dataset.table), "caption")
+    total = counted(result.captions, "caption")
     typer.echo(f"Changed {result.changed:,} of {total}: {result.settings.out}")
     for reason, count in result.reasons.items():
         typer.echo(f"{count:>9,}  {reason:<16} {reason.sentence}")
+    if result.settings.changes and result.settings.html:
+        typer.echo(f"Every change: {result.settings.changes}. The report: {result.settings.html}")
     if sent := result.review:
         typer.echo(f"People sent to review: {sent['queued']:,}.")
         for what, key in (("Already reviewed", "complete"), ("Not in the study", "unknown")):

@@ -29,6 +29,8 @@ from gnbias.words.neutralize import neutralize
 from gnbias.words.referents import Parse, parse
 from gnbias.words.text import MAX_CAPTION_CHARACTERS
 
+NOT_ENGLISH = "it is not in English"  # such a caption always stays, and fails nothing
+
 
 @dataclass(frozen=True)
 class CorrectedSample:
@@ -43,6 +45,10 @@ class CorrectedSample:
             tuple(n.caption for n in each) for each in (self.captions, self.prompts)
         )
         return replace(self.sample, captions=captions, prompts=prompts)
+
+    @property
+    def is_doubtful(self) -> bool:
+        return any(referent.is_doubtful for each in self.captions for referent in each.referents)
 
     @property
     def size(self) -> tuple[int, int] | None:
@@ -151,6 +157,8 @@ class Corrector:
     def _decided(
         self, parsed: Parse, evidence: Evidence | None, missing: str | None, style: Style
     ) -> Correction:
+        if not parsed.is_english:
+            return Correction(parsed.text, parsed.text, [], unchecked=NOT_ENGLISH)
         policy, threshold = self.settings.policy, self.settings.threshold
         if evidence and threshold is not None:
             evidence = evidence.at(threshold)

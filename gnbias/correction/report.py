@@ -1,15 +1,15 @@
 """What a correction changed and why: every change as a sheet, and some of them as a page."""
 
+import io
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from gnbias.audit.findings import credits_of
 from gnbias.base.labels import Box, Reason
 from gnbias.base.outputs import replacing
 from gnbias.base.plurals import counted
@@ -18,7 +18,7 @@ from gnbias.correction.findings import MOST_SHOWN, CorrectedDataset, Example
 from gnbias.correction.results import Correction, Policy
 from gnbias.data.ids import ImageId, as_json
 from gnbias.data.pictures.images import data_url
-from gnbias.data.sheets import write_csv
+from gnbias.data.sheets import csv_text
 from gnbias.reports.downloads import Download
 from gnbias.reports.templates import templates_in
 from gnbias.reports.terms import Glossary
@@ -48,12 +48,12 @@ def findings(result: CorrectedDataset) -> list[str]:
     )
     added = f"; it also gave a gender to {result.added:,} who had none" if result.added else ""
     found = [
-        f"gnbias changed {result.changed:,} of {counted(len(result.dataset.table), 'caption')}, "
+        f"gnbias changed {result.changed:,} of {counted(result.captions, 'caption')}, "
         f"under the policy {result.policy}, which {_POLICIES[result.policy]}.",
         f"It found {gendered}{added}.",
         _pictures(result),
     ]
-    if result.not_english:
+    if 4 * result.foreign > result.captions:
         found.insert(
             0,
             "Many of these captions are not in English, the only language that gnbias reads, so "
@@ -87,7 +87,13 @@ def warnings(result: CorrectedDataset) -> list[str]:
     listed = (
         f"{what}: {len(each):,}. Image {_some(each)}." for what, each in found.items() if each
     )
-    return [*filter(None, [result.not_english]), *listed]
+    foreign = (
+        [f"{result.not_english} Image {_some(result.foreign_images)}."] if result.foreign else []
+    )
+    failed = (
+        f"The shard {name} was not written: " + cause for name, cause in result.failed.items()
+    )
+    return [*failed, *foreign, *listed]
 
 
 def _some(names: Sequence[str]) -> str:
@@ -100,15 +106,24 @@ def _some(names: Sequence[str]) -> str:
 class ChangesSheet:
     """A row for each referent that was changed, or could not be checked or rewritten."""
 
-    def __init__(self) -> None:
-        self._rows: list[Sequence[object]] = [_COLUMNS]
+    def __init__(self, *first_cells: str) -> None:
+        """Each row begins with `first_cells`, such as its shard."""
+        self._first_cells, self._lines = first_cells, io.StringIO()
 
     def add(self, done: CorrectedSample) -> None:
-        self._rows += (row for each in done.captions for row in _rows(done.sample.id, each))
+        rows = (row for each in done.captions for row in _rows(done.sample.id, each))
+        self._lines.write(csv_text([*self._first_cells, *row] for row in rows))
 
-    def write(self, path: Path) -> None:
-        with replacing(path) as scratch:
-            write_csv(scratch, self._rows)
+    def __str__(self) -> str:
+        return self._lines.getvalue()
+
+
+def write_changes(path: Path, sheets: Callable[[], Iterable[ChangesSheet]], *first: str) -> None:
+    """One sheet at a time, twice over: only beyond ASCII does Excel need a byte-order mark."""
+    encoding = "ascii" if all(str(each).isascii() for each in sheets()) else "utf-8-sig"
+    with replacing(path) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
+        file.write(csv_text([[*first, *_COLUMNS]]))
+        file.writelines(map(str, sheets()))
 
 
 def _rows(image_id: ImageId, correction: Correction) -> Iterator[list[object]]:
@@ -144,8 +159,9 @@ def changes_html(
 ) -> str:
     """For a page that has the style sheets. This reader may not be shown the `hidden` images."""
     shown = [each for each in shown_examples(result) if each.sample.id not in hidden]
-    looked_at = {each.sample.id: each.sample for each in shown if each.correction.evidence.size}
-    facts = [str(result.dataset), *facts]
+    # By their place, since two shards may have one id.
+    looked_at = {n: each.sample for n, each in enumerate(shown) if each.correction.evidence.size}
+    facts = [result.read, *facts]
     if result.opened:
         facts.append("The models judge how someone appears in one picture, and they can be wrong.")
     template = templates_in(_HERE, TEMPLATES).get_template("correction_report.html")
@@ -154,7 +170,7 @@ def changes_html(
         findings=findings(result),
         warnings=warnings(result),
         facts=facts,
-        credits=credits_of(result.dataset),
+        credits=result.credits,
         downloads=downloads,
         glossary=Glossary(),
         shown=shown,

@@ -28,6 +28,7 @@ class Member(NamedTuple):
     name: str
     start: int  # of its content
     size: int
+    is_fixed: bool  # its size is in an extended header too
 
 
 @contextmanager
@@ -57,9 +58,8 @@ def members(file: IO[bytes]) -> Iterator[Member]:
             told = {b"path": file.read(size).rstrip(b"\0")}
         else:
             if kind in b"0\0":
-                yield Member(
-                    (told.get(b"path") or _name(header)).decode(errors="replace"), at, size
-                )
+                name = (told.get(b"path") or _name(header)).decode(errors="replace")
+                yield Member(name, at, size, b"size" in told)
             told = {}
         file.seek(at := at + _padded(size))
     while rest := file.read(_COPY_BYTES):
@@ -74,6 +74,8 @@ def write_tar(path: Path, contents: Mapping[Member, bytes], target: Path) -> Non
         if isinstance(source, gzip.GzipFile):
             out = stack.enter_context(gzip.GzipFile("", "wb", 6, out, mtime=0))
         for member in sorted(contents, key=lambda each: each.start):
+            if member.is_fixed:
+                raise InputError(f"{path}: {member.name} states its size twice; pack the tar again")
             while left := member.start - _BLOCK - source.tell():
                 out.write(_exactly(source, min(left, _COPY_BYTES)))
             header, content = bytearray(_exactly(source, _BLOCK)), contents[member]

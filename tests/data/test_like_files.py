@@ -104,6 +104,15 @@ def test_numbered_json_lines_are_shards_but_two_versions_are_not():
         read_dataset(Path("b"))
 
 
+def test_an_archive_beside_pictures_and_their_captions_is_no_shard():
+    Path("data/photos").mkdir(parents=True)
+    Path("data/photos/a.jpg").touch(), Path("data/photos/a.txt").write_text(MAN)
+    write_tar("data/backup.tar", {"b.txt": GATE.encode()})
+    dataset = read_dataset(Path("data"))
+    assert dataset.captions == {"photos/a.jpg": [MAN]}
+    assert "may hold captions: 'backup.tar'" in str(dataset)
+
+
 @pytest.mark.parametrize("style", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
 def test_a_changed_tar_has_the_bytes_that_tarfile_would_write(style):
     chance = random.Random(style)
@@ -168,6 +177,7 @@ def parts(text):
 ASKED = said("Is it a man?", "user")
 NESTED = {
     "messages": lambda text: {"messages": [ASKED, said(text)], "images": ["net.jpg"]},
+    "typed": lambda text: {"image": "net.jpg", "chat": [ASKED, said(text, " Assistant:")]},
     "parts": lambda text: {"id": 7, "messages": [said(parts("A man?"), "user"), said(text)]},
     "openai": lambda text: {
         "id": "request 1",
@@ -229,6 +239,24 @@ def test_copies_follow_in_their_own_style_and_other_texts_stay():
     assert neutral_json(entries("man"))[1] == entries("person")
 
 
+def test_timed_words_follow_and_keep_their_times():
+    def entry(noun):
+        words = ["A", f"{noun} mends", "a net."]
+        timed = [{"utterance": each, "start": n} for n, each in enumerate(words)]
+        return {"image_id": 1, "caption": " ".join(words), "timed_caption": timed}
+
+    assert neutral_json([entry("man")])[1] == [entry("person")]
+
+
+def test_a_chats_picture_may_be_the_one_of_a_list():
+    held = [{"bytes": each, "path": None} for each in (b"a", b"b")]
+    rows = [{"images": each, "messages": [ASKED, said(MAN)]} for each in (held[:1], held)]
+    pd.DataFrame(rows).to_parquet("in.parquet")
+    assert neutral("in.parquet").captions == {"in-1": [MAN], "in-2": [MAN]}
+    assert list(read_dataset(Path("in.parquet")).shards[0].embedded) == [b"a", None]
+    assert pq.read_table("out")["messages"].to_pylist() == [[ASKED, said(PERSON)]] * 2
+
+
 def test_a_reference_is_no_copy_of_a_models_caption():
     def entry(text):
         return {"image_id": 1, "pred": text, "caption": MAN, "gt": [MAN], "log": {"full": text}}
@@ -237,7 +265,7 @@ def test_a_reference_is_no_copy_of_a_models_caption():
 
 
 def test_alt_text_is_read_before_a_products_title():
-    sheet = "Handle,Title,Image Src,Image Alt Text\ncoat,Coat for a man,https://a.example/1,{}\n"
+    sheet = "Description,Title,Image Src,Image Alt Text\nFor men,Coat for a man,https://a.example/1,{}\n"
     Path("in.csv").write_text(sheet.format("Coat for a man"))
     neutral("in.csv")
     assert Path("out").read_text() == sheet.format("Coat for a person")

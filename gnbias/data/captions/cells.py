@@ -71,8 +71,12 @@ def _unquoted(literal: str) -> str:
 def is_bare(texts: pa.Array) -> Mask:
     """Which are one caption, with nothing around it."""
     is_blank = as_mask(pc.equal(texts, "")) | as_mask(pc.utf8_is_space(texts))
-    has_more = matching(texts, f"{_LIST_IN_CELL}|{_SPECIAL_TOKEN}", *_TOKEN_SIGNS)
-    return ~(is_blank | has_more)
+    return ~(is_blank | has_more(texts))
+
+
+def has_more(texts: pa.Array) -> Mask:
+    """Which hold a list, a special token or a prompt."""
+    return matching(texts, f"{_LIST_IN_CELL}|{_SPECIAL_TOKEN}", *_TOKEN_SIGNS)
 
 
 def texts_in(text: str) -> tuple[list[str], list[str]]:

@@ -35,7 +35,7 @@ KNOWN_NAMES = {
     "img_path photo picture; images file_path path; url image_url img_url coco_url image_src",
     "other id": "custom_id; question_id; key; id; name",
     "caption": "caption captions text sentence sentences raw alt_text alt description; "
-    "caption_str txt image_alt_text image_alt image_caption; comment; title",
+    "caption_str txt image_alt image_caption; comment phrase; title",
     "prediction": "filtered_resps; prediction predictions pred predicted predicted_caption "
     "pred_caption hypothesis generated generated_caption generated_text model_caption output "
     "response assistant",
@@ -60,7 +60,8 @@ IMAGE_ROLES = ("image id", "file name", "other id")
 _NOT_OUTPUT = re.compile(
     "prompt|question|instruction|note|comment|remark|ref|^gt|truth|target|original|human|licen[cs]e"
 )
-_NAMES_A_THING = re.compile("(title|name|handle|url|path|src)$")
+_NEVER_A_COPY = re.compile("(title|name|handle|url|path|src)$|^gt|truth")
+_IMAGE_ALT = re.compile(r"(image|img|photo)s?\d*alt(tag)?$|.alttext$|^alttag$|alternat(iv)?etext$")
 _COLUMNS_NAMED = 12
 _MOST_NESTED = 500
 
@@ -70,11 +71,9 @@ def columns_for(role: str, names: Sequence[str]) -> list[int]:
     spellings = [plain(name) for name in names]
     if role == "caption":
         spellings = [re.sub(r"(?<=[a-z])\d+$", "", each) for each in spellings]
-        # "Image 1 Alt Text" and its like outrank a product's title.
-        spellings = [
-            "imagealt" if each.endswith("alttext") and each != "alttext" else each
-            for each in spellings
-        ]
+        spellings = ["imagealt" if _IMAGE_ALT.search(each) else each for each in spellings]
+        if "imagealt" in spellings:  # a shop's sheet, whose description is the product's
+            spellings = [each.replace("description", "") for each in spellings]
     ranked = ([n for n, each in enumerate(spellings) if each in rank] for rank in _RANKS[role])
     return next(filter(None, ranked), [])
 
@@ -308,7 +307,7 @@ def captions_in(
         places = np.flatnonzero(pc.is_in(ids, images))
         own = map(by_image.__getitem__, ids.take(places).to_pylist())
         by_row = dict(zip(rows[places].tolist(), own, strict=True))
-        is_output = has_column([names[n] for n in columns], "prediction")
+        is_output = has_column([names[n].rpartition(".")[2] for n in columns], "prediction")
         # A column of nothing but captions, or of names, holds no copy.
         passed = {names[n] for n in image + files + columns if n < flat.width}
         found = copies(table, by_row, lambda n: n in passed or is_no_copy(n, is_output=is_output))
@@ -339,7 +338,7 @@ def captions_in(
 @cache
 def is_no_copy(name: str, *, is_output: bool = False) -> bool:
     """A title, or a reference that a model's caption happens to equal, is a text of its own."""
-    if _NAMES_A_THING.search(plain(name)):
+    if _NEVER_A_COPY.search(plain(name)):
         return True
     if is_output:
         return bool(_NOT_OUTPUT.search(plain(name))) or has_column([name], "caption", "label")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -67,9 +68,27 @@ def _followed(
         are_words = all(type(each) is str and " " not in each for each in value)
         if are_words and (tokens := _new_tokens(value, changes)):
             yield path, tokens
-        else:
-            for n, each in enumerate(value):
-                yield from _followed(each, changes, is_other, (*path, n))
+            return
+        for n, each in enumerate(value):
+            yield from _followed(each, changes, is_other, (*path, n))
+        if len(value) > 1 and all(type(each) is dict for each in value):
+            for key in value[0]:
+                pieces = [each.get(key) for each in value]
+                if all(type(each) is str for each in pieces):
+                    yield from (((*path, n, key), new) for n, new in _new_pieces(pieces, changes))
+
+
+def _new_pieces(pieces: list[Any], changes: Mapping[str, str]) -> list[tuple[int, str]]:
+    """Of a caption that is spread over objects, such as the timed words of a narrative."""
+    words = [word for each in pieces for word in each.split()]
+    if not (tokens := _new_tokens(words, changes)):
+        return []
+    owners = [n for n, each in enumerate(pieces) for _ in each.split()]
+    new: list[list[str]] = [[] for _ in pieces]
+    for _, start, end, first, last in SequenceMatcher(None, words, tokens, False).get_opcodes():
+        for step, token in enumerate(tokens[first:last]):
+            new[owners[max(min(start + step, end - 1), 0)]].append(token)
+    return [(n, " ".join(each)) for n, each in enumerate(new) if each != pieces[n].split()]
 
 
 def _new_tokens(tokens: list[str], changes: Mapping[str, str]) -> list[str] | None:

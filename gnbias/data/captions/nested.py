@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from typing import Any
+from unicodedata import normalize
 
 from gnbias.data.data_file import JsonPath
+from gnbias.data.sheets import plain
 
 _ANSWERERS = ("assistant", "gpt", "model")
 _SAID = ("content", "value", "parts", "text")  # what a turn of a chat holds its words in
@@ -48,4 +50,5 @@ def dotted_paths(value: Any, steps: tuple[str, ...] = ()) -> Iterator[tuple[tupl
 
 def _speaker(turn: dict[str, Any]) -> str | None:
     name = turn.get("role") or turn.get("from")
-    return name.lower() if type(name) is str and any(key in turn for key in _SAID) else None
+    is_turn = type(name) is str and any(key in turn for key in _SAID)
+    return plain(normalize("NFKC", str(name))) if is_turn else None

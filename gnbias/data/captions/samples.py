@@ -49,26 +49,26 @@ def samples(
                 yield Sample(image_id, picture, captions, boxes, prompts, on_demand)
 
 
-def write_dataset(dataset: Dataset, stream: Iterable[Sample], out: Path) -> int:
+def write_dataset(dataset: Dataset, stream: Iterable[Sample] | None, out: Path) -> int:
     """Write its caption files again, and return how many captions changed.
 
-    `stream` has each of `samples(dataset)` in order, with other captions or prompts. `out` is a
-    file if the data set is one, and else a folder.
+    `stream` has each of `samples(dataset)` in order, with other captions or prompts, or is None
+    for a plain copy. `out` is a file if the data set is one, and else a folder.
     """
-    source, stream, changed = dataset.source, iter(stream), 0
+    source, given, changed = dataset.source, iter(stream or ()), 0
     require_place_for_copy(source.path, out)
     with replacing(out) as scratch:
         for shard in _shards(dataset):
             changes = {}
-            for image_id, cells in _images(shard):
-                for place, text, count in _changes(image_id, cells, next(stream, None)):
+            for image_id, cells in () if stream is None else _images(shard):
+                for place, text, count in _changes(image_id, cells, next(given, None)):
                     changes[place], changed = text, changed + count
             contents = shard.captions.write(changes) if changes or shard.is_pipe else {}
             for path in dict.fromkeys([*shard.paths, *contents]):  # a folder before its files
                 target = scratch / relative_path(source, path) if source.is_folder else scratch
                 target.parent.mkdir(parents=True, exist_ok=True)
                 _write(path, contents.get(path), target)
-        if extra := next(stream, None):
+        if extra := next(given, None):
             raise ValueError(f"the stream has a sample too many, {extra.id}")
     return changed
 

@@ -129,10 +129,8 @@ def _of_largest_boxes(table: Sheet) -> Sheet:
     cells = (table.texts(names.index(each)).to_pandas().str.replace(",", ".") for each in _CORNERS)
     left, right, top, bottom = (pd.to_numeric(each, errors="coerce") for each in cells)
     areas = (right - left) * (bottom - top)
-    if areas.isna().any():
-        raise InputError(
-            f"{table.path}: {table.where(areas.isna().argmax())}: its box is no number"
-        )
+    if not (is_box := np.isfinite(areas)).all():
+        raise InputError(f"{table.path}: {table.where(is_box.argmin())}: its box is no number")
     largest = areas.groupby(table.texts(image[0]).to_pandas()).transform("max")
     return table.without(np.asarray(areas < largest), "Left out, as its image has a larger box")
 

@@ -131,17 +131,19 @@ def _sheet(path: Path, max_rows: int | None = None) -> tuple[Sheet, list[str]]:
 
 def _holds_pictures(column: pa.Field) -> bool:
     """As Hugging Face stores them, or as plain bytes under a name such as `jpg`."""
-    if pa.types.is_struct(column.type):
-        return {each.name for each in column.type} == {"bytes", "path"}
+    kind = column.type.value_type if pa.types.is_list(column.type) else column.type
+    if pa.types.is_struct(kind):
+        return {each.name for each in kind} == {"bytes", "path"}
     is_named = is_picture_name(f".{column.name}") or column.name.startswith(("image", "img"))
     return column.type in (pa.binary(), pa.large_binary()) and is_named
 
 
 def _pictures(path: Path, column: str) -> Iterator[bytes | None]:
     for batch in _batches(path, _PICTURES_AT_ONCE, [column]):
-        values = batch.column(column)
-        values = pc.struct_field(values, "bytes") if pa.types.is_struct(values.type) else values
-        yield from (each.as_py() for each in values)
+        for value in (each.as_py() for each in batch.column(column)):
+            # Of several pictures, none is the caption's alone.
+            [one] = (value if len(value) == 1 else [None]) if type(value) is list else [value]
+            yield one["bytes"] if type(one) is dict else one
 
 
 def _write(path: Path, changes: Mapping[Cell, Any], target: Path) -> None:

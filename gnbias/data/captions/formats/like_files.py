@@ -18,6 +18,7 @@ from gnbias.data.captions.formats import (
 )
 from gnbias.data.captions.formats.members import stem_of
 from gnbias.data.captions.shards import ReadOptions, Shard
+from gnbias.data.ids import is_picture_name
 from gnbias.data.pictures.images import files_under
 from gnbias.data.source import Source
 
@@ -78,10 +79,12 @@ def _listed(root: Path) -> list[Path]:
     is_numbered = all(re.search(r"(?<![a-z\d])\d|\d\d", path.name) for path in found)
     if is_numbered and (len(found) > 1 or any("-of-" in path.name for path in found)):
         return found
-    # An archive of the pictures, or a table of something else, may lie beside a captions file.
-    own = {f"{stem_of(path)}.parquet" for path in found if is_numbered} | {n.name for n in found}
-    is_plain = not is_numbered and any(each in found for each in others)
-    return [] if is_plain or any(each.name not in own for each in others) else found
+    # An archive of the pictures, or a table of something else, may lie beside the captions.
+    own = {f"{stem_of(path)}.parquet" for path in found} | {path.name for path in found}
+    if any(each.name not in own or (each in found and not is_numbered) for each in others):
+        return []
+    is_apart = all(path.parent == root / "data" for path in found)
+    return found if is_apart or not any(map(is_picture_name, files_under(root))) else []
 
 
 def _of_one_kind(root: Path, names: list[str]) -> list[Path]:

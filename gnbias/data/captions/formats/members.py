@@ -21,7 +21,7 @@ from gnbias.data.data_file import DataFile
 from gnbias.data.sheets import json_table
 
 MAX_BYTES = 16 * 2**20
-TEXT_KINDS = ("txt", "caption")
+TEXT_KINDS = ("txt", "text", "caption")
 KINDS = (*TEXT_KINDS, "json")
 _NAME = "the file names"
 _WHOLE = re.compile(r"\S(?:.*\S)?", re.DOTALL)
