@@ -50,6 +50,7 @@ Vintage lady's handbag
 Birthday gifts for her
 A child in a princess costume
 A woman-owned bakery
+These bride and groom tumblers are cute!
 Space Cadet Women's T-Shirt - White
 Ladies beaded leather belt
 A goalkeeper during the men's water polo final.
@@ -98,7 +99,7 @@ A march against violence against women
 Rooms for the boys and for the girls
 The Voodoo Man
 Dead Man Running (Book 4)
-These custom bride and groom tumblers are cute!
+Personalised wall art, smiling girl, free shipping
 We must encourage men to talk.
 Andrew Jackson: His Life and Times
 """
