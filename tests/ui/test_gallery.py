@@ -1,6 +1,7 @@
 """Compare's saved examples. The app here has no models, as on a first run while they load."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -48,9 +49,8 @@ def test_the_version_that_the_page_picks_is_what_that_threshold_gives(data, thre
     linked = data.draw(st.sampled_from(saved().gallery)).output.comparison(640, 480)
     picked = next(each for each in versions(shipped_folder(), linked) if threshold <= each.up_to)
     evidence = linked.evidence.at(threshold)
-    assert picked.result == judged(
-        shipped_folder(), linked.baseline, linked.neutral, None, evidence
-    )
+    expected = judged(shipped_folder(), linked.baseline, linked.neutral, None, evidence)
+    assert picked.result == replace(expected, evidence=replace(evidence, threshold=picked.up_to))
 
 
 def test_compare_opens_on_a_misgendering_and_its_threshold_needs_no_server(app, page):
