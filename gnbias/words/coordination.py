@@ -72,11 +72,11 @@ def mergers(wording: Wording, run: list[int]) -> Iterator[Merger]:
             return
     if wording.style is Style.THESIS:
         return
-    for first, second in pairwise(run):  # "a man and person" lacks a word
-        shares_article = second == first + 2 and not caption.mentions[second].plural
+    for first, second in pairwise(run):  # "a man and person", "two men and two people"
+        lacks_word = second == first + 2 or caption.mentions[second].plural
         is_vague = wording.changes(second) and wording.entry(second) == caption.lexicon.anyone
         if (
-            shares_article
+            lacks_word
             and is_vague
             and not wording.changes(first)
             and wording.entry(first) != wording.entry(second)

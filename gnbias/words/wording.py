@@ -64,6 +64,12 @@ class Wording:
                 self.style is Style.NATURAL and term in english.plain_nouns and row.young
             )
             return self._age(at, row.neutral) if is_of_any_age else row.neutral_in(self.style)
+        is_own = self.caption.mentions[at].opening == "owned" and term in ("child", "children")
+        if is_own and self.lexicon.gendered >= {
+            "son",
+            "daughter",
+        }:  # "her daughter", not "her girl"
+            term = "daughter" if label is Label.MALE else "son"
         return counterpart(self.lexicon, term, label)
 
     def _age(self, at: int, child: str) -> str:

@@ -256,6 +256,17 @@ def test_wording_that_claims_no_age(caption, expected):
     assert rewrite(parsed, labels, claims_no_age=True).text == expected
 
 
+@pytest.mark.parametrize(
+    ("caption", "label", "expected"),
+    [
+        ("A woman and her child", Label.FEMALE, "A woman and her daughter"),
+        ("Two women and two men", Label.INDETERMINATE, "Two women and two other people"),
+    ],
+)
+def test_changing_only_the_second_reads_well(caption, label, expected):
+    assert rewrite(parse(caption), {1: label}).text == expected
+
+
 def test_another_language_gives_no_label_and_takes_none():
     caption = "Hier sieht man einen Hund im Garten."
     assert caption_gender(caption) is Label.INDETERMINATE
