@@ -17,7 +17,7 @@ from gnbias.words.grammar import (
 )
 from gnbias.words.lexicon import Meaning, PronounRole
 from gnbias.words.names import has_name_before
-from gnbias.words.presence import is_the_point, presence
+from gnbias.words.presence import is_plainly_someone, is_the_point, presence
 from gnbias.words.pronouns import Cue, cue_of, role_of
 from gnbias.words.terms import Terms
 from gnbias.words.text import (
@@ -120,7 +120,8 @@ def find_mentions(words: Terms) -> tuple[dict[int, Use], dict[int, Mention]]:
             meaning = meanings[term]
             use = _use_of(words, at)
             if meaning.gender in GENDERS and use not in _NO_PERSON:
-                use, doubt = _weigh(words, at, use, last_person)
+                if not is_plainly_someone(words, at):
+                    use, doubt = _weigh(words, at, use, last_person)
                 last_person = last_person if use == "nobody" or doubt else at
         elif term in animals and _is_animal(words, at):
             meaning = Meaning(

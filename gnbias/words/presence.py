@@ -8,7 +8,20 @@ from gnbias.words.terms import Terms
 from gnbias.words.text import BREAK, COMMA, HYPHEN, PART, POSSESSIVE
 
 _MOST_BETWEEN = 3  # words, as in "the first Black British woman"
+_ONE = ("man", "woman", "boy", "girl")
 _SEEN = (english.prepositions - {"for", "of"}) | (PRESENT_VERBS - english.be)
+
+
+def is_plainly_someone(words: Terms, at: int) -> bool:
+    """As most are, which spares them every other question: "a man", "a young girl", "his"."""
+    texts, marks = words.texts, words.marks
+    if marks[at] or marks[at + 1] & HYPHEN or words.is_upper(at):
+        return False
+    if texts[at] in words.lexicon.pronouns:
+        return texts[at - 1] != "for" and not words.at(at + 1, english.honours)
+    article = at - 1 - (texts[at - 1] in words.lexicon.modifiers and not marks[at - 1])
+    is_one = texts[at] in _ONE and texts[article] in ("a", "an")
+    return is_one and not words.at(at + 1, ("only",))
 
 
 def presence(words: Terms, at: int, last_person: int | None) -> Presence:
@@ -25,7 +38,7 @@ def presence(words: Terms, at: int, last_person: int | None) -> Presence:
     if words.before(at, english.naming) or _is_in_compound(words, at):
         return "nobody"
     if is_kind_of_thing(words, at):
-        is_one = words.at(at, ("man", "woman", "boy", "girl")) and not is_possessive(words, at)
+        is_one = words.at(at, _ONE) and not is_possessive(words, at)
         is_one &= not words.marked(at, HYPHEN)
         return "unsure" if is_one and not words.is_upper(at + 1) else "nobody"  # "woman red dress"
     by_capitals = capitals.judge_noun(words, at, last_person)
