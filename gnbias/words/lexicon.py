@@ -1,7 +1,7 @@
 """The lexicon file, checked and indexed for look-up."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
@@ -134,6 +134,7 @@ class Lexicon:
             if (stem := meant.removesuffix(POSSESSIVE)) in self.noun_of
         }
         self.noun_of = _rare_nouns() | self.misspelled | self.noun_of
+        self.noun_of = _women_of(self.noun_of) | self.noun_of
         self.people = frozenset(self.noun_of)
         self.anyone = next((row.neutral for row in file.nouns if row.inject), "")  # "person/people"
         self.gendered = frozenset(t for t, noun in self.noun_of.items() if noun.gender in GENDERS)
@@ -237,6 +238,15 @@ def _rare_nouns() -> dict[str, Noun]:
             for one, many in (entry.split("/") for entry in row.gendered(gender)):
                 nouns |= {one: Noun(False, gender, row), many: Noun(True, gender, row)}
     return nouns
+
+
+def _women_of(nouns: dict[str, Noun]) -> dict[str, Noun]:
+    """ "Doorwoman" for "doorman", and so on."""
+    return {
+        f"{term[:-3]}wo{term[-3:]}": replace(noun, gender=Label.FEMALE)
+        for term, noun in nouns.items()
+        if noun.gender is Label.MALE and term.endswith(("man", "men"))
+    }
 
 
 def _phrase(text: str) -> Phrase:

@@ -174,13 +174,10 @@ def _is_verbs_object(words: Terms, at: int) -> bool:
         words.after(following, e) for e in (DETERMINERS - {"that"}, ("it",))
     )
     if words.before(at, english.letting):
-        is_likely = words.at(following, wordnet.MOSTLY_VERBS.stems) and not (
-            words.at(following, wordnet.GOODS) and words.after(following, wordnet.VERBS)
-        )
-        is_let = is_likely and words.before(
-            at, ("let", "lets", "letting", "help", "helps", "helped", "helping")
-        )
-        is_bare = words.at(following, english.bare_verbs) or has_object or is_let
+        is_subject = words.after(following, wordnet.MOSTLY_VERBS.stems)  # "lets her dress fall"
+        is_likely = words.before(at, english.allowing) and not is_subject
+        is_likely &= words.at(following, wordnet.MOSTLY_VERBS.stems)
+        is_bare = words.at(following, english.bare_verbs) or has_object or is_likely
         return is_bare and not words.after(following, ("poles",))
     if words.before(at, english.making) and (has_object or words.at(following, english.made_to)):
         return not words.at(following, words.lexicon.mentionable)

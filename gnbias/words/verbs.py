@@ -98,8 +98,9 @@ class Agreement:
         """`first` is where the subject begins. `has_verb` is for "he'll" and "they're"."""
         words, first = self.words, self.subject if first is None else first
         verb = self.subject if has_verb else self._first_verb()
-        if not has_verb and self._is_inverted(first - 1, verb):
-            yield from self._edit_inverted(first - 1)
+        before = first - 1 - words.before(first, ("n't",))  # "is n't she", in tokenised text
+        if not has_verb and self._is_inverted(before, verb):
+            yield from self._edit_inverted(before)
             return
         if verb is None:
             return
@@ -157,8 +158,8 @@ class Agreement:
     def _adverb_length(self, at: int) -> int:
         """How many words here stand before the verb: "often", "pretty much", "of course"."""
         words = self.words
-        is_all_but = words.at(at, ("but",)) and words.before(at, ("all",))
-        if words.at(at, ADVERBS) or words.at(at, english.before_verbs) or is_all_but:
+        is_joint = (words.term(at - 1), words.term(at)) in (("all", "but"), ("now", "and"))
+        if words.at(at, ADVERBS) or words.at(at, english.before_verbs) or is_joint:
             return 1
         if not self.to_plural or _is_finite(words, at) or words.at(at, english.coordinators):
             return 0

@@ -152,6 +152,10 @@ The accountant bought a puppy because she was lonely. | The accountant bought a 
 Sarah fed the cat before she left. | Sarah fed the cat before they left.
 """
 GRAMMAR = """
+A friend saw her leave. | A friend saw them leave.
+A doorwoman sees her train. | An attendant sees their train.
+is n't she late ? | are n't they late ?
+He now and then looks up. | They now and then look up.
 A guard lets her pass. | A guard lets them pass.
 A coach makes her repeat the drill. | A coach makes them repeat the drill.
 A woman lets her dog run. | A person lets their dog run.
