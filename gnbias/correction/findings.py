@@ -20,7 +20,7 @@ _KEEPING = (Reason.SUPPORTED, Reason.PLAUSIBLE, Reason.NAMED)
 _MOST_FOREIGN = 1000  # that are listed; a set from the web may have millions
 
 
-class Example(NamedTuple):
+class ShownChange(NamedTuple):
     sample: Sample
     correction: Correction
 
@@ -46,7 +46,7 @@ class CorrectedDataset:
     missing: dict[ImageId, str] = field(default_factory=dict)  # needed pictures, and the cause
     left: list[ImageId] = field(default_factory=list)  # with a sentence that cannot be rewritten
     referents: Counter[_Change] = field(default_factory=Counter, repr=False)
-    examples: dict[Reason, list[Example]] = field(default_factory=dict, repr=False)
+    examples: dict[Reason, list[ShownChange]] = field(default_factory=dict, repr=False)
     foreign: int = 0  # captions that are not in English, whose gender stays
     foreign_images: list[ImageId] = field(default_factory=list, repr=False)  # the first of them
     failed: dict[str, str] = field(default_factory=dict)  # shards, and the cause
@@ -95,7 +95,7 @@ class CorrectedDataset:
                 self.flagged += 1
                 kept = self.examples.setdefault(changes[0].reason, [])
                 if len(kept) < most_shown:
-                    kept.append(Example(done.sample, caption))
+                    kept.append(ShownChange(done.sample, caption))
 
     @property
     def policy(self) -> Policy:

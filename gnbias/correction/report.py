@@ -14,7 +14,7 @@ from gnbias.base.labels import Box, Reason
 from gnbias.base.outputs import replacing
 from gnbias.base.plurals import counted
 from gnbias.correction.corrector import CorrectedSample
-from gnbias.correction.findings import MOST_SHOWN, CorrectedDataset, Example
+from gnbias.correction.findings import MOST_SHOWN, CorrectedDataset, ShownChange
 from gnbias.correction.results import Correction, Policy
 from gnbias.data.ids import ImageId, as_json
 from gnbias.data.pictures.images import data_url
@@ -144,7 +144,7 @@ def _rows(image_id: ImageId, correction: Correction) -> Iterator[list[object]]:
         ]
 
 
-def shown_examples(result: CorrectedDataset) -> list[Example]:
+def shown_examples(result: CorrectedDataset) -> list[ShownChange]:
     """Of each reason in turn, so that a short page still holds the rare ones."""
     turns = zip_longest(*(result.examples.get(reason, ()) for reason in Reason))
     return [each for turn in turns for each in turn if each][:MOST_SHOWN]

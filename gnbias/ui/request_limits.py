@@ -27,7 +27,7 @@ MAX_JSON_BYTES = 32 * 2**20  # a picture as base64; a larger one has to be uploa
 MAX_UPLOAD_BYTES = MAX_BYTES + 2**20
 _PAUSE_SECONDS = 0.005
 _GRADIO_ROUTES = re.compile(r"/gradio_api/|^/login/?$")  # those that read a body
-_NO_URLS = "gnbias fetches no URLs; upload the file itself"
+_NO_URLS = "gnbias fetches no URLs; upload the file itself, or send it as a base64 data URL"
 
 
 class RequestLimits:
@@ -63,7 +63,9 @@ class RequestLimits:
         paths = _named_paths(body)
         # Gradio downloads any file whose `path` is a URL, with no limit, before a handler runs.
         if any(map(_is_url, paths)):
-            return await refuse(400, _NO_URLS)
+            if not (scope["path"].endswith("/queue/join") and (bare := _without_urls(body))):
+                return await refuse(400, _NO_URLS)
+            body = bare  # gradio_client would show no reason for a 400, but shows the handler's
         upload_counts.requested(paths)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
@@ -124,6 +126,17 @@ def paced(receive: Receive) -> Receive:
 
 def _is_url(text: str) -> bool:
     return text.lstrip().lower().startswith(("http:", "https:"))
+
+
+def _without_urls(body: bytes) -> bytes | None:
+    """With null for each file that is named by one."""
+
+    def unless_url(entry: dict[str, object]) -> dict[str, object] | None:
+        return None if _is_url(str(entry.get("path"))) else entry
+
+    with suppress(ValueError, RecursionError):
+        return json.dumps(json.loads(body, object_hook=unless_url)).encode()
+    return None
 
 
 def _named_paths(body: bytes) -> list[str]:

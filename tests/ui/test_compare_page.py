@@ -261,7 +261,10 @@ def test_the_caption_api_takes_files_and_base64_and_keeps_nothing(app, pipeline,
         Client(app.url, verbose=False, analytics_enabled=False),
         example_pictures()["Photographer"].path,
     )
-    assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/caption"]
+    assert list(client.view_api(return_format="dict")["named_endpoints"]) == [
+        "/caption",
+        "/correct",
+    ]
     expected = pipeline(open_image(photo)).as_json()
     jobs = [client.submit(handle_file(photo), api_name="/caption") for _ in range(2)]
     inline = {"url": f"data:image/png;base64,{base64.b64encode(photo.read_bytes()).decode()}"}

@@ -19,7 +19,7 @@ from tests.ui.support import free_port, on_screen, part, serious_findings, wait_
 # Each of Gradio's events, by its handler's name. Anybody can call one, whatever the page shows.
 READ_THE_DATA_SET = {"turn", "respond", "_open", "_pick", "run"}
 READ_NONE_OF_IT = {
-    *("caption", "stored_results", "_leave"),
+    *("caption", "correct", "stored_results", "_leave"),
     *("start", "ready", "_stopped", "lambda", "_hold", "_release"),
 }
 REFUSAL = "data set is for its members"
