@@ -78,7 +78,7 @@ def decide(
             unchanged = verdicts[n]._replace(places=judged.places)
             verdicts[n] = judged if is_at_stake(found[n], policy) else unchanged
     labels = {n: v.labels if v.labels[1:] else v.labels[0] for n, v in verdicts.items() if v.labels}
-    text, left = rewrite(parse, labels, style=style)
+    text, left = rewrite(parse, labels, style=style, claims_no_age=policy is not Policy.NEUTRAL)
     seen = evidence or Evidence()
     corrected = [
         _described(each, verdicts[n], seen, is_left=n in left, is_new_text=text != caption)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gnbias.base.labels import GENDERS, Box, Label, Reason
+from gnbias.correction.comparison import Comparison
 from gnbias.correction.decide import decide, referents_to_link
 from gnbias.correction.results import Evidence, Link, Policy, SeenPerson
 from gnbias.words.neutralize import neutralize
@@ -289,3 +290,13 @@ def test_every_reason_is_true_of_the_evidence(scene, policy):
         if not any(other.part_of is not None for other in parsed.referents)
     ]
     assert len(apart) == len(set(apart))
+
+
+@settings(deadline=None, derandomize=True)
+@given(scenes(), st.floats(0.34, 1))
+def test_a_caption_changes_only_at_the_listed_thresholds(scene, threshold):
+    parsed, seen = scene
+    listed = Comparison.of("", "", None, decide(parsed, seen, Policy.VERIFY)).thresholds
+    up_to = next((each for each in listed if threshold <= each), 2)
+    one, other = (decide(parsed, seen.at(each), Policy.THESIS) for each in (threshold, up_to))
+    assert one.referents == other.referents

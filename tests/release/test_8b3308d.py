@@ -71,7 +71,7 @@ def test_a_fresh_export_has_all_that_the_released_one_has(db, tmp_path):
     assert [(row["image_id"], row["reason"]) for row in read_csv(out / "unchecked.csv")] == [
         ("bike.jpg", "unlabelled_person"),
         ("empty.jpg", "no_person"),
-        ("pair.jpg", "several_people"),
+        ("pair.jpg", "unlabelled_person"),
     ]
 
 

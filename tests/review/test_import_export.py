@@ -157,8 +157,8 @@ def test_corrected_captions_load_in_pycocotools(database, take, tmp_path):
     counts = export_study(database, tmp_path / "out").counts["captions"]
     coco = COCO(str(tmp_path / "out/captions.json"))
     assert [[each["caption"] for each in coco.imgToAnns[n]] for n in (7, 8)] == [
-        ["A woman and her dog.", "A person and a child.", *captions[2:]],
-        ["A person and their dog.", "A person and a child.", PERSON, "A person waves."],
+        ["A woman and her dog.", "A person and a young person.", *captions[2:]],
+        ["A person and their dog.", "A person and a young person.", PERSON, "A person waves."],
     ]
     assert counts == {
         "regendered": 1,

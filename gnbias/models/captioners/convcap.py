@@ -430,10 +430,13 @@ class ConvCapCaptioner:
         """
         device = next(self.network.parameters()).device
         once_from = UNKNOWN + 1 + _REPEATABLE_WORDS if tidy else None
-        check = allows and (lambda tokens: allows(detokenize(self.vocabulary.decode(tokens))))
+
+        def check(tokens: list[int]) -> bool:
+            return not allows or allows(detokenize(self.vocabulary.decode(tokens)))
+
         captions: list[list[str]] = []
         for start in range(0, len(features), _DECODING_BATCH):
             batch = torch.from_numpy(np.stack(features[start : start + _DECODING_BATCH])).to(device)
-            best = beam_search(self.network, batch, once_from, check)
+            best = beam_search(self.network, batch, once_from, check if allows else None)
             captions += map(self.vocabulary.decode, best)
         return [detokenize(with_right_articles(each) if tidy else each) for each in captions]
