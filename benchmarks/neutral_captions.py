@@ -3,7 +3,7 @@
     python -m benchmarks.neutral_captions COCO_DIR LABELS
 
 The people are those of the test pictures whom annotators, seeing only the picture, gave a gender
-and a skin tone. The thresholds are the cross-fitted ones.
+and a skin tone.
 """
 
 from collections import Counter
@@ -21,7 +21,6 @@ from gnbias.correction.comparison import Comparison, compare
 from gnbias.data.captions.reading import read_dataset
 from gnbias.data.labels.attributes import read_attributes
 from gnbias.data.sample import Sample
-from gnbias.evaluation.rescore import CROSS_FITTED, half
 from gnbias.models.cache import DiskCache
 from gnbias.reports.intervals import difference, share_of
 from gnbias.words.referents import referents
@@ -55,7 +54,7 @@ def main(coco: Path, sheet: Path) -> None:
     people = [(n, skin) for (n, _), skin in skins.items() if labels.get(n) in GENDERS]
     for image_id, skin in track([each for each in people if each[1] in counts], "Captioning"):
         picture = Sample(image_id, test.images[image_id].path, ())
-        [made] = compare([picture], at_least=0, threshold=CROSS_FITTED[half(image_id)], cache=cache)
+        [made] = compare([picture], at_least=0, cache=cache)
         counts[skin][step_without_gender(made)] += 1
 
     def row(*steps: str) -> dict[str, Any]:

@@ -2,16 +2,14 @@
 
     python -m benchmarks.picture_labels COCO_DIR LABELS OUT_DIR [RESULTS ...] [--shrunk N]
 
-It scores the classifier on each labelled test picture's largest person, and cross-fits its
-threshold: each half of the pictures is judged at the threshold that the other half gives. OUT_DIR
-gets the captions that `gnbias rescore` would write with those thresholds, for `gnbias evaluate`.
+It scores the classifier on each labelled test picture's largest person, at its own threshold and
+at others. OUT_DIR gets the captions that `gnbias rescore` would write, for `gnbias evaluate`.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from statistics import fmean
 from typing import Annotated, Any
 
 import numpy as np
@@ -34,12 +32,11 @@ from gnbias.data.pictures.picture import Picture
 from gnbias.data.sample import Sample
 from gnbias.evaluation.gender import RATE_NAMES, hit_table
 from gnbias.evaluation.outcomes import answer_table
-from gnbias.evaluation.rescore import given_captions, half, write_captions
+from gnbias.evaluation.rescore import given_captions, write_captions
 from gnbias.models.cache import DiskCache
 from gnbias.reports.intervals import rate_of
 
 SKIN = "bb_skin"
-_RIGHT_WANTED = 0.85
 _THRESHOLDS = [round(float(n), 2) for n in np.arange(0.34, 1, 0.01)]
 _SHRUNK_SIDE = 320  # that of most training pictures
 _RATES = [name for name in RATE_NAMES if name != "accuracy"]
@@ -74,13 +71,6 @@ def rates(labels: Mapping[ImageId, Label], said: Mapping[ImageId, Label]) -> dic
     return found
 
 
-def threshold_for(labels: Mapping[ImageId, Label], seen: Mapping[ImageId, SeenPerson]) -> float:
-    """The highest at which enough of the men and women are still told rightly."""
-    told = [n for n in seen if labels[n] in GENDERS]
-    right = {t: fmean(seen[n].at(t).label is labels[n] for n in told) for t in _THRESHOLDS}
-    return max((t for t in right if right[t] >= _RIGHT_WANTED), default=_THRESHOLDS[0])
-
-
 def main(
     coco: Path,
     sheet: Path,
@@ -95,33 +85,26 @@ def main(
     seen = dict(zip(ids, classified(largest), strict=True))
     smaller = classified((shrunken(path), person) for path, person in largest[:shrunk])
 
-    # The half that a threshold is for is not the half that it is chosen on.
-    thresholds = [
-        threshold_for(labels, {n: p for n, p in seen.items() if half(n) != h}) for h in (0, 1)
-    ]
-    judged = {n: each.at(thresholds[half(n)]) for n, each in seen.items()}
-    small = {n: each.at(thresholds[half(n)]).label for n, each in zip(ids, smaller, strict=False)}
+    small = {n: each.label for n, each in zip(ids, smaller, strict=False)}
     curve = {t: rates(labels, {n: p.at(t).label for n, p in seen.items()}) for t in _THRESHOLDS}
-    write_captions(out, test, given_captions(results or [], test), thresholds)
+    write_captions(out, test, given_captions(results or [], test))
     by_skin: dict[str, dict[ImageId, Label]] = {}
     for (n, _), skin in read_attributes(sheet, [SKIN], test.index).values[SKIN].items():
-        if n in judged:
-            by_skin.setdefault(skin, {})[n] = judged[n].label
+        if n in seen:
+            by_skin.setdefault(skin, {})[n] = seen[n].label
     report(
         {
-            "thresholds": thresholds,
-            "mean_threshold": fmean(thresholds),
-            "cross_fitted": rates(labels, {n: each.label for n, each in judged.items()}),
+            "shipped": rates(labels, {n: each.label for n, each in seen.items()}),
             "by_skin": {skin: rates(labels, said) for skin, said in by_skin.items()},
-            "reasons": Counter(each.reason for each in judged.values() if each.reason),
+            "reasons": Counter(each.reason for each in seen.values() if each.reason),
             "curve": {t: {k: v["value"] for k, v in row.items()} for t, row in curve.items()},
             "shrunk": {
                 "people": len(small),
-                "same_label": sum(label is judged[n].label for n, label in small.items()),
+                "same_label": sum(label is seen[n].label for n, label in small.items()),
                 "other_gender": sum(
-                    {label, judged[n].label} == {*GENDERS} for n, label in small.items()
+                    {label, seen[n].label} == {*GENDERS} for n, label in small.items()
                 ),
-                "at_full_size": rates(labels, {n: judged[n].label for n in small}),
+                "at_full_size": rates(labels, {n: seen[n].label for n in small}),
                 "at_320_px": rates(labels, small),
             },
         }

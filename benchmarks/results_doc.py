@@ -54,7 +54,7 @@ def results_doc() -> str:
     tables["picture_labels_pair_gender"] = replace(by_gender, rows=by_gender.rows[:2])
     measured = {
         name: read_json(_MEASURED / f"{name}.json")
-        for name in ("picture_labels", "neutral_captions", "linking", "misgendering")
+        for name in ("picture_labels", "neutral_captions", "several", "linking", "misgendering")
     }
     template = templates_in(Path(__file__).parent).get_template("results_doc.md.jinja")
     return template.render(

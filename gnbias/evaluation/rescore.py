@@ -27,15 +27,9 @@ from gnbias.reports.stored import read_stored, store
 from gnbias.reports.tables import Report, ReportTable, Section
 from gnbias.reports.writing import write_html
 
-# The threshold for each half of the pictures, chosen on the other by benchmarks.picture_labels.
-CROSS_FITTED = (0.63, 0.61)
 _OWN_SYSTEMS = ("baseline", "final")
 _FINDINGS = "evaluation"
 Captions = dict[str, dict[ImageId, str]]  # by system
-
-
-def half(image_id: ImageId) -> int:
-    return stable_sort_key(image_id) % 2
 
 
 def split_ids(split: Split) -> list[ImageId]:
@@ -66,7 +60,7 @@ def rescore_into(
     test = replace(whole.only(chosen), splits=dict.fromkeys(chosen, Split.TEST.value))
     given = given_captions(results, test)
 
-    files = write_captions(out, test, given, CROSS_FITTED if labels else None)
+    files = write_captions(out, test, given)
     found = run_evaluation(EvaluationSettings(results=tuple(files), labels=labels, link=True), test)
     store(found, out / f"{_FINDINGS}.json")
     write_html(evaluation_report(found), out / "report.html")
@@ -100,29 +94,22 @@ def given_captions(results: Sequence[Path], test: Dataset) -> Captions:
     return given
 
 
-def write_captions(
-    out: Path, test: Dataset, given: Captions, thresholds: Sequence[float] | None
-) -> list[Path]:
-    """A results file for the baseline and final captions, and each given system's after `verify`.
-
-    `thresholds` has one for each `half`. Without them, the classifier uses its own.
-    """
+def write_captions(out: Path, test: Dataset, given: Captions) -> list[Path]:
+    """Results files: the baseline and final captions, and each given system's after `verify`."""
     fetch_missing(test.images.values())
     if absent := [each.path for each in test.images.values() if not each.path.is_file()]:
         raise InputError(f"{absent[0]}: no such file. Test pictures missing: {len(absent):,}")
 
     cache, written = DiskCache(), {name: dict(given.get(name, {})) for name in _systems(given)}
-    for number, threshold in enumerate([*thresholds] if thresholds else [None]):
-        images = [n for n in test.images.values() if not thresholds or half(n.id) == number]
-        pictures = [Sample(each.id, each.path, ()) for each in images]
-        made = compare(pictures, at_least=0, threshold=threshold, cache=cache)
-        for image, each in zip(images, track(made, "Captioning", total=len(images)), strict=True):
-            written["baseline"][image.id], written["final"][image.id] = each.baseline, each.final
-        corrector = Corrector(threshold=threshold, cache=cache)
-        for name, captions in given.items():
-            own = [replace(n, captions=(captions[n.id],)) for n in pictures if n.id in captions]
-            for done in track(corrector.stream(own), f"Correcting {name}", total=len(own)):
-                written[_verified(name)][done.sample.id] = done.captions[0].caption
+    pictures = [Sample(each.id, each.path, ()) for each in test.images.values()]
+    made = track(compare(pictures, at_least=0, cache=cache), "Captioning", total=len(pictures))
+    for picture, each in zip(pictures, made, strict=True):
+        written["baseline"][picture.id], written["final"][picture.id] = each.baseline, each.final
+    corrector = Corrector(cache=cache)
+    for name, captions in given.items():
+        own = [replace(n, captions=(captions[n.id],)) for n in pictures if n.id in captions]
+        for done in track(corrector.stream(own), f"Correcting {name}", total=len(own)):
+            written[_verified(name)][done.sample.id] = done.captions[0].caption
     written = {
         name: {n: each[n] for n in test.images if n in each} for name, each in written.items()
     }

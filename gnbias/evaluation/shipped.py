@@ -184,8 +184,6 @@ def _notes(reports: dict[str, Report]) -> Section:
     table = ReportTable("notes", "What was read, and what was left out", rows, folded=True)
     text = (
         "Each model was trained once, and the intervals leave out how another run would differ. "
-        "One number was chosen on the picture-only labels: the classifier’s threshold, which is "
-        "how sure it must be to give a gender. So that this does not flatter the figures, each "
-        "half of the pictures is scored with the threshold that was chosen on the other half."
+        "No model was trained or tuned on these pictures."
     )
     return Section("How this was measured", text, [table])
