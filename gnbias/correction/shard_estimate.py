@@ -35,10 +35,11 @@ class Estimate:
     hours: float
 
     def __str__(self) -> str:
+        length = f"{self.hours:,.1f} hours" if self.hours >= 1 else f"{60 * self.hours:.1f} minutes"
         return (
             f"{self.share_needing_look:.1%} of {counted(self.sampled, 'sampled picture')} need a "
             f"look, and {self.timed:,} were timed. All {self.pictures:,} or so would take about "
-            f"{self.hours:,.2f} hours, in {counted(self.workers, 'process', 'processes')}."
+            f"{length}, in {counted(self.workers, 'process', 'processes')}."
         )
 
 

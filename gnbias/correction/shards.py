@@ -39,7 +39,7 @@ from gnbias.models.folder import model_folder
 log = logging.getLogger(__name__)
 
 _BYTES_A_WORKER = 2 * 10**9
-_STEPS = 1000  # of the progress bar
+_STEPS_A_SHARD = 100  # in the progress bar
 _SECONDS_BETWEEN_LOOKS = 0.25
 
 
@@ -149,7 +149,9 @@ def _execute(run: Run, pending: Sequence[int]) -> None:
         log_path.open("w") as file,  # it ends when its input closes, however this process ends
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=file, stderr=file, env=env) as jobs,
     ):
-        for _ in track(_steps(run, pending, jobs), "Correcting", total=_STEPS):
+        for _ in track(
+            _steps(run, pending, jobs), "Correcting", total=_STEPS_A_SHARD * len(pending)
+        ):
             pass
     if jobs.returncode:
         lines = log_path.read_text(errors="replace").splitlines() or ["it was killed"]
@@ -158,7 +160,7 @@ def _execute(run: Run, pending: Sequence[int]) -> None:
 
 
 def _steps(run: Run, pending: Sequence[int], jobs: "subprocess.Popen[bytes]") -> Iterator[None]:
-    """One for each thousandth of the pending shards, as it is done."""
+    """One for each hundredth of a pending shard, as it is done."""
     given, before = 0, len(run.shards) - len(pending)
     while jobs.returncode is None:
         with suppress(subprocess.TimeoutExpired):
@@ -166,7 +168,7 @@ def _steps(run: Run, pending: Sequence[int], jobs: "subprocess.Popen[bytes]") ->
         with suppress(OSError, ValueError):  # a worker is writing or deleting its note
             done = len(list((run.folder / "datatrove/completions").iterdir())) - before
             begun = sum(float(each.read_text()) for each in (run.folder / "progress").iterdir())
-            while given < min((done + begun) / len(pending), 1) * _STEPS:
+            while given < int(min(done + begun, len(pending)) * _STEPS_A_SHARD):
                 given += 1
                 yield
 
