@@ -29,7 +29,7 @@ _UNCHECKED: dict[str, Any] = {"preprocess": False, "js": _SHORTENED, **QUIET}
 
 
 @dataclass(frozen=True)
-class Run:
+class Submission:
     form: Form
     request: gr.Request
     is_confirmed: bool  # it was started by a button in the report's place
@@ -123,7 +123,7 @@ class ReportForm:
                 try:
                     form = self._form(values)
                     yield _working("Reading the files")
-                    with closing(work(Run(form, request, is_confirmed))) as steps:
+                    with closing(work(Submission(form, request, is_confirmed))) as steps:
                         while True:
                             yield _working(next(steps))
                 except StopIteration as finished:

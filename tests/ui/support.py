@@ -115,6 +115,10 @@ def sign_in(page, app, name, *, goes_there=True):
 
 
 def serious_findings(page):
+    # A button that is still fading in has less contrast than anyone will see.
+    page.wait_for_function(
+        "document.getAnimations().every(each => !(each instanceof CSSTransition))"
+    )
     violations = Axe().run(page).response["violations"]
     return [
         (each["id"], [node["html"][:120] for node in each["nodes"]])

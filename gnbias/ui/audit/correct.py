@@ -15,7 +15,7 @@ from gnbias.data.pictures.images import MAX_BYTES
 from gnbias.ui.audit import correct_job as steps
 from gnbias.ui.audit.picked import in_dataset
 from gnbias.ui.rendering import render
-from gnbias.ui.report_form import MOST_FILES, ReportForm, Run, Work, report_block, result_of
+from gnbias.ui.report_form import MOST_FILES, ReportForm, Submission, Work, report_block, result_of
 from gnbias.ui.state import AppState
 
 LIMITS = Limits(megabytes=4000, seconds=1200, reply_megabytes=48)
@@ -72,7 +72,7 @@ class CorrectForm:
             app, report, self._run, failure="Nothing was corrected", queue=_QUEUE, may_confirm=True
         )
 
-    def _run(self, run: Run) -> Work[str]:
+    def _run(self, run: Submission) -> Work[str]:
         if (policy := run.form.fields["policy"]) not in list(Policy):
             raise InputError("There is no such policy. Reload the page.")
         models, viewer = self._state.models, self._state.viewer(run.request)

@@ -22,7 +22,7 @@ from gnbias.ui.audit.correct import CorrectForm
 from gnbias.ui.audit.picked import dialog_html, picked_html
 from gnbias.ui.problems import without_paths
 from gnbias.ui.rendering import QUIET, REPORT_WORK, html_block, render, script
-from gnbias.ui.report_form import ReportForm, Run, Work, report_block, result_of
+from gnbias.ui.report_form import ReportForm, Submission, Work, report_block, result_of
 from gnbias.ui.state import AppState
 from gnbias.ui.upload_jobs import OWN_ROWS, audit_html, audited_html, pick_from_audit
 from gnbias.ui.uploads import IN_MEMORY_SECONDS
@@ -74,7 +74,7 @@ class AuditPage:
             return self._of_loaded(viewer.dataset).html
         return render("audit/stored_note", is_outsider=viewer.is_outsider) + _stored_audit()
 
-    def _run(self, run: Run) -> Work[str]:
+    def _run(self, run: Submission) -> Work[str]:
         session, form = run.request.session_hash, run.form
         self._forget(session)
         viewer = self._state.viewer(run.request, wait=not form.file("captions"))

@@ -9,7 +9,7 @@ from gnbias.base.worker import Limits, Worker
 from gnbias.data.file_kinds import Kind
 from gnbias.reports.downloads import html_with_downloads
 from gnbias.ui.rendering import QUIET, REPORT_WORK, render
-from gnbias.ui.report_form import ReportForm, Run, Work, report_block, result_of
+from gnbias.ui.report_form import ReportForm, Submission, Work, report_block, result_of
 from gnbias.ui.state import AppState
 from gnbias.ui.upload_jobs import evaluation_html
 
@@ -18,7 +18,7 @@ _MAX_FILES = 6
 
 
 def add_results_page(app: gr.Blocks, state: AppState) -> None:
-    def score(run: Run) -> Work[str]:
+    def score(run: Submission) -> Work[str]:
         has_references = bool(run.form.file("references"))
         viewer = state.viewer(run.request, wait=not has_references)
         if viewer.is_outsider and not (has_references or run.form.file("labels")):
