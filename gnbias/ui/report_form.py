@@ -96,7 +96,7 @@ class ReportForm:
         self,
         app: gr.Blocks,
         report: gr.HTML,
-        work: Callable[[Run], Work[str]],
+        work: Callable[[Submission], Work[str]],
         *,
         failure: str,
         queue: Mapping[str, Any],
