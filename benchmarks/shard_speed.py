@@ -173,24 +173,26 @@ def _megabytes(line: list[str]) -> Iterator[float]:
 
 
 def copying(scratch: Path, _: Pairs, neutral: Pairs) -> Figures:
-    """The whole command in one worker, against `cp -r`. Each is followed by `sync`."""
+    """The whole command against `cp -r`, both in the disk's cache. Each is the best of three."""
     found = {}
     for name, side, shards, size in (("full_size", 0, 6, 5000), ("256_px", 256, 12, 10_000)):
         data = write_shards(scratch / name, neutral[:500], shards, size, side)
         os.sync()
-        copy = timed(partial(subprocess.run, ["cp", "-r", data, f"{data}-out"], check=True))
-        flushed = timed(os.sync).clock
-        ours, ours_flushed = corrected(data, "--workers", 1), timed(os.sync).clock
+        times = []
+        for _turn in range(3):
+            copy = timed(partial(subprocess.run, ["cp", "-r", data, f"{data}-out"], check=True))
+            times.append(
+                [each.clock for each in (copy, corrected(data, "--workers", 1), corrected(data))]
+            )
+            shutil.rmtree(f"{data}-out")
+        copied, one, default = map(min, zip(*times, strict=True))
         found[name] = {
             "samples": shards * size,
             "gigabytes": sum(each.stat().st_size for each in data.iterdir()) / 10**9,
-            "copy": copy._asdict(),
-            "correct": ours._asdict(),
-            "ratio": ours.over(copy),
-            "ratio_with_sync": (ours.clock + ours_flushed) / (copy.clock + flushed),
+            "seconds": {"copy": copied, "one_worker": one, "all_cores": default},
+            "ratio": {"one_worker": one / copied, "all_cores": default / copied},
         }
-        for each in (data, f"{data}-out"):
-            shutil.rmtree(each)
+        shutil.rmtree(data)
     return found
 
 
