@@ -26,7 +26,7 @@ _LOOKS_ON_CPU, _LOOKS_ON_GPU = 40, 512
 
 
 @dataclass(frozen=True)
-class Estimate:
+class TimeEstimate:
     pictures: int  # in all, if the other shards are like the sampled ones
     sampled: int
     share_needing_look: float
@@ -43,7 +43,7 @@ class Estimate:
         )
 
 
-def estimate(source: Source, settings: DatasetSettings) -> Estimate:
+def estimate(source: Source, settings: DatasetSettings) -> TimeEstimate:
     shards = find_shards(source)
     workers = min(settings.workers or default_workers(settings.policy), len(shards) or 1)
     chosen = shards[:: -(-len(shards) // _SHARDS)] if shards else [None]
@@ -58,7 +58,9 @@ def _bytes(shards: Sequence[Shard | None]) -> int:
     return sum(each.paths[0].stat().st_size for each in shards if each)
 
 
-def _timed(source: Source, settings: DatasetSettings, shards: Sequence[Shard | None]) -> Estimate:
+def _timed(
+    source: Source, settings: DatasetSettings, shards: Sequence[Shard | None]
+) -> TimeEstimate:
     """For these shards alone."""
     corrector, count, sampled = corrector_for(settings, MemoryCache()), 0, 0
     looks, others, reading = list[Sample](), list[Sample](), 0.0
@@ -79,7 +81,7 @@ def _timed(source: Source, settings: DatasetSettings, shards: Sequence[Shard | N
     corrector, share = corrector_for(settings, MemoryCache()), len(looks) / max(sampled, 1)
     seconds = share * _seconds_each(corrector, timed)
     seconds += (1 - share) * _seconds_each(corrector, others)
-    return Estimate(count, sampled, share, len(timed), 1, (reading + count * seconds) / 3600)
+    return TimeEstimate(count, sampled, share, len(timed), 1, (reading + count * seconds) / 3600)
 
 
 def _seconds_each(corrector: Corrector, given: Sequence[Sample]) -> float:
