@@ -52,7 +52,7 @@ def _graph(source: PretrainedSettings) -> "Graph":
     from gnbias.models.quantise import Graph
 
     layers = _layers(source, CPU)
-    tokens = layers.network.embeddings.position_embedding.weight.detach()[None]
+    tokens = layers.network.embeddings.position_embedding.weight[None].clone()
     return Graph(layers, [tokens], free_axes=[1])  # fixed, it would not be quantised
 
 
