@@ -141,7 +141,8 @@ class ModelRegistry:
         if name not in self.captioners:
             raise InputError(f"there is no captioner named {name[:80]!r}; reload the page")
         with self._loading:
-            return self._captioner(name)
+            # In the models' thread, since two threads cannot import transformers at once.
+            return self._plugged.get(name) or self._run(self._captioner, name)
 
     def warm_up(self) -> None:
         """Load the default model and the first captioner. A failure is tried again on first use."""

@@ -28,7 +28,7 @@ def test_what_retraining_cannot_use_is_named(tmp_path, monkeypatch, given, cause
 
 @pytest.mark.parametrize(
     ("given", "cause"),
-    [({"linker": True}, r"no \[linker\] table"), ({"phrases": "a.csv"}, "--phrases is for")],
+    [({"linker": True}, r"no \[linker\] table"), ({"phrases": "a.csv"}, "phrases= is for")],
 )
 def test_what_training_cannot_use_is_named(tmp_path, given, cause):
     with pytest.raises(InputError, match=cause):
